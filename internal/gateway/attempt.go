@@ -10,19 +10,14 @@ import (
 	"example.com/plateau/internal/gateway/upstream"
 	"example.com/plateau/internal/http1"
 	"example.com/plateau/internal/prefetch"
-	"example.com/plateau/internal/transport"
 )
 
 // prepareRequest turns the request as received into the one to send.
 func (x *exchange) prepareRequest() {
 	out, r := &x.out, x.route
 	fields := x.requestFields(out.Fields[:0])
-	*out = transport.Request{
-		Request:   x.in.Request,
-		Deadline:  x.deadline,
-		FirstByte: r.Timeouts.FirstByte,
-		Idle:      r.Timeouts.Idle,
-	}
+	out.Request = x.in.Request
+	out.Deadline, out.FirstByte, out.Idle = x.deadline, r.Timeouts.FirstByte, r.Timeouts.Idle
 	out.Fields, out.Close, out.HTTP10 = fields, false, false
 	if r.ReplacePrefix != "" && out.Target[0] == '/' {
 		out.Target = x.keep(route.AppendRewritten(x.scratch, out.Target, x.match.Prefix, r.ReplacePrefix))
@@ -94,7 +89,7 @@ func (x *exchange) attempt(server *upstream.Server) (reused bool, err error) {
 	}
 	x.up.Send(conn, &x.out)
 
-	x.Enter(record.Wait)
+	x.EnterAt(record.Wait, x.up.Now)
 	x.up.Needs.Add(prefetch.Value(x))
 	x.up.Needs.Add(prefetch.Slice(x.out.Fields))
 	x.client.ListMemory(&x.up.Needs)

@@ -80,7 +80,7 @@ func (x *exchange) recycle() {
 		return
 	}
 	x.progress = progress{}
-	x.out.Stream = nil
+	x.out.Body, x.out.Stream, x.out.FreshConn = nil, nil, false
 	x.up.Reset()
 	x.tried, x.scratch = x.tried[:0], x.scratch[:0]
 	exchanges.Put(x)

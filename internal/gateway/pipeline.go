@@ -11,24 +11,28 @@ import (
 	"example.com/plateau/internal/gateway/record"
 	"example.com/plateau/internal/gateway/route"
 	"example.com/plateau/internal/http1"
+	"example.com/plateau/internal/mono"
 )
 
 // This file is a request's whole way, whatever the protocols on either side.
 // Each stage returns record.OK to pass the request on, or the cause that ends it.
 
 // Serve implements front.Handler.
-func (s *site) Serve(in *front.Request) {
+func (s *site) Serve(in *front.Request) mono.Time {
 	x := s.begin(in)
-	defer func() {
-		if p := recover(); p != nil {
-			x.Cause, x.Err = record.Panic, fmt.Errorf("%v\n%s", p, debug.Stack())
-		}
-		x.finish()
-	}()
 	x.Cause = x.run()
+	x.finish()
+	end := x.Now
+	x.recycle()
+	return end
 }
 
-func (x *exchange) run() record.Cause {
+func (x *exchange) run() (cause record.Cause) {
+	defer func() {
+		if p := recover(); p != nil {
+			cause, x.Err = record.Panic, fmt.Errorf("%v\n%s", p, debug.Stack())
+		}
+	}()
 	if cause := x.receive(); cause != record.OK {
 		return cause
 	}
@@ -64,7 +68,7 @@ func (x *exchange) run() record.Cause {
 
 // receive learns who is asking, and refuses a head that could not be read.
 func (x *exchange) receive() record.Cause {
-	x.Enter(record.Route)
+	x.EnterAt(record.Route, x.in.Received)
 	x.identifyClient()
 	if x.Err = x.in.Err; x.Err == nil {
 		x.Method, x.Host, x.Path = x.in.Method, x.in.Host, x.in.Path()
@@ -176,5 +180,4 @@ func (x *exchange) finish() {
 	if x.site.logRequests {
 		x.line = g.accessLog.Log(&x.Record, x.line)
 	}
-	x.recycle()
 }

@@ -23,7 +23,7 @@ func (x *exchange) getReply() record.Cause {
 		}
 		reused, err := x.attempt(server)
 		if err == nil {
-			x.Enter(record.Reply)
+			x.EnterAt(record.Reply, x.up.Now)
 			target.Report(x.Now, server, upstream.Result{Status: x.up.Response.Status})
 			return record.OK
 		}

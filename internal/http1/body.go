@@ -122,13 +122,14 @@ func (d *Decoder) cutData(b []byte, limit int) (data, rest []byte, err error) {
 }
 
 func (d *Decoder) cutChunkSize(b []byte) (rest []byte, err error) {
-	line, _, err := cutLine(b[:min(len(b), maxChunkLine)])
+	end, err := lineEnd(b[:min(len(b), maxChunkLine)], 0)
 	if err != nil {
 		if !errors.Is(err, ErrIncomplete) {
 			return b, errChunkSize
 		}
 		return b, overLimit(err, len(b) >= maxChunkLine, errChunkOverhead)
 	}
+	line := b[:end]
 	n := hexDigits.span(line)
 	if n == 0 || n > 16 || (n < len(line) && line[n] != ';') {
 		return b, errChunkSize
@@ -169,19 +170,21 @@ func (d *Decoder) cutTrailers(b []byte) (rest []byte, err error) {
 	var trailers Fields
 	rest = window
 	for count := 0; ; count++ {
-		var name, value []byte
-		if name, value, rest, err = cutField(rest); err != nil {
+		line, err := scanField(rest)
+		if err != nil {
 			return b, overLimit(err, len(b) >= MaxTrailerSize, errTrailers)
 		}
-		if name == nil {
+		if line.empty() {
+			rest = line.rest(rest)
 			break
 		}
 		if count == maxTrailers {
 			return b, errTrailers
 		}
-		if !IsDigested(name) {
-			trailers.Add(name, value)
+		if name := line.name(rest); !IsDigested(name) {
+			trailers.Add(name, line.value(rest))
 		}
+		rest = line.rest(rest)
 	}
 	for i, field := range trailers {
 		trailers[i] = Field{bytes.Clone(field.Name), bytes.Clone(field.Value)}

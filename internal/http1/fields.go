@@ -45,7 +45,10 @@ func (fields *Fields) RemoveFunc(unwanted func(name []byte) bool) {
 
 // Add appends a field.
 func (fields *Fields) Add(name, value []byte) {
-	*fields = append(*fields, Field{name, value})
+	// A literal would be built on the stack first, and loading it from there stalls.
+	*fields = append(*fields, Field{})
+	last := &(*fields)[len(*fields)-1]
+	last.Name, last.Value = name, value
 }
 
 // EqualFold reports whether a and b are equal but for the case of ASCII letters.
@@ -128,10 +131,11 @@ func kindOf(name []byte) kind {
 	case 19:
 		candidate, k = "Proxy-Authorization", otherHopByHop
 	}
-	if EqualFold(name, candidate) {
-		return k
+	// Most names differ in their first letter, and most of the rest are spelled as usual.
+	if k == endToEnd || lower(name[0]) != lower(candidate[0]) || (string(name) != candidate && !EqualFold(name, candidate)) {
+		return endToEnd
 	}
-	return endToEnd
+	return k
 }
 
 // IsDigested reports whether name is Host, frames the body or concerns one

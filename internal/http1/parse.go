@@ -11,7 +11,9 @@ const maxConnectionOptions = 32
 // Parse reads a request's head from the start of b and returns its size. It
 // reuses r.Fields. The error is ErrIncomplete or an *Error.
 func (r *Request) Parse(b []byte, limits Limits) (int, error) {
-	*r = Request{Head: Head{Fields: r.Fields[:0]}}
+	fields := r.Fields[:0]
+	*r = Request{}
+	r.Fields = fields
 	window := b[:min(len(b), limits.HeadSize)]
 
 	// Old clients send an empty line after a body (RFC 9112, section 2.2).
@@ -46,7 +48,9 @@ func (r *Request) Parse(b []byte, limits Limits) (int, error) {
 // says that the request's method was HEAD. It reuses r.Fields. The error is
 // ErrIncomplete or an *Error.
 func (r *Response) Parse(b []byte, toHEAD bool, limits Limits) (int, error) {
-	*r = Response{Head: Head{Fields: r.Fields[:0]}}
+	fields := r.Fields[:0]
+	*r = Response{}
+	r.Fields = fields
 	window := b[:min(len(b), limits.HeadSize)]
 
 	var d digest
@@ -92,18 +96,19 @@ func (r *Request) parseRequestLine(b []byte) (rest []byte, err error) {
 	if n == 0 || b[n] != ' ' {
 		return nil, errRequestLine
 	}
-	line, rest, err := cutLine(b[n+1:])
-	if errors.Is(err, errFieldValue) {
-		return nil, errRequestLine
-	} else if err != nil {
+	end, err := lineEnd(b, n)
+	if err != nil {
+		if errors.Is(err, errFieldValue) {
+			err = errRequestLine
+		}
 		return nil, err
 	}
-	space := len(line) - len(" HTTP/1.1")
-	if space < 1 || line[space] != ' ' {
+	space := end - len(" HTTP/1.1")
+	if space <= n+1 || b[space] != ' ' {
 		return nil, errRequestLine
 	}
-	r.Method, r.Target = b[:n:n], line[:space:space]
-	return rest, r.parseVersion(line[space+1:], errRequestLine)
+	r.Method, r.Target = b[:n:n], b[n+1:space:space]
+	return b[end+len("\r\n"):], r.parseVersion(b[space+1:end], errRequestLine)
 }
 
 func (r *Response) parseStatusLine(b []byte) (rest []byte, err error) {
@@ -115,10 +120,11 @@ func (r *Response) parseStatusLine(b []byte) (rest []byte, err error) {
 	if len(b) < len(prefix) || string(b[:len(prefix)]) != prefix {
 		return nil, errStatusLine
 	}
-	line, rest, err := cutLine(b)
+	end, err := lineEnd(b, 0)
 	if err != nil {
 		return nil, err
 	}
+	line, rest := b[:end], b[end+len("\r\n"):]
 	const statusEnd = len("HTTP/1.1 200")
 	if len(line) < statusEnd || line[8] != ' ' || (len(line) > statusEnd && line[statusEnd] != ' ') {
 		return nil, errStatusLine
@@ -157,16 +163,19 @@ type digest struct {
 
 func (d *digest) parseFields(h *Head, b []byte, maxFields int) (rest []byte, err error) {
 	for count := 0; ; count++ {
-		var name, value []byte
-		if name, value, b, err = cutField(b); err != nil {
+		line, err := scanField(b)
+		if err != nil {
 			return nil, err
 		}
-		if name == nil {
+		if line.empty() {
+			rest = line.rest(b)
 			break
 		}
 		if count == maxFields {
 			return nil, ErrTooManyFields
 		}
+		name, value := line.name(b), line.value(b)
+		b = line.rest(b)
 		if k := kindOf(name); k == endToEnd {
 			h.Fields.Add(name, value)
 		} else if err := d.add(k, value); err != nil {
@@ -180,7 +189,7 @@ func (d *digest) parseFields(h *Head, b []byte, maxFields int) (rest []byte, err
 	if d.upgrading && !h.HTTP10 {
 		h.Upgrade = d.upgrade
 	}
-	return b, nil
+	return rest, nil
 }
 
 func (d *digest) add(k kind, value []byte) error {

@@ -86,14 +86,14 @@ func (c *Conn) readAhead() {
 	}
 	if err == nil {
 		c.ahead, c.in.held = Arrival{Buffer: b, End: n}, true
-		c.in.ready = n == len(b.Bytes) || c.peer != PeerOpen
+		c.in.ready = n == len(b.Bytes) || c.Peer() != PeerOpen
 		return
 	}
 
 	b.Return()
 	switch {
 	case errors.Is(err, ErrWouldBlock):
-		c.in.ready = c.peer != PeerOpen
+		c.in.ready = c.Peer() != PeerOpen
 	case !errors.Is(err, io.EOF):
 		// The kernel tells an error once, and after that a clean end.
 		c.aheadErr, c.in.held = err, true

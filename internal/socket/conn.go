@@ -15,6 +15,7 @@ import (
 	"net/netip"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/plateau/internal/mono"
@@ -40,7 +41,7 @@ type Conn struct {
 	mu          sync.Mutex
 	changed     sync.Cond
 	in, out     direction
-	peer        PeerState
+	peer        atomic.Uint32 // a PeerState, which changes only under mu
 	closed      bool
 	nonblocking bool
 	// calls counts the system calls under way. The descriptor stays open until
@@ -186,7 +187,7 @@ func (c *Conn) unlockForCall(d *direction) {
 func (c *Conn) endCall(d *direction, stillReady bool) time.Duration {
 	c.mu.Lock()
 	// No further event will announce the end that waits behind the last bytes.
-	if stillReady || (d == &c.in && c.peer != PeerOpen) {
+	if stillReady || (d == &c.in && c.Peer() != PeerOpen) {
 		d.ready = true
 	}
 	c.calls--
@@ -236,8 +237,8 @@ func (c *Conn) observe(readable, writable bool, peer PeerState) (woke bool, read
 	c.mu.Lock()
 	c.in.ready = c.in.ready || readable || peer != PeerOpen
 	c.out.ready = c.out.ready || writable || peer == PeerGone
-	if peer > c.peer {
-		c.peer = peer
+	if peer > c.Peer() {
+		c.peer.Store(uint32(peer))
 		if c.watcher != nil && c.parked == nil && !c.closed {
 			go c.watcher.PeerChanged()
 		}
@@ -303,19 +304,14 @@ func (c *Conn) Watch(w Watcher) {
 }
 
 // Peer returns what is known of the other end.
-func (c *Conn) Peer() PeerState {
-	c.mu.Lock()
-	peer := c.peer
-	c.mu.Unlock()
-	return peer
-}
+func (c *Conn) Peer() PeerState { return PeerState(c.peer.Load()) }
 
 // HungUp reports whether the peer has stopped sending. Unlike Peer it asks the
 // system, since a poller that is behind has yet to hear of it.
 func (c *Conn) HungUp() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.peer != PeerOpen || (!c.closed && c.device.hungUp())
+	return c.Peer() != PeerOpen || (!c.closed && c.device.hungUp())
 }
 
 // control runs f while the descriptor is sure to stay open.

@@ -9,7 +9,6 @@ import (
 	"net/netip"
 	"os"
 	"syscall"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -61,32 +60,40 @@ func open(fd int, remote netip.AddrPort, accepted bool) (*Conn, error) {
 	return c, nil
 }
 
+// Bytes move by recvfrom and sendto, which skip the file layer that read and write
+// pass through. They cannot block, so the scheduler need not be told.
+
+const interrupted = -int(syscall.EINTR)
+
 func (d *device) read(p []byte) (int, error) {
-	n, err := d.transfer(unix.SYS_RECVFROM, "read", p, 0)
-	if n == 0 && err == nil {
-		return 0, io.EOF
+	for {
+		if n := transfer(unix.SYS_RECVFROM, uintptr(d.fd), p, 0); n > 0 {
+			return n, nil
+		} else if n != interrupted {
+			return 0, failure("read", n)
+		}
 	}
-	return n, err
 }
 
 func (d *device) write(p []byte) (int, error) {
-	return d.transfer(unix.SYS_SENDTO, "write", p, unix.MSG_NOSIGNAL)
+	for {
+		if n := transfer(unix.SYS_SENDTO, uintptr(d.fd), p, unix.MSG_NOSIGNAL); n > 0 {
+			return n, nil
+		} else if n != interrupted {
+			return 0, failure("write", n)
+		}
+	}
 }
 
-// transfer calls recvfrom or sendto, which skip the file layer that read and
-// write pass through. They cannot block, so the scheduler need not be told.
-func (d *device) transfer(call uintptr, name string, p []byte, flags uintptr) (int, error) {
-	for {
-		n, _, errno := syscall.RawSyscall6(call, uintptr(d.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), flags, 0, 0)
-		switch errno {
-		case 0:
-			return int(n), nil
-		case syscall.EINTR:
-		case syscall.EAGAIN:
-			return 0, ErrWouldBlock
-		default:
-			return 0, os.NewSyscallError(name, errno)
-		}
+// failure explains the result of a call that moved nothing.
+func failure(call string, result int) error {
+	switch errno := syscall.Errno(-result); errno {
+	case 0:
+		return io.EOF
+	case syscall.EAGAIN:
+		return ErrWouldBlock
+	default:
+		return os.NewSyscallError(call, errno)
 	}
 }
 

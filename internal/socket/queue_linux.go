@@ -3,10 +3,11 @@
 package socket
 
 import (
-	"encoding/binary"
 	"os"
 	"runtime"
 	"slices"
+	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -51,7 +52,10 @@ func (p *poller) ring(heard chan<- struct{}) {
 	p.mu.Lock()
 	p.bell.listeners = append(p.bell.listeners, heard)
 	p.mu.Unlock()
-	_, _ = unix.Write(int(p.bell.fd), binary.NativeEndian.AppendUint64(nil, 1)) // fails only after 2^64 of them
+	// It cannot block, and fails only after 2^64 rings. Telling the scheduler would
+	// wake its monitor, which then looks around sixty times before it rests again.
+	one := uint64(1)
+	_, _, _ = syscall.RawSyscall(unix.SYS_WRITE, uintptr(p.bell.fd), uintptr(unsafe.Pointer(&one)), unsafe.Sizeof(one))
 }
 
 // sound is called with poller.mu held.

@@ -49,6 +49,8 @@ type Exchange struct {
 	// Needs is memory that the caller will touch when the reply has come. Receive
 	// clears it.
 	Needs prefetch.List
+	// Now is when Send, Receive or Next last returned.
+	Now mono.Time
 
 	request *Request
 	conn    *Conn
@@ -118,9 +120,12 @@ func (x *Exchange) Send(conn *Conn, req *Request) {
 	x.conn, x.request = conn, req
 	if conn.shared != nil {
 		x.sendHTTP2()
-	} else {
-		x.sendHTTP1()
+		x.Now = mono.Now()
+		return
 	}
+	x.sendHTTP1()
+	x.Now = mono.Now()
+	x.beginWaitHTTP1()
 }
 
 // Receive waits for the next head of the reply, which may be an interim one.
@@ -131,6 +136,7 @@ func (x *Exchange) Receive() (err error) {
 	} else {
 		err = x.receiveHTTP1()
 	}
+	x.Now = mono.Now()
 	x.final = err == nil && !x.Response.Interim()
 	x.watchdog.endWait(x.final)
 	x.Needs.Clear()
@@ -163,6 +169,7 @@ func (x *Exchange) Next() (piece []byte, err error) {
 	} else {
 		piece, err = x.conn.wire.Next()
 	}
+	x.Now = mono.Now()
 	x.watchdog.endWait(true)
 	return piece, x.explain(err)
 }

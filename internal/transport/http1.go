@@ -34,9 +34,13 @@ func (x *Exchange) sendHTTP1() {
 		x.sendErr = x.explainHTTP1(err)
 		x.sendErr.Unprocessed = conn.Written() == before
 	}
+}
 
-	if req.Stream == nil || err != nil {
-		conn.Socket.LimitReads(mono.Earliest(req.Deadline, mono.Now().After(req.FirstByte)), 0)
+// beginWaitHTTP1 starts the time for the reply, and the upload of a body that streams.
+func (x *Exchange) beginWaitHTTP1() {
+	req, conn := x.request, &x.conn.wire
+	if req.Stream == nil || x.sendErr != nil {
+		conn.Socket.LimitReads(mono.Earliest(req.Deadline, x.Now.After(req.FirstByte)), 0)
 		return
 	}
 	conn.Socket.LimitReads(0, 0)
@@ -84,7 +88,7 @@ func (x *Exchange) receiveHTTP1() error {
 		x.answered = true
 		return &Error{Fault: Malformed, Err: errNoUpgrade}
 	}
-	if x.watchdog == nil && !reply.Interim() {
+	if x.watchdog == nil && !reply.Interim() && !conn.BodyReceived() {
 		conn.Socket.LimitReads(req.Deadline, req.Idle)
 	}
 	return nil
@@ -129,7 +133,7 @@ func (x *Exchange) closeHTTP1() (reusable bool) {
 	if !reusable {
 		conn.Close()
 	} else if conn.pool != nil {
-		conn.pool.put(conn, reply.IdleSeconds)
+		conn.pool.put(conn, x.Now, reply.IdleSeconds)
 	}
 	return reusable
 }

@@ -144,7 +144,7 @@ func (p *Pool) runSharedDial(dial *sharedDial) {
 func (p *Pool) Warm(ctx context.Context) error {
 	conn, err := p.dial(ctx, p.dialer.HTTP2)
 	if err == nil && conn.shared == nil {
-		p.put(conn, 0)
+		p.put(conn, mono.Now(), 0)
 	}
 	return err
 }
@@ -169,9 +169,9 @@ func (p *Pool) dial(ctx context.Context, allowHTTP2 bool) (*Conn, error) {
 	return conn, nil
 }
 
-// put takes back an HTTP/1.1 connection that the server says it will keep for
-// serverSeconds, unless that is zero.
-func (p *Pool) put(conn *Conn, serverSeconds int64) {
+// put takes back an HTTP/1.1 connection that was last heard from at since. The
+// server says it will keep it for serverSeconds, unless that is zero.
+func (p *Pool) put(conn *Conn, since mono.Time, serverSeconds int64) {
 	keep := p.dialer.IdleTimeout
 	// Let go well before the server does, so that no request races its close.
 	if promised := time.Duration(min(serverSeconds, 3600)) * time.Second; promised > 0 {
@@ -179,7 +179,7 @@ func (p *Pool) put(conn *Conn, serverSeconds int64) {
 			keep = promised
 		}
 	}
-	conn.wire.Socket.LimitReads(mono.Now().After(keep), 0)
+	conn.wire.Socket.LimitReads(since.After(keep), 0)
 	p.park(conn)
 }
 

@@ -171,7 +171,8 @@ func (c *Conn) EndMessage() {
 	if c.pinned != c.in {
 		c.pinned.Return()
 	}
-	c.pinned, c.bulk, c.body = nil, false, http1.Decoder{}
+	c.pinned, c.bulk = nil, false
+	c.body = http1.Decoder{}
 	c.dropEmptyBuffer()
 }
 

@@ -10,43 +10,78 @@ import (
 	"example.com/plateau/internal/http1"
 )
 
-// ReadRequest waits for the next head, which is valid until EndMessage.
-func (c *Conn) ReadRequest(r *http1.Request, limits http1.Limits) error {
-	return c.readHead(&r.Head, limits, func(b []byte) (int, error) { return r.Parse(b, limits) })
+// ParseRequest takes the next head from what has been received, or returns
+// http1.ErrIncomplete. The head is valid until EndMessage.
+func (c *Conn) ParseRequest(r *http1.Request, limits http1.Limits) error {
+	n, err := r.Parse(c.Buffered(), limits)
+	if err == nil {
+		c.beginMessage(&r.Head, n)
+	}
+	return err
 }
 
-// ReadResponse waits for the next head, which is valid until EndMessage or the
-// next ReadResponse.
-func (c *Conn) ReadResponse(r *http1.Response, toHEAD bool, limits http1.Limits) error {
-	c.EndMessage()
-	return c.readHead(&r.Head, limits, func(b []byte) (int, error) { return r.Parse(b, toHEAD, limits) })
-}
-
-func (c *Conn) readHead(head *http1.Head, limits http1.Limits, parse func([]byte) (int, error)) error {
-	for seen := 0; ; {
-		b := c.Buffered()
-		// Parsing starts from the top, so a long head that trickles in is looked
-		// at only once for each line.
-		if len(b) > seen && (len(b) < 1<<10 || len(b) >= limits.HeadSize || bytes.IndexByte(b[seen:], '\n') >= 0) {
-			n, err := parse(b)
-			if err == nil {
-				c.start += n
-				c.pinned, c.body = c.in, http1.NewDecoder(head)
-				return nil
-			}
-			if !errors.Is(err, http1.ErrIncomplete) {
-				return err
-			}
+// AwaitRequest waits for the rest of a head that ParseRequest found incomplete.
+func (c *Conn) AwaitRequest(r *http1.Request, limits http1.Limits) error {
+	for {
+		if err := c.fillHead(limits); err != nil {
+			return err
 		}
-		seen = len(b)
-		if err := c.Fill(); err != nil {
+		if err := c.ParseRequest(r, limits); !errors.Is(err, http1.ErrIncomplete) {
 			return err
 		}
 	}
 }
 
+// ReadResponse waits for the next head, which is valid until EndMessage or the
+// next ReadResponse.
+func (c *Conn) ReadResponse(r *http1.Response, toHEAD bool, limits http1.Limits) error {
+	if c.EndMessage(); c.in == nil {
+		if err := c.Fill(); err != nil {
+			return err
+		}
+	}
+	for {
+		n, err := r.Parse(c.Buffered(), toHEAD, limits)
+		if err == nil {
+			c.beginMessage(&r.Head, n)
+			return nil
+		}
+		if !errors.Is(err, http1.ErrIncomplete) {
+			return err
+		}
+		if err := c.fillHead(limits); err != nil {
+			return err
+		}
+	}
+}
+
+// fillHead waits until an incomplete head is worth parsing again. Parsing starts
+// from the top, so a long head that trickles in is looked at only once for each line.
+func (c *Conn) fillHead(limits http1.Limits) error {
+	for {
+		seen := len(c.Buffered())
+		if err := c.Fill(); err != nil {
+			return err
+		}
+		if b := c.Buffered(); len(b) < 1<<10 || len(b) >= limits.HeadSize || bytes.IndexByte(b[seen:], '\n') >= 0 {
+			return nil
+		}
+	}
+}
+
+func (c *Conn) beginMessage(head *http1.Head, size int) {
+	c.start += size
+	c.pinned, c.body = c.in, http1.NewDecoder(head)
+}
+
 // BodyDone reports whether the current message has been read to its end.
 func (c *Conn) BodyDone() bool { return c.body.Done() }
+
+// BodyReceived reports whether the rest of the body is sure to need no read.
+func (c *Conn) BodyReceived() bool {
+	remaining := c.body.Remaining()
+	return 0 <= remaining && remaining <= int64(c.end-c.start)
+}
 
 // BodyRemaining returns how much of the body is unread, or http1.NoLength.
 func (c *Conn) BodyRemaining() int64 { return c.body.Remaining() }

@@ -55,15 +55,14 @@ func (c *conn) awaitFirstBytes() {
 		patience = s.TLS.HandshakeTimeout
 	}
 	c.socket.Watch(c)
-	c.expect(Opening, patience)
+	c.expect(Opening, mono.Now(), patience)
 	if !c.socket.Park(c) {
 		go c.Ready()
 	}
 }
 
 // expect starts a wait for the client.
-func (c *conn) expect(state State, patience time.Duration) {
-	now := mono.Now()
+func (c *conn) expect(state State, now mono.Time, patience time.Duration) {
 	c.idleSince.Store(int64(now))
 	c.state.Store(uint32(state))
 	c.socket.LimitReads(now.After(patience), 0)

@@ -2,7 +2,7 @@ package front
 
 import (
 	"bytes"
-	"io"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -49,15 +49,13 @@ func (c *conn) serveRequest(refusal error) bool {
 	prefetch.Value(h).Fetch()
 	r := &h.request
 	r.Start, r.Peer, r.Client = mono.Now(), &c.peer, h
+	r.Received = r.Start
 	c.state.Store(uint32(Active))
 	first := !c.used
-	if c.used = true; !first {
-		c.socket.LimitReads(r.Start.After(s.HeadTimeout), 0)
-	}
-
 	if r.Err = refusal; refusal == nil {
-		r.Err = c.wire.ReadRequest(&r.Request, http1.Limits{HeadSize: s.MaxHeadSize, Fields: s.MaxFields})
+		r.Err = c.readHead(r, s)
 	}
+	c.used = true
 	if r.Err != nil {
 		switch received := c.wire.Buffered(); {
 		case first && s.HTTP2 && !c.peer.TLS && bytes.HasPrefix(received, http2Preface):
@@ -73,8 +71,22 @@ func (c *conn) serveRequest(refusal error) bool {
 	}
 
 	h.begin(c, s)
-	s.Handler.Serve(r)
-	return h.finish(s)
+	return h.finish(s, s.Handler.Serve(r))
+}
+
+func (c *conn) readHead(r *Request, s *Settings) error {
+	limits := http1.Limits{HeadSize: s.MaxHeadSize, Fields: s.MaxFields}
+	err := c.wire.ParseRequest(&r.Request, limits)
+	if err == nil || !errors.Is(err, http1.ErrIncomplete) {
+		return err
+	}
+	// The first head's time has been running since the connection opened.
+	if c.used {
+		c.socket.LimitReads(r.Start.After(s.HeadTimeout), 0)
+	}
+	err = c.wire.AwaitRequest(&r.Request, limits)
+	r.Received = mono.Now()
+	return err
 }
 
 func (h *http1Client) begin(c *conn, s *Settings) {
@@ -93,15 +105,19 @@ func (h *http1Client) begin(c *conn, s *Settings) {
 }
 
 // finish decides what becomes of the connection, and reports whether it goes on.
-func (h *http1Client) finish(s *Settings) bool {
+func (h *http1Client) finish(s *Settings, now mono.Time) bool {
 	c, r := h.conn, &h.request
-	if h.ended && !h.closing && h.discardBody(s.HeadTimeout) {
+	if h.ended && !h.closing && !c.wire.BodyDone() {
+		h.discardBody(s.HeadTimeout)
+		now = mono.Now()
+	}
+	if h.ended && !h.closing && c.wire.BodyDone() {
 		c.wire.EndMessage()
 		if bytes.Equal(c.wire.Buffered(), emptyLine) {
 			c.wire.Discard(len(emptyLine))
 			c.wire.EndMessage()
 		}
-		c.expect(Idle, s.IdleTimeout)
+		c.expect(Idle, now, s.IdleTimeout)
 		return true
 	}
 
@@ -130,21 +146,16 @@ func (h *http1Client) bodyWorthDiscarding() bool {
 	return unread == 0 || (unread > 0 && unread <= buffer.Large && (h.continued || !h.request.ExpectsContinue()))
 }
 
-// discardBody reports whether the connection now stands at the next request.
-func (h *http1Client) discardBody(patience time.Duration) bool {
-	c := h.conn
-	if c.wire.BodyDone() {
-		return true
-	}
+// discardBody tries to reach the next request.
+func (h *http1Client) discardBody(patience time.Duration) {
 	if !h.bodyWorthDiscarding() {
-		return false
+		return
 	}
+	c := h.conn
 	c.state.Store(uint32(Closing))
 	c.socket.LimitReads(mono.Now().After(patience), 0)
-	for {
-		if _, err := c.wire.Next(); err != nil {
-			return err == io.EOF //nolint:errorlint // a wrapped EOF is a body cut short
-		}
+	for err := error(nil); err == nil; {
+		_, err = c.wire.Next()
 	}
 }
 

@@ -153,6 +153,7 @@ func (h *http2Conn) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	client := &http2Client{w: w, in: in, stall: s.HeadTimeout}
 	r := &client.request
 	r.Start, r.Protocol, r.Peer, r.Client = mono.Now(), "HTTP/2", &h.conn.peer, client
+	r.Received = r.Start
 	r.Err = client.readHead(s)
 	if !s.KeepAlive {
 		h.goAway()

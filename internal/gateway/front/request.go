@@ -18,7 +18,8 @@ import (
 // A Handler answers requests. It must End or Break each reply, and keep nothing
 // of the request after it returns.
 type Handler interface {
-	Serve(*Request)
+	// Serve returns when it ended, which spares the caller a look at the clock.
+	Serve(*Request) mono.Time
 }
 
 // A Request is a request as received, over any protocol.
@@ -30,9 +31,9 @@ type Request struct {
 
 	Protocol string // such as "HTTP/1.1"
 	Peer     *Peer
-	// Start is when the first byte was read.
-	Start  mono.Time
-	Client Client
+	// Start is when the head's first byte was read, and Received when its last was.
+	Start, Received mono.Time
+	Client          Client
 }
 
 // A Peer is the other end of a connection.

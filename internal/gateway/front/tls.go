@@ -43,7 +43,7 @@ func (c *conn) openTLS(s *Settings) bool {
 	if len(state.VerifiedChains) > 0 {
 		c.peer.Certificate = describeCertificate(state.PeerCertificates[0])
 	}
-	c.expect(Opening, s.HeadTimeout)
+	c.expect(Opening, mono.Now(), s.HeadTimeout)
 	if state.NegotiatedProtocol == "h2" {
 		c.serveHTTP2(s)
 		return false

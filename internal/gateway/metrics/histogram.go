@@ -1,6 +1,8 @@
 package metrics
 
 import (
+	"math/bits"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -24,9 +26,19 @@ type histogram struct {
 	counts [len(bounds) + 1]uint64
 }
 
+// firstBucket is the lowest bucket of the durations that have so many bits.
+var firstBucket = func() (table [65]uint8) {
+	for length := 1; length < 64; length++ {
+		bucket, _ := slices.BinarySearch(bounds[:], time.Duration(1)<<(length-1))
+		table[length] = uint8(bucket)
+	}
+	return table
+}()
+
 func bucketOf(d time.Duration) int {
-	i := 0
-	for i < len(bounds) && d > bounds[i] {
+	i := int(firstBucket[bits.Len64(uint64(d))])
+	// No bound is less than twice the one before, so one step is enough.
+	if i < len(bounds) && d > bounds[i] {
 		i++
 	}
 	return i

@@ -54,8 +54,10 @@ const StatusClientGone = 499
 
 // Enter charges the time since the last reading to the current stage, and moves
 // on to the next.
-func (r *Record) Enter(next Stage) {
-	now := mono.Now()
+func (r *Record) Enter(next Stage) { r.EnterAt(next, mono.Now()) }
+
+// EnterAt is Enter with a reading that somebody has just made.
+func (r *Record) EnterAt(next Stage, now mono.Time) {
 	r.Stages[r.Stage] += now.Sub(r.Now)
 	r.Stage, r.Now = next, now
 }
