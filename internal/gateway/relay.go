@@ -37,6 +37,9 @@ func (x *exchange) relay() record.Cause {
 			if x.Stage == record.Reply {
 				x.Enter(record.Stream)
 			}
+			if cause := x.splice(); cause != record.OK {
+				return cause
+			}
 			piece, readErr = x.up.Next()
 		}
 		if err := x.client.Write(piece); err != nil {
@@ -50,6 +53,25 @@ func (x *exchange) relay() record.Cause {
 			return x.blame(transport.AsError(readErr))
 		}
 	}
+}
+
+// splice relays as much of a long body as can stay in the kernel.
+func (x *exchange) splice() record.Cause {
+	for to := x.client.Bare(); to != nil; {
+		pipe, err := x.up.NextPipe()
+		if err != nil {
+			return x.blame(transport.AsError(err))
+		}
+		if pipe == nil {
+			break
+		}
+		size := pipe.Len()
+		if err := to.WritePipe(pipe); err != nil {
+			return x.blameClient(err)
+		}
+		x.BytesOut += int64(size)
+	}
+	return record.OK
 }
 
 // endRelay frees the server's connection before the last write, so that it is

@@ -187,10 +187,11 @@ func (g *Gateway) afterGrace(retire func()) {
 
 // setLimits derives the caps that cfg leaves open. Every request needs one
 // descriptor for its client and one for its server, and some are left over for
-// listeners, logs, DNS and the admin listener.
+// listeners, pipes, logs, DNS and the admin listener.
 func (g *Gateway) setLimits(cfg *config.Config) {
 	descriptors := socket.DescriptorLimit()
-	derived := (descriptors - min(descriptors/4, 2*admin.MaxConnections+2*len(cfg.Listeners))) / 2
+	spare := 2*admin.MaxConnections + 2*len(cfg.Listeners) + socket.PipeDescriptors()
+	derived := (descriptors - min(descriptors/4, spare)) / 2
 	if cfg.MaxConnections > descriptors {
 		g.log.Warn("max_connections is above the limit on open files; raise that limit",
 			"max_connections", cfg.MaxConnections, "open_files", descriptors)

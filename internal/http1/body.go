@@ -62,6 +62,10 @@ func (d *Decoder) Remaining() int64 {
 	return NoLength
 }
 
+// Skip accounts for n bytes of a Sized body that went another way. They must be
+// fewer than Remaining.
+func (d *Decoder) Skip(n int64) { d.remaining -= n }
+
 // Trailers returns the end-to-end trailers of a body that has ended. They have
 // memory of their own.
 func (d *Decoder) Trailers() Fields { return d.trailers }

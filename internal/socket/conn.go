@@ -135,8 +135,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 
 // Write implements io.Writer.
 func (c *Conn) Write(p []byte) (written int, err error) {
-	var stuckSince mono.Time
-	for written < len(p) {
+	for progress := (writeProgress{}); written < len(p); {
 		c.mu.Lock()
 		if err := c.await(&c.out, true); err != nil {
 			c.mu.Unlock()
@@ -147,13 +146,10 @@ func (c *Conn) Write(p []byte) (written int, err error) {
 		written += n
 		blocked := err != nil && errors.Is(err, ErrWouldBlock)
 		stall := c.endCall(&c.out, written == len(p) || (err != nil && !blocked))
-		switch {
-		case err != nil && !blocked:
+		if err != nil && !blocked {
 			return written, err
-		case written == len(p) || stall == 0:
-		case n > 0 || stuckSince == 0:
-			stuckSince = mono.Now()
-		case mono.Now().Sub(stuckSince) >= stall:
+		}
+		if written < len(p) && progress.stalled(n, stall) {
 			return written, os.ErrDeadlineExceeded
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"example.com/plateau/internal/http1"
 	"example.com/plateau/internal/mono"
 	"example.com/plateau/internal/prefetch"
+	"example.com/plateau/internal/socket"
 )
 
 var replyLimits = http1.Limits{HeadSize: 256 << 10, Fields: 1024}
@@ -172,6 +173,18 @@ func (x *Exchange) Next() (piece []byte, err error) {
 	x.Now = mono.Now()
 	x.watchdog.endWait(true)
 	return piece, x.explain(err)
+}
+
+// NextPipe is Next for a piece that need not be copied. No pipe and no error means
+// that this piece is for Next.
+func (x *Exchange) NextPipe() (*socket.Pipe, error) {
+	if x.stream != nil {
+		return nil, nil
+	}
+	x.watchdog.beginWait()
+	pipe, err := x.conn.wire.NextPipe()
+	x.watchdog.endWait(true)
+	return pipe, x.explain(err)
 }
 
 // Trailers returns the trailers of a reply that has ended.

@@ -253,6 +253,13 @@ func (h *http1Client) ListMemory(l *prefetch.List) {
 	l.Add(prefetch.Slice(h.request.Fields))
 }
 
+func (h *http1Client) Bare() *wire.Conn {
+	if !h.conn.wire.TakesPipes() {
+		return nil
+	}
+	return &h.conn.wire
+}
+
 func (h *http1Client) Tunnel() *wire.Conn {
 	h.conn.state.Store(uint32(Tunnel))
 	return &h.conn.wire

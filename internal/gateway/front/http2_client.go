@@ -201,6 +201,8 @@ func (h *http2Client) Break() {
 
 func (h *http2Client) ListMemory(l *prefetch.List) { l.Add(prefetch.Value(h)) }
 
+func (h *http2Client) Bare() *wire.Conn { return nil }
+
 func (h *http2Client) Tunnel() *wire.Conn { panic("front: HTTP/2 has no 101") }
 
 func (h *http2Client) writeDeadline() mono.Time {

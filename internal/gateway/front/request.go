@@ -94,6 +94,9 @@ type Client interface {
 	// ListMemory adds what a reply will touch.
 	ListMemory(*prefetch.List)
 
+	// Bare returns the connection if pipes may be written to it, and otherwise nil.
+	// The reply must have been started and flushed.
+	Bare() *wire.Conn
 	// Tunnel returns the connection, after a 101 was started and flushed.
 	Tunnel() *wire.Conn
 }
