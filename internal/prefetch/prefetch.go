@@ -23,6 +23,9 @@ func Slice[T any](s []T) Region {
 	return Region{first.start, min(first.size*uintptr(cap(s)), maxSlice)}
 }
 
+// String returns the region of the start of s.
+func String(s string) Region { return Slice(unsafe.Slice(unsafe.StringData(s), len(s))) }
+
 // Stack returns the caller's stack, from callees bytes beneath its frame to
 // callers bytes above.
 func Stack(callees, callers uintptr) Region {

@@ -11,6 +11,7 @@ func TestRegionsCoverWhatTheyName(t *testing.T) {
 		"value":                   {Value(&value), 40},
 		"slice beyond its end":    {Slice(make([]int32, 1, 10)), 40},
 		"the start of a long one": {Slice(make([]byte, 1<<20)), maxSlice},
+		"string":                  {String("seven b"), 7},
 		"nil slice":               {Slice([]byte(nil)), 0},
 	} {
 		if test.region.Fetch(); test.region.size != test.size {

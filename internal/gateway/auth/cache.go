@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/maypok86/otter/v2"
+
+	"example.com/plateau/internal/prefetch"
 )
 
 // A cache keeps verified tokens, within a bound on their memory. When it is full
@@ -36,7 +38,13 @@ func (c *cache) resize(bytes int64) { c.tokens.SetMaximum(uint64(bytes)) }
 
 func (c *cache) get(p *panel, raw []byte) *Token {
 	t, found := c.tokens.GetIfPresent(maphash.Bytes(c.seed, raw) ^ p.salt)
-	if !found || t.panel != p || t.parsed.Raw != string(raw) {
+	if !found {
+		return nil
+	}
+	// Among many users, each token has left the processor's cache since its last use.
+	prefetch.Value(t).Fetch()
+	t.parsed.Prefetch()
+	if t.panel != p || t.parsed.Raw != string(raw) {
 		return nil
 	}
 	return t
