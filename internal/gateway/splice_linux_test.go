@@ -3,11 +3,14 @@
 package gateway_test
 
 import (
+	"net/http"
 	"os"
 	"strconv"
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/plateau/internal/socket"
 )
 
 // enlargedPipes counts the ends of the pipes that are larger than the default, as
@@ -24,7 +27,8 @@ func enlargedPipes(t *testing.T) (ends int) {
 	return ends
 }
 
-// This test counts the pipes of the whole process, so it is never parallel.
+// These tests count the pipes of the whole process, so they are never parallel.
+
 func TestALongReplyIsSplicedThroughAPipeThatIsClosedAfterwards(t *testing.T) {
 	noPipes := func() bool { return enlargedPipes(t) == 0 }
 	eventually(t, "earlier tests' pipes to be closed", noPipes)
@@ -34,4 +38,37 @@ func TestALongReplyIsSplicedThroughAPipeThatIsClosedAfterwards(t *testing.T) {
 	gw.WantOK(gw.Call("GET /"), body)
 	want(t, "ends of pipes", enlargedPipes(t), 2)
 	eventually(t, "the unneeded pipe to be closed", noPipes)
+}
+
+func TestWhileStalledClientsHoldEveryPipeALongReplyIsCopied(t *testing.T) {
+	events := make(chan string, 1)
+	pieces := []string{noise(300_000), noise(300_001)[1:]}
+	gw := plain.start(t, setup{Origin: func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/stalled" {
+			declaring(endless, flooding)(w, r)
+		} else {
+			declaring(600_000, relay(events))(w, r)
+		}
+	}})
+	var stalled []*wire
+	for range socket.PipeDescriptors() / 2 {
+		w := gw.Dial()
+		w.Send(get("/stalled"))
+		stalled = append(stalled, w)
+	}
+	eventually(t, "every pipe to be held", func() bool { return enlargedPipes(t) == socket.PipeDescriptors() })
+
+	call := gw.Start(gw.Request("GET /", nil))
+	events <- pieces[0]
+	wantNext(t, call.Head().Body, pieces[0])
+	want(t, "ends of pipes", enlargedPipes(t), socket.PipeDescriptors())
+
+	// The same reply goes on through a pipe, once there is one.
+	for _, w := range stalled {
+		w.Close()
+		gw.WantCause("client_gone")
+	}
+	events <- pieces[1]
+	close(events)
+	gw.WantOK(call.Reply(), pieces[1])
 }

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 )
@@ -125,23 +124,4 @@ func TestASlowButSteadyReaderOfALongReplyIsNotCut(t *testing.T) {
 	}
 	call.Abort()
 	gw.WantCause("client_gone")
-}
-
-func TestMoreLongRepliesThanPipesAllArriveWhole(t *testing.T) {
-	const clients, size = 48, 1 << 20
-	all := noise(size + clients)
-	gw := plain.start(t, setup{Origin: func(w http.ResponseWriter, r *http.Request) {
-		offset, _ := strconv.Atoi(r.URL.RawQuery)
-		declaring(size, says(all[offset:][:size]))(w, r)
-	}})
-	var running sync.WaitGroup
-	for i := range clients {
-		req := gw.Request(fmt.Sprint("GET /?", i), nil)
-		running.Go(func() {
-			if r, err := readReply(gw.Client.Do(req)); err != nil || r.Text != all[i:][:size] {
-				t.Errorf("client %d got %d bytes that are not its own, and the error %v", i, len(r.Text), err)
-			}
-		})
-	}
-	running.Wait()
 }

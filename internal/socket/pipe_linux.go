@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/plateau/internal/mono"
 )
 
 const (
@@ -33,6 +35,8 @@ var pipes struct {
 	// unneeded is the fewest that were idle since the last trim.
 	unneeded int
 	trimming bool
+	// retryAt is when to ask again for a pipe, after the system has refused one.
+	retryAt mono.Time
 }
 
 // spliceRefused says that a sandbox or an old kernel does not allow it.
@@ -102,8 +106,20 @@ func borrowPipe() *Pipe {
 		return p
 	}
 
+	if pipes.open == pipeLimit() || mono.Now() < pipes.retryAt {
+		return nil
+	}
+	p := openPipe()
+	if p == nil {
+		pipes.retryAt = mono.Now().After(pipeRest)
+	}
+	return p
+}
+
+// openPipe is called with pipes locked.
+func openPipe() *Pipe {
 	var ends [2]int
-	if pipes.open == pipeLimit() || unix.Pipe2(ends[:], unix.O_CLOEXEC|unix.O_NONBLOCK) != nil {
+	if unix.Pipe2(ends[:], unix.O_CLOEXEC|unix.O_NONBLOCK) != nil {
 		return nil
 	}
 	p := &Pipe{out: ends[0], in: ends[1]}
