@@ -13,10 +13,10 @@ const (
 	// shortestSleep batches the requests of a very high rate, whose gaps are
 	// shorter than a wake-up takes.
 	shortestSleep = 100 * time.Microsecond
-	// newWorkersPerWake lets busy workers finish before more are started. A new
-	// connection costs ten requests' CPU, so a generator that met a hiccup by
-	// opening one for every overdue slot would only fall further behind.
-	newWorkersPerWake = 4
+	// dialsPerWake lets busy workers finish before more must connect. A new
+	// connection costs ten requests' CPU, so a generator that met a stall by opening
+	// one for every overdue slot would fall so far behind that they timed out too.
+	dialsPerWake = 4
 )
 
 // A job is one request to send.
@@ -44,14 +44,21 @@ type dispatcher struct {
 	mu       sync.Mutex
 	schedule *pace.Schedule
 	// idle is first in, first out, to spread requests over the connections.
-	idle    []*worker
+	idle []*worker
+	// cutOff are idle too, but a failure has cost them their connections.
+	cutOff  []cutOffWorker
 	workers int
 	// woke is when the loop last finished sleeping. Slots due before then were
 	// delayed by the generator, and not by the server.
 	woke mono.Time
-	// starved means that slots are due, every worker is busy and no more are allowed.
+	// starved means that slots are due since every worker was busy, and no more are allowed.
 	starved bool
 	over    bool
+}
+
+type cutOffWorker struct {
+	*worker
+	since mono.Time
 }
 
 func newDispatcher(r *run) *dispatcher {
@@ -71,12 +78,12 @@ func (d *dispatcher) loop(alarm *machine.Alarm) {
 	ctx := d.run.ctx
 	defer d.dismiss()
 	for ctx.Err() == nil {
-		next, more, starved := d.dispatch()
+		next, more, stuck := d.dispatch()
 		switch {
 		case !more:
 			alarm.Sleep(next.Sub(mono.Now()))
 			return
-		case starved:
+		case stuck:
 			select {
 			case <-d.freed:
 			case <-ctx.Done():
@@ -88,8 +95,8 @@ func (d *dispatcher) loop(alarm *machine.Alarm) {
 }
 
 // dispatch starts what is due. It returns when the next slot is due or, with
-// no more of them, when the schedule ends.
-func (d *dispatcher) dispatch() (next mono.Time, more, starved bool) {
+// no more of them, when the schedule ends. stuck means that a worker must finish first.
+func (d *dispatcher) dispatch() (next mono.Time, more, stuck bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	now := mono.Now()
@@ -97,16 +104,26 @@ func (d *dispatcher) dispatch() (next mono.Time, more, starved bool) {
 		d.woke = now
 	}
 	d.dropExpired(now)
-	allowed := min(d.workers+newWorkersPerWake, d.run.maxWorkers)
-	for d.isDue(now) && (len(d.idle) > 0 || d.workers < allowed) {
-		d.freeWorker().jobs <- d.take(now)
+	for dials := 0; d.isDue(now); {
+		if len(d.idle) == 0 {
+			if dials++; dials > dialsPerWake || d.allBusy() {
+				break
+			}
+		}
+		j := d.take(now)
+		d.freeWorker().jobs <- j
 	}
-	d.starved = d.isDue(now) && d.workers == d.run.maxWorkers
+	stuck = d.isDue(now) && d.allBusy()
+	d.starved = stuck || (d.starved && d.isDue(now))
 	slot, more := d.schedule.Peek()
 	if !more {
 		slot.Due = d.schedule.End()
 	}
-	return d.run.start + mono.Time(slot.Due), more, d.starved
+	return d.run.start + mono.Time(slot.Due), more, stuck
+}
+
+func (d *dispatcher) allBusy() bool {
+	return len(d.idle)+len(d.cutOff) == 0 && d.workers == d.run.maxWorkers
 }
 
 func (d *dispatcher) freeWorker() *worker {
@@ -114,6 +131,11 @@ func (d *dispatcher) freeWorker() *worker {
 	if len(d.idle) > 0 && d.workers >= d.run.minWorkers {
 		w := d.idle[0]
 		d.idle = d.idle[1:]
+		return w
+	}
+	if len(d.cutOff) > 0 && d.workers >= d.run.minWorkers {
+		w := d.cutOff[0].worker
+		d.cutOff = d.cutOff[1:]
 		return w
 	}
 	w := d.run.newWorker(d.workers)
@@ -146,13 +168,17 @@ func (d *dispatcher) takeOrRest(w *worker, now mono.Time) (job, bool) {
 		return job{}, false
 	}
 	d.dropExpired(now)
-	if d.isDue(now) {
+	switch {
+	case w.lostConnection():
+		d.cutOff = append(d.cutOff, cutOffWorker{w, now})
+	case d.isDue(now):
 		return d.take(now), true
+	default:
+		d.idle = append(d.idle, w)
 	}
 	if d.starved {
 		d.signal()
 	}
-	d.idle = append(d.idle, w)
 	return job{}, false
 }
 
@@ -168,6 +194,10 @@ func (d *dispatcher) take(now mono.Time) job {
 	j := job{number: slot.Number, due: due, started: now, scheduled: true, lateness: now.Sub(due)}
 	if d.starved {
 		j.queued, j.lateness = true, d.woke.Sub(due)
+		// It is the generator that keeps a free worker from connecting.
+		if len(d.cutOff) > 0 {
+			j.lateness = max(j.lateness, now.Sub(max(due, d.cutOff[0].since)))
+		}
 	}
 	return j
 }
@@ -206,5 +236,8 @@ func (d *dispatcher) dismiss() {
 	for _, w := range d.idle {
 		close(w.jobs)
 	}
-	d.idle = nil
+	for _, w := range d.cutOff {
+		close(w.jobs)
+	}
+	d.idle, d.cutOff = nil, nil
 }

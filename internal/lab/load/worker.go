@@ -73,6 +73,10 @@ func (w *worker) send(j job) mono.Time {
 	return o.ended
 }
 
+// lostConnection reports whether the last request failed in a way that leaves no
+// connection for the next.
+func (w *worker) lostConnection() bool { return w.outcome.err != nil && !w.outcome.http2 }
+
 // enter counts a request in, and returns how many are in flight.
 func (r *run) enter() int64 {
 	n := r.inFlight.Add(1)
@@ -111,7 +115,7 @@ func (w *worker) receive() error {
 	if err := receiveHead(x); err != nil {
 		return err
 	}
-	o.firstByte = mono.Now()
+	o.firstByte = x.Now
 	size, err := discardBody(x)
 	if err == nil {
 		o.status, o.bodyBytes = x.Response.Status, size
