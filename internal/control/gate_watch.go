@@ -31,6 +31,9 @@ type watch struct {
 	// clearedSeen the last time that anything like it was in flight.
 	cleared     int
 	clearedSeen mono.Time
+
+	// lastRate is the replies a second of the last round, or zero before the first.
+	lastRate float64
 }
 
 // A flow is replies over some seconds.
@@ -68,6 +71,7 @@ func (g *Gate) watchBacklog() {
 	r, length := g.round, g.secondsSince(g.round.start)
 	g.startRound()
 	g.learnCalm(&r, length)
+	g.watch.lastRate = r.samples() / length
 	rate, bypass := g.climb(&r, length)
 	climbing := rate > 0
 	if r.peak > g.watch.cleared/4 {

@@ -88,6 +88,8 @@ func TestOverloadRevealsTheHeadroom(t *testing.T) {
 		want("before any overload", 0, false)
 		offer(l, 1500, 4)
 		want("overloaded", 0, true)
+		offer(l, 10, 4)
+		want("at 10/s", 0.98, true)
 		offer(l, 200, 4)
 		want("at 200/s", 0.6, true)
 		time.Sleep(time.Minute)
