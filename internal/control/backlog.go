@@ -26,14 +26,18 @@ const (
 	leastLeaving = 20
 
 	// shedWait is how long requests may wait while the excess is shed. That goes on
-	// for suspectFor after a sign of overload or, once harm has been seen, until
-	// nothing was shed for shedFor. Growth alone may be a closed loop that is starting.
+	// for suspectFor after a sign of overload or, once that is proven, until nothing
+	// was shed for shedFor. Growth alone may be a closed loop that is starting.
 	shedWait   = 100 * time.Millisecond
 	suspectFor = time.Second
 	shedFor    = 5 * time.Second
 	// leastPatience keeps some requests served, however long shedding takes.
 	leastPatience = 10 * time.Millisecond
 )
+
+// Explains reports whether a process's own wait for a processor accounts for the time
+// that it measured for a call. Connecting and each reply wait their turn anew.
+func Explains(wait, call time.Duration) bool { return wait >= lateWait && call < 4*wait }
 
 // A Turn is one pass through the queue for a process's processors.
 type Turn struct {
@@ -54,8 +58,10 @@ type Backlog struct {
 	records int
 	// calm is the time since a late wait, and shedding how long that is still to go on.
 	calm, shedding time.Duration
-	// harmed says that this shedding is known to be needed.
-	harmed bool
+	// proven says that this shedding is known to be needed.
+	proven bool
+	// early and late are the most requests in a turn, in each half of a suspicion.
+	early, late int
 	// crowded says that the last late turn had a backlog of requests.
 	crowded bool
 	// patience is that of the turn under way.
@@ -65,19 +71,43 @@ type Backlog struct {
 // Observe takes a turn, and returns how long the next may last before requests
 // are shed. Zero means for ever.
 func (b *Backlog) Observe(t Turn) (patience time.Duration) {
+	suspecting := b.shedding > 0 && !b.proven
 	if b.shedding = max(b.shedding-t.Since, 0); b.shedding == 0 && t.Shed == 0 {
-		b.harmed = false
+		b.proven = false
+	}
+	if suspecting {
+		b.weighSuspicion(t)
+	} else {
+		b.early, b.late = 0, 0
 	}
 	if t.Wait >= lateWait {
 		b.observeLate(t)
 	} else if b.calm += t.Since; b.calm >= spellGap {
 		b.record, b.records = 0, 0
 	}
-	if b.harmed && t.Shed > 0 {
+	if b.proven && t.Shed > 0 {
 		b.shedding = shedFor
 	}
 	b.patience = b.nextPatience(t)
 	return b.patience
+}
+
+// weighSuspicion tells the two kinds of load apart while they are being shed. A
+// closed loop brings all its clients to every turn, however short. Callers that
+// keep their own pace bring fewer to a shorter one, and will not slow down.
+func (b *Backlog) weighSuspicion(t Turn) {
+	if b.shedding+t.Since > suspectFor/2 {
+		b.early, b.late = max(b.early, t.Arrived), 0
+		return
+	}
+	if b.late = max(b.late, t.Arrived); b.shedding > 0 || t.Shed == 0 {
+		return
+	}
+	if b.proven = 3*b.late < 2*b.early; !b.proven {
+		// The wait that this crowd will make is no further growth.
+		crowdWait := t.Wait * time.Duration(b.late) / time.Duration(max(t.Arrived-t.Shed, 1))
+		b.record = max(b.record, min(crowdWait, runawayWait))
+	}
 }
 
 func (b *Backlog) nextPatience(t Turn) time.Duration {
@@ -106,7 +136,7 @@ func (b *Backlog) observeLate(t Turn) {
 	}
 	leaving := t.Abandoned >= max(leastLeaving, t.Arrived/10)
 	runaway := t.Wait >= runawayWait && (growing || t.Shed > 0)
-	if b.harmed = b.harmed || leaving || runaway; growing || leaving {
+	if b.proven = b.proven || leaving || runaway; growing || leaving {
 		b.shedding = max(b.shedding, suspectFor)
 	}
 }

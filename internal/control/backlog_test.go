@@ -1,9 +1,12 @@
 package control
 
 import (
+	"math/rand/v2"
 	"testing"
 	"time"
 )
+
+const requestTime = 100 * time.Microsecond
 
 // A process works through its queue in turns, while more work arrives. Work is
 // measured in the time that it takes, and shedding is free.
@@ -19,12 +22,12 @@ type process struct {
 func (p *process) offer(load float64, d time.Duration) (busy float64, shed, longest time.Duration) {
 	var elapsed, served time.Duration
 	for elapsed < d {
-		turn := Turn{Wait: p.queue, Arrived: 2000}
+		turn := Turn{Wait: p.queue, Arrived: int(p.queue / requestTime)}
 		if p.patience > 0 && p.queue > p.patience {
-			turn.Wait, turn.Shed = p.patience, 1
+			turn.Wait, turn.Shed = p.patience, 1+int((p.queue-p.patience)/requestTime)
 		}
 		if turn.Wait > p.callersWait {
-			turn.Abandoned = 200
+			turn.Abandoned = turn.Arrived / 2
 		}
 		turn.Since = max(turn.Wait, 10*time.Millisecond)
 		elapsed, served, shed, longest = elapsed+turn.Since, served+turn.Wait, shed+p.queue-turn.Wait, max(longest, turn.Wait)
@@ -49,6 +52,18 @@ func TestABacklogKeepsTheProcessorsFullAndWaitsShort(t *testing.T) {
 		p.offer(0.9, time.Second)
 		if _, shed, _ := p.offer(0.9, 10*time.Second); shed > 0 || p.patience != 0 {
 			t.Errorf("after %v times capacity: shed %v, and patience is %v", load, shed, p.patience)
+		}
+	}
+}
+
+func TestCallersThatKeepTheirPaceAreToldFromAClosedLoopWithoutHarm(t *testing.T) {
+	for _, load := range []float64{1.1, 1.5, 2, 3, 10} {
+		p := process{callersWait: time.Hour}
+		for shed := time.Duration(0); shed == 0; {
+			_, shed, _ = p.offer(load, 1)
+		}
+		if _, _, longest := p.offer(load, time.Minute); longest > shedWait {
+			t.Errorf("at %v times capacity, waits grew again, to %v", load, longest)
 		}
 	}
 }
@@ -101,17 +116,23 @@ func TestSlowSheddingLeavesLessTimeToServe(t *testing.T) {
 }
 
 func TestAClosedLoopThatStartsIsNotShedForLong(t *testing.T) {
-	var b Backlog
-	var patience, elapsed, lastShed time.Duration
-	for crowd := 10 * time.Millisecond; elapsed < time.Minute; crowd = min(2*crowd, 700*time.Millisecond) {
-		turn := Turn{Wait: crowd, Since: crowd, Arrived: 2000}
-		if patience > 0 && crowd > patience {
-			turn, lastShed = Turn{Wait: patience, Since: patience, Shed: 1}, elapsed
+	random := rand.New(rand.NewPCG(1, 2))
+	for full := 300 * time.Millisecond; full < runawayWait; full += 50 * time.Millisecond {
+		var b Backlog
+		var patience, elapsed, shedding time.Duration
+		for crowd := 10 * time.Millisecond; elapsed < time.Minute; crowd = min(2*crowd, full) {
+			// Some of the crowd is with the server when a turn begins.
+			work := crowd * time.Duration(60+random.IntN(41)) / 100
+			turn := Turn{Wait: work, Since: work, Arrived: int(work / requestTime)}
+			if patience > 0 && work > patience {
+				turn.Wait, turn.Since, turn.Shed = patience, patience, 1+int((work-patience)/requestTime)
+				shedding += patience
+			}
+			patience, elapsed = b.Observe(turn), elapsed+turn.Since
 		}
-		patience, elapsed = b.Observe(turn), elapsed+turn.Since
-	}
-	if lastShed > 4*time.Second {
-		t.Errorf("still shed after %v", lastShed)
+		if shedding > 4*time.Second {
+			t.Errorf("a crowd that waits %v was shed for %v", full, shedding)
+		}
 	}
 }
 

@@ -89,6 +89,9 @@ const (
 	Failure           // an error, from the backend or on the way to it
 	Abandoned         // the caller left or its deadline passed; the backend may work on
 	Unsampled         // its duration says nothing about the backend's load
+	// Delayed is a Success whose duration may be the caller's own wait for a processor.
+	// It is no reason for a limit, but under one it counts.
+	Delayed
 )
 
 // A Ticket stands for an admitted request until it is released.
@@ -185,6 +188,10 @@ func (g *Gate) Release(now mono.Time, t Ticket, o Outcome) {
 		return
 	}
 	switch o {
+	case Delayed:
+		if g.unanswered, o = 0, Unsampled; g.limiting() {
+			o = Success
+		}
 	case Success:
 		g.unanswered = 0
 	case Abandoned:

@@ -208,3 +208,39 @@ func (r *gateRig) randomPhase(t *testing.T, random *rand.Rand, seen map[GateStat
 		}
 	}
 }
+
+// climb has more and more in flight for the same throughput, each ending with o.
+func (r *gateRig) climb(o Outcome) {
+	for step := 0; step < 4000 && r.state == Watching; step++ {
+		r.pass(time.Millisecond)
+		r.arrive(step, Normal)
+		if step < 500 {
+			if len(r.inFlight) > 5 {
+				r.finish(0, Success)
+			}
+			continue
+		}
+		r.arrive(step, Normal)
+		r.finish(0, o)
+	}
+}
+
+func TestTheCallersOwnDelayIsNoReasonForALimit(t *testing.T) {
+	for outcome, want := range map[Outcome]GateState{Success: Holding, Delayed: Watching} {
+		r := newGateRig(GateSettings{})
+		if r.climb(outcome); r.state != want {
+			t.Errorf("outcome %d: the gate is %v, want %v", outcome, r.state, want)
+		}
+	}
+}
+
+func TestUnderALimitADelayedReplyCountsAsServed(t *testing.T) {
+	for outcome, want := range map[Outcome]float64{Delayed: 1, Unsampled: 0} {
+		r := newGateRig(GateSettings{})
+		r.climb(Success)
+		r.startRound()
+		if r.finish(0, outcome); r.round.kinds[served].n != want {
+			t.Errorf("outcome %d: %v replies count as served, want %v", outcome, r.round.kinds[served].n, want)
+		}
+	}
+}

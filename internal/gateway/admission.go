@@ -110,7 +110,7 @@ func (x *exchange) settle(cause record.Cause) {
 		if result.Status = x.up.Response.Status; result.Status >= 500 {
 			outcome = control.Failure
 		} else if result.Status != 101 {
-			outcome = control.Success
+			outcome = x.success()
 		}
 	case record.ClientGone, record.Deadline, record.UpstreamTimeout:
 		outcome = control.Abandoned
@@ -125,6 +125,14 @@ func (x *exchange) settle(cause record.Cause) {
 		x.target.Limiter.Release(x.Now, x.ticket, outcome)
 	}
 	x.hasTicket, x.hasPass = false, false
+}
+
+// success keeps the gateway's own backlog from passing for the upstream's.
+func (x *exchange) success() control.Outcome {
+	if control.Explains(x.site.gateway.guard.Wait(x.Now), x.Stages[record.Connect]+x.Stages[record.Wait]) {
+		return control.Delayed
+	}
+	return control.Success
 }
 
 // serverFailed reports whether a cause counts against the server.

@@ -11,6 +11,7 @@ import (
 
 	"example.com/plateau/internal/gateway/auth"
 	"example.com/plateau/internal/gateway/cors"
+	"example.com/plateau/internal/gateway/guard"
 	"example.com/plateau/internal/gateway/record"
 	"example.com/plateau/internal/http1"
 	"example.com/plateau/internal/transport"
@@ -80,10 +81,9 @@ var (
 
 func problemOf(cause record.Cause, err error) problem {
 	p := problems[cause]
-	if err == nil {
+	switch err.(type) { //nolint:errorlint // these are never wrapped
+	case nil, guard.Reason:
 		return p
-	}
-	switch err.(type) { //nolint:errorlint // these two are never wrapped
 	case *auth.Refusal, cors.Refusal:
 		p.detail = err.Error()
 		return p

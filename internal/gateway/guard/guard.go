@@ -5,6 +5,7 @@ package guard
 import (
 	"log/slog"
 	"sync/atomic"
+	"time"
 
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/control"
@@ -40,7 +41,9 @@ type Guard struct {
 	// ceiling is nil while there is room, and turn while requests may wait for ever.
 	ceiling atomic.Pointer[ceiling]
 	turn    atomic.Pointer[turn]
-	behind  atomic.Bool
+	// lastWait is how long the last turn took, and waitingSince when the present one
+	// began, unless that is zero.
+	lastWait, waitingSince atomic.Int64
 
 	inFlight atomic.Int64
 	peak     atomic.Int64
@@ -126,7 +129,16 @@ func (g *Guard) Leave(abandoned bool) {
 
 // Behind reports whether requests wait so long for a processor that their callers
 // may have left.
-func (g *Guard) Behind() bool { return g.behind.Load() }
+func (g *Guard) Behind() bool { return time.Duration(g.lastWait.Load()) >= behindWait }
+
+// Wait returns how long requests have lately waited for a processor.
+func (g *Guard) Wait(now mono.Time) time.Duration {
+	wait := time.Duration(g.lastWait.Load())
+	if since := mono.Time(g.waitingSince.Load()); since != 0 {
+		return max(wait, now.Sub(since))
+	}
+	return wait
+}
 
 // InFlight returns how many requests have entered and not left.
 func (g *Guard) InFlight() int { return int(g.inFlight.Load()) }

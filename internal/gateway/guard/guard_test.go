@@ -81,3 +81,19 @@ func TestTheHeapsCeilingComesFromTheMemoryLimit(t *testing.T) {
 		t.Error("not shed at four fifths of the limit")
 	}
 }
+
+func TestTheWaitIsThatOfTheLastTurnUntilThePresentOneIsLonger(t *testing.T) {
+	const ms = time.Millisecond
+	s, _ := newSampler(0)
+	s.lastWait.Store(int64(30 * ms))
+	if wait := s.Wait(mono.Time(time.Hour)); wait != 30*ms {
+		t.Errorf("between turns, the wait is %v", wait)
+	}
+	began := mono.Time(time.Hour)
+	s.waitingSince.Store(int64(began))
+	for elapsed, want := range map[time.Duration]time.Duration{10 * ms: 30 * ms, 80 * ms: 80 * ms} {
+		if wait := s.Wait(began.After(elapsed)); wait != want {
+			t.Errorf("%v into a turn, the wait is %v, want %v", elapsed, wait, want)
+		}
+	}
+}

@@ -42,11 +42,13 @@ func (g *Guard) watchQueue(ctx context.Context) {
 		if patience > 0 {
 			g.turn.Store(&turn{began, patience})
 		}
+		g.waitingSince.Store(int64(began))
 		socket.Queue()
 		g.turn.Store(nil)
 
 		now, shed := mono.Now(), g.Shed(SchedulerDelay)
-		g.behind.Store(now.Sub(began) >= behindWait)
+		g.lastWait.Store(int64(now.Sub(began)))
+		g.waitingSince.Store(0)
 		patience = backlog.Observe(control.Turn{
 			Wait: now.Sub(began), Since: now.Sub(last),
 			Arrived: int(g.arrived.Swap(0)), Abandoned: int(g.abandoned.Swap(0)), Shed: int(shed - shedBefore),
