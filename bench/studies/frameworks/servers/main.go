@@ -51,7 +51,10 @@ func main() {
 
 	stacks := frameworks()
 	stacks["net/http"] = func(s service, ln net.Listener) error { return http.Serve(ln, s.serveMux()) }
-	stacks["server"] = func(s service, ln net.Listener) error { return server.New(s.serveMux(), server.Config{}).Serve(ln) }
+	stacks["server"] = func(s service, ln net.Listener) error {
+		// Under a limit of 20,000 descriptors, the default cap would evict some of the study's connections.
+		return server.New(s.serveMux(), server.Config{MaxConns: 50_000}).Serve(ln)
+	}
 	if stacks[*name] == nil {
 		log.Fatalf("there is no stack %q; was this built with -tags frameworks?", *name)
 	}
