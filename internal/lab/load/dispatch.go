@@ -45,7 +45,7 @@ type dispatcher struct {
 	schedule *pace.Schedule
 	// idle is first in, first out, to spread requests over the connections.
 	idle []*worker
-	// cutOff are idle too, but a failure has cost them their connections.
+	// cutOff are idle too, but a timeout has cost them their connections.
 	cutOff  []cutOffWorker
 	workers int
 	// woke is when the loop last finished sleeping. Slots due before then were
@@ -128,12 +128,12 @@ func (d *dispatcher) allBusy() bool {
 
 func (d *dispatcher) freeWorker() *worker {
 	// One connection would put all the load on one of a name's addresses.
-	if len(d.idle) > 0 && d.workers >= d.run.minWorkers {
+	if len(d.idle) > 0 && d.workers-len(d.cutOff) >= d.run.minWorkers {
 		w := d.idle[0]
 		d.idle = d.idle[1:]
 		return w
 	}
-	if len(d.cutOff) > 0 && d.workers >= d.run.minWorkers {
+	if len(d.cutOff) > 0 {
 		w := d.cutOff[0].worker
 		d.cutOff = d.cutOff[1:]
 		return w

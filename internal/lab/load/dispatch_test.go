@@ -1,12 +1,15 @@
 package load
 
 import (
-	"io"
+	"os"
+	"syscall"
 	"testing"
 	"time"
 
 	"example.com/plateau/internal/mono"
 )
+
+var timedOut = outcome{err: os.ErrDeadlineExceeded, cause: CauseTimeout}
 
 // Were they all to connect at once, the generator would be too busy to see their
 // replies in time, and would lose the connections again, for good.
@@ -23,7 +26,7 @@ func TestWorkersThatLostTheirConnectionsGetNewOnesAFewAtATime(t *testing.T) {
 
 	jobs := make(chan job, workers)
 	for range workers - 1 {
-		if _, took := d.takeOrRest(&worker{jobs: jobs, outcome: outcome{err: io.ErrUnexpectedEOF}}, r.start.After(waited)); took {
+		if _, took := d.takeOrRest(&worker{jobs: jobs, outcome: timedOut}, r.start.After(waited)); took {
 			t.Fatal("a worker with no connection took a slot by itself")
 		}
 	}
@@ -36,4 +39,18 @@ func TestWorkersThatLostTheirConnectionsGetNewOnesAFewAtATime(t *testing.T) {
 	j, took := d.takeOrRest(new(worker), r.start.After(3*waited))
 	same(t, took && j.queued, true)
 	same(t, j.lateness, 2*waited)
+
+	// A server that refuses connections holds none up, however fast they come.
+	_, took = d.takeOrRest(&worker{outcome: outcome{err: syscall.ECONNREFUSED, cause: CauseRefused}}, mono.Now())
+	same(t, took, true)
+}
+
+func TestAWorkerThatTimedOutConnectsAgainIfItsAddressNeedsIt(t *testing.T) {
+	connected, cutOff := new(worker), new(worker)
+	for addresses, want := range map[int]*worker{1: connected, 2: cutOff} {
+		d := &dispatcher{run: &run{minWorkers: addresses}, workers: 2, idle: []*worker{connected}, cutOff: []cutOffWorker{{worker: cutOff}}}
+		if d.freeWorker() != want {
+			t.Errorf("with %d addresses, the wrong worker goes next", addresses)
+		}
+	}
 }

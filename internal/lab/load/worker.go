@@ -73,9 +73,11 @@ func (w *worker) send(j job) mono.Time {
 	return o.ended
 }
 
-// lostConnection reports whether the last request failed in a way that leaves no
-// connection for the next.
-func (w *worker) lostConnection() bool { return w.outcome.err != nil && !w.outcome.http2 }
+// lostConnection reports whether a timeout has left it with no connection.
+func (w *worker) lostConnection() bool {
+	o := &w.outcome
+	return o.err != nil && !o.http2 && (o.cause == CauseTimeout || o.cause == CauseConnectTimeout)
+}
 
 // enter counts a request in, and returns how many are in flight.
 func (r *run) enter() int64 {
