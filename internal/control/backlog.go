@@ -105,7 +105,7 @@ func (b *Backlog) weighSuspicion(t Turn) {
 	}
 	if b.proven = 3*b.late < 2*b.early; !b.proven {
 		// The wait that this crowd will make is no further growth.
-		crowdWait := t.Wait * time.Duration(b.late) / time.Duration(max(t.Arrived-t.Shed, 1))
+		crowdWait := min(b.patience, t.Wait) * time.Duration(b.late) / time.Duration(max(t.Arrived-t.Shed, 1))
 		b.record = max(b.record, min(crowdWait, runawayWait))
 	}
 }

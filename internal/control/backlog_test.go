@@ -115,6 +115,14 @@ func TestSlowSheddingLeavesLessTimeToServe(t *testing.T) {
 	}
 }
 
+func TestTheTimeSpentSheddingACrowdIsNotTakenForItsWait(t *testing.T) {
+	b := Backlog{shedding: time.Millisecond, patience: 10 * time.Millisecond, early: 4000, record: harmfulWait}
+	b.Observe(Turn{Wait: harmfulWait, Since: harmfulWait, Arrived: 4000, Shed: 3900})
+	if b.record != 400*time.Millisecond {
+		t.Errorf("4,000 requests, of which 100 take 10 ms, are expected to wait %v", b.record)
+	}
+}
+
 func TestAClosedLoopThatStartsIsNotShedForLong(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for full := 300 * time.Millisecond; full < runawayWait; full += 50 * time.Millisecond {

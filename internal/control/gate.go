@@ -187,12 +187,11 @@ func (g *Gate) Release(now mono.Time, t Ticket, o Outcome) {
 	if g.settings.Mode == Off {
 		return
 	}
+	if o == Delayed && g.limiting() {
+		o = Success
+	}
 	switch o {
-	case Delayed:
-		if g.unanswered, o = 0, Unsampled; g.limiting() {
-			o = Success
-		}
-	case Success:
+	case Success, Delayed:
 		g.unanswered = 0
 	case Abandoned:
 		g.unanswered++
@@ -249,7 +248,7 @@ func (g *Gate) passTime() {
 }
 
 func (g *Gate) issue(arrived mono.Time) Ticket {
-	if g.inFlight == 0 && g.round.samples() == 0 {
+	if g.inFlight == 0 && g.round.replies() == 0 {
 		g.round.start = g.now // an idle spell is not low throughput
 	}
 	g.inFlight++

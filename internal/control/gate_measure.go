@@ -17,6 +17,7 @@ const (
 	served sampleKind = iota
 	lost              // the backend kept it for long, and nothing came of it
 	other             // it took up a slot, and says no more
+	untimed           // it was served, in a time that says nothing
 	stale             // our own queue used up its caller's time
 )
 
@@ -24,6 +25,8 @@ func (g *Gate) classify(t Ticket, o Outcome) sampleKind {
 	switch {
 	case o == Success:
 		return served
+	case o == Delayed:
+		return untimed
 	case o == Abandoned && t.admitted.Sub(t.arrived) > g.now.Sub(t.admitted):
 		return stale
 	case o == Unsampled, !g.waitedFairly(t.admitted):
@@ -38,6 +41,8 @@ func (g *Gate) measure(kind sampleKind, took float64) {
 	switch {
 	case kind == lost && g.replacedLost.take(g.totals.arrived):
 		g.losses.lost.add(took)
+	case kind == untimed:
+		g.losses.addServed(took, false)
 	case kind != served:
 	case took < 1.5*g.est.usual:
 		g.round.quick++
@@ -105,6 +110,9 @@ type round struct {
 func (r *round) add(kind sampleKind, took float64) { r.kinds[kind].add(took) }
 
 func (r *round) samples() float64 { return r.kinds[served].n + r.kinds[lost].n }
+
+// replies counts the untimed too.
+func (r *round) replies() float64 { return r.samples() + r.kinds[untimed].n }
 
 func (g *Gate) startRound() { g.round = round{start: g.now, peak: g.inFlight} }
 

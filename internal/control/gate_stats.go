@@ -58,11 +58,11 @@ func (g *Gate) Headroom(now mono.Time) (share float64, known bool) {
 		return 0, true
 	}
 	rate := g.est.rate
-	if last := g.watch.lastRate; last > 0 && last < rate/2 {
+	if last := g.watch.lastRate; !g.limiting() && last > 0 && last < rate/2 {
 		rate = last // the estimate goes by replies, so it is slow to follow a fall to few
 	}
 	if length := seconds(now.Sub(g.round.start)); length > 1 {
-		rate = min(rate, g.round.samples()/length) // too few replies have come to end a round
+		rate = min(rate, g.round.replies()/length) // too few replies have come to end a round
 	}
 	if g.est.capacity == 0 || rate > 1.25*g.est.capacity {
 		return 0, false

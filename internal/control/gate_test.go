@@ -244,3 +244,28 @@ func TestUnderALimitADelayedReplyCountsAsServed(t *testing.T) {
 		}
 	}
 }
+
+func TestAFewFailuresAmongDelayedRepliesAreNoCollapse(t *testing.T) {
+	r := newGateRig(GateSettings{})
+	for step := range 20_000 {
+		r.pass(time.Millisecond)
+		r.arrive(step, Normal)
+		switch {
+		case step < 500 && len(r.inFlight) > 5:
+			r.finish(0, Success)
+		case len(r.inFlight) <= 100:
+		case step%100 == 0:
+			r.finish(0, Failure)
+		default:
+			r.finish(0, Delayed)
+		}
+		if r.state != Watching {
+			t.Fatalf("the gate is %v after %d requests", r.state, step)
+		}
+	}
+
+	r.est.capacity = 1000
+	if share, known := r.Headroom(r.clock); !known || share > 0.05 {
+		t.Errorf("at its capacity, the backend's headroom is %.2f, %v", share, known)
+	}
+}

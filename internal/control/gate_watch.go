@@ -65,13 +65,13 @@ func (s *stair) next() stair { return stair{s[1], s[2]} }
 // watchBacklog looks for a reason to try a limit, after a request has ended.
 func (g *Gate) watchBacklog() {
 	const minSamples = 10
-	if g.round.samples() < minSamples || g.now.Sub(g.round.start) < minRound {
+	if g.round.replies() < minSamples || g.now.Sub(g.round.start) < minRound {
 		return
 	}
 	r, length := g.round, g.secondsSince(g.round.start)
 	g.startRound()
 	g.learnCalm(&r, length)
-	g.watch.lastRate = r.samples() / length
+	g.watch.lastRate = r.replies() / length
 	rate, bypass := g.climb(&r, length)
 	climbing := rate > 0
 	if r.peak > g.watch.cleared/4 {
@@ -100,13 +100,16 @@ func (g *Gate) watchBacklog() {
 func (g *Gate) learnCalm(r *round, length float64) {
 	const memory = 30
 	e, ok := &g.est, r.kinds[served]
+	all := ok.n + r.kinds[untimed].n
+	if all > r.kinds[lost].n {
+		e.rate = blend(e.rate, all/length, all, memory)
+	}
 	if ok.n <= r.kinds[lost].n {
 		return
 	}
 	if e.usual == 0 {
-		e.usual, e.latency, e.spread, e.rate = math.Inf(1), ok.mean(), ok.variance(), ok.n/length
+		e.usual, e.latency, e.spread, e.rate = math.Inf(1), ok.mean(), ok.variance(), all/length
 	}
-	e.rate = blend(e.rate, ok.n/length, ok.n, memory)
 	e.latency = blend(e.latency, ok.mean(), ok.n, memory)
 	e.spread = blend(e.spread, ok.variance(), ok.n, 3*memory)
 	atMost := e.latency + 2*math.Sqrt(e.spread/(2*memory))

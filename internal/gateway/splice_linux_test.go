@@ -68,7 +68,9 @@ func TestWhileStalledClientsHoldEveryPipeALongReplyIsCopied(t *testing.T) {
 		w.Close()
 		gw.WantCause("client_gone")
 	}
+	eventually(t, "their pipes to be closed", func() bool { return enlargedPipes(t) == 0 })
 	events <- pieces[1]
 	close(events)
 	gw.WantOK(call.Reply(), pieces[1])
+	want(t, "ends of pipes", enlargedPipes(t), 2)
 }
