@@ -14,11 +14,11 @@ import (
 type sampleKind uint8
 
 const (
-	served sampleKind = iota
-	lost              // the backend kept it for long, and nothing came of it
-	other             // it took up a slot, and says no more
-	untimed           // it was served, in a time that says nothing
-	stale             // our own queue used up its caller's time
+	served  sampleKind = iota
+	lost               // the backend kept it for long, and nothing came of it
+	other              // it took up a slot, and says no more
+	untimed            // it was served, in a time that says nothing
+	stale              // our own queue used up its caller's time
 )
 
 func (g *Gate) classify(t Ticket, o Outcome) sampleKind {
