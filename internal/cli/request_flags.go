@@ -179,7 +179,8 @@ func (f *requestFlags) tlsConfig() (*tls.Config, error) {
 func parseSources(texts []string) ([]netip.Addr, error) {
 	var sources []netip.Addr
 	for _, text := range texts {
-		if address, err := netip.ParseAddr(text); err == nil {
+		// Package netip would take a prefix's length for part of a zone.
+		if address, err := netip.ParseAddr(text); err == nil && !strings.Contains(text, "/") {
 			sources = append(sources, address.Unmap())
 			continue
 		}

@@ -137,7 +137,7 @@ func (v value) ranges(fallback Ranges) Ranges {
 
 func parseRange(text string) (netip.Prefix, error) {
 	prefix, err := netip.ParsePrefix(text)
-	if addr, addrErr := netip.ParseAddr(text); addrErr == nil {
+	if addr, addrErr := netip.ParseAddr(text); addrErr == nil && isIP(text) {
 		prefix, err = addr.Prefix(addr.BitLen())
 	}
 	if err != nil {

@@ -214,7 +214,7 @@ func readDNS(v value) DNS {
 }
 
 func parseDNSServer(text string) (netip.AddrPort, error) {
-	if addr, err := netip.ParseAddr(text); err == nil {
+	if addr, err := netip.ParseAddr(text); err == nil && isIP(text) {
 		return netip.AddrPortFrom(addr, 53), nil
 	}
 	server, err := netip.ParseAddrPort(text)
