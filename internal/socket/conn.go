@@ -65,10 +65,10 @@ type direction struct {
 	// ready is false only when an attempt is sure to fail. It is cleared before
 	// each attempt, so an event that arrives during one is never lost.
 	ready   bool
-	held    bool // bytes or an error have been read ahead
-	waiting bool
-	expired bool // the deadline has passed
-	stalled bool // the current wait has lasted for stall
+	held    bool  // bytes or an error have been read ahead
+	expired bool  // the deadline has passed
+	stalled bool  // the current wait has lasted for stall
+	waiting int32 // goroutines, of which net.Conn allows several
 
 	deadline mono.Time
 	stall    time.Duration
@@ -184,7 +184,9 @@ func (c *Conn) endCall(d *direction, stillReady bool) time.Duration {
 	c.mu.Lock()
 	// No further event will announce the end that waits behind the last bytes.
 	if stillReady || (d == &c.in && c.Peer() != PeerOpen) {
-		d.ready = true
+		if d.ready = true; d.waiting > 0 {
+			c.changed.Broadcast()
+		}
 	}
 	c.calls--
 	release, stall := c.closed && c.calls == 0, d.stall
@@ -218,9 +220,9 @@ func (c *Conn) await(d *direction, block bool) (err error) {
 				d.stallAt = mono.Now().After(d.stall)
 				c.wakeBy(d.stallAt)
 			}
-			d.waiting = true
+			d.waiting++
 			c.changed.Wait()
-			d.waiting = false
+			d.waiting--
 		}
 	}
 	d.stalled, d.stallAt = false, 0
@@ -247,7 +249,7 @@ func (c *Conn) observe(readable, writable bool, peer PeerState) (woke bool, read
 // a parked handler can, it is returned for the caller to run.
 func (c *Conn) unlockAndWake() (woke bool, ready Handler) {
 	canRead := c.canProceed(&c.in)
-	woke = (c.in.waiting && canRead) || (c.out.waiting && c.canProceed(&c.out))
+	woke = (c.in.waiting > 0 && canRead) || (c.out.waiting > 0 && c.canProceed(&c.out))
 	if canRead {
 		ready, c.parked = c.parked, nil
 	}

@@ -262,3 +262,25 @@ func TestOnlyAnAbandonedSocketFileIsReplaced(t *testing.T) {
 	check(t, err)
 	second.Close()
 }
+
+// One reader that stops waiting must not hide the others from the next event.
+func TestEveryOneOfSeveralReadersIsWoken(t *testing.T) {
+	const readers = 8
+	conn, peer := pair(t, listen(t))
+	for range 200 {
+		done := make(signal, readers)
+		for range readers {
+			go func() {
+				if _, err := conn.Read(make([]byte, 1)); err == nil {
+					done.Ready()
+				}
+			}()
+		}
+		for range readers / 2 {
+			_, err := peer.Write([]byte("ab"))
+			check(t, err)
+			done.await(t)
+			done.await(t)
+		}
+	}
+}
