@@ -29,8 +29,9 @@ var layers = [][]string{
 	{"internal/control"},
 	{"internal/adaptive"},
 	{"internal/transport"},
+	{"internal/multiplex"},
 	{"internal/wire"},
-	{"internal/http1", "internal/socket"},
+	{"internal/http1", "internal/http2", "internal/socket"},
 	{"internal/httpmsg"},
 	{"internal/sys", "internal/files", "internal/format"},
 }
@@ -48,9 +49,9 @@ var bans = []struct {
 	{[]string{"internal/gateway"}, []string{"internal/lab"}, "the gateway does not know the lab"},
 	{[]string{"internal/lab"}, []string{"internal/gateway"}, "the lab does not know the gateway"},
 	{[]string{"internal/gateway/proxy"}, []string{"internal/gateway/admin", "internal/certs", "internal/redisconn"}, "the request path leaves the life cycle to package gateway"},
-	{[]string{"internal/http1", "internal/httpmsg"}, []string{"os", "time", "sync", "syscall", "internal/socket", "internal/sys/mono"}, "the codec has no socket, clock or goroutine"},
-	{[]string{"internal/gateway/proxy", "internal/gateway/auth", "internal/lab"}, []string{"internal/http1"}, "only adapters know a codec"},
-	{[]string{"internal/socket"}, []string{"internal/http1", "internal/httpmsg", "net/http"}, "sockets know no protocol"},
+	{[]string{"internal/http1", "internal/http2", "internal/httpmsg"}, []string{"os", "time", "sync", "syscall", "internal/socket", "internal/sys/mono"}, "the codec has no socket, clock or goroutine"},
+	{[]string{"internal/gateway/proxy", "internal/gateway/auth", "internal/lab"}, []string{"internal/http1", "internal/http2"}, "only adapters know a codec"},
+	{[]string{"internal/socket"}, []string{"internal/http1", "internal/http2", "internal/httpmsg", "net/http"}, "sockets know no protocol"},
 	{[]string{"internal/control"}, notInPlainState, "controllers are plain state"},
 	{importable, []string{"internal/config", "internal/transport", "internal/socket"}, "importable packages deal in net/http's own types"},
 }

@@ -32,9 +32,12 @@ func Save() (stop func()) {
 	return func() { savers.Add(-1) }
 }
 
+// Saving reports whether anybody has asked to save memory.
+func Saving() bool { return savers.Load() > 0 }
+
 // Bulk returns the size of the pieces in which a long body should move.
 func Bulk() int {
-	if savers.Load() > 0 {
+	if Saving() {
 		return Small
 	}
 	return Large
@@ -67,7 +70,7 @@ func (b *Buffer) Return() {
 		return
 	}
 	poison(b.Bytes)
-	if len(b.Bytes) == Small || savers.Load() == 0 {
+	if len(b.Bytes) == Small || !Saving() {
 		b.pool.Put(b)
 	}
 }

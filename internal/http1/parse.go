@@ -152,7 +152,7 @@ func parseStatusLine(r *httpmsg.Response, b []byte) (rest []byte, err error) {
 	if len(line) < statusEnd || line[8] != ' ' || (len(line) > statusEnd && line[statusEnd] != ' ') {
 		return nil, errStatusLine
 	}
-	status, ok := parseDecimal(line[9:statusEnd])
+	status, ok := httpmsg.ParseDecimal(line[9:statusEnd])
 	if !ok || status < 100 {
 		return nil, errStatusLine
 	}
@@ -237,7 +237,7 @@ func (d *digest) add(k httpmsg.FieldKind, value []byte) error {
 	case httpmsg.KeepAlive:
 		for parameter := range httpmsg.Elements(value) {
 			if seconds, ok := bytes.CutPrefix(parameter, []byte("timeout=")); ok {
-				d.idleSeconds, _ = parseDecimal(seconds)
+				d.idleSeconds, _ = httpmsg.ParseDecimal(seconds)
 			}
 		}
 	case httpmsg.Connection:
@@ -277,7 +277,7 @@ func (d *digest) frame(h *httpmsg.Head, undeclared httpmsg.Framing) error {
 		h.Framing = httpmsg.Chunked
 		return d.checkChunked(h)
 	case d.lengths > 0:
-		length, ok := parseDecimal(d.length)
+		length, ok := httpmsg.ParseDecimal(d.length)
 		if !ok {
 			return errLength
 		}

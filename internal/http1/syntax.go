@@ -47,17 +47,3 @@ func (l fieldLine) rest(b []byte) []byte { return b[l.end+len("\r\n"):] }
 func isDigit(c byte) bool { return c-'0' <= 9 }
 
 func isSpace(c byte) bool { return c == ' ' || c == '\t' }
-
-// parseDecimal reads digits, of which 18 always fit an int64.
-func parseDecimal(b []byte) (n int64, ok bool) {
-	if len(b) == 0 || len(b) > 18 {
-		return 0, false
-	}
-	for _, c := range b {
-		if !isDigit(c) {
-			return 0, false
-		}
-		n = n*10 + int64(c-'0')
-	}
-	return n, true
-}

@@ -35,6 +35,8 @@ type Head struct {
 	Close bool
 	// HTTP10 says that the peer speaks HTTP/1.0.
 	HTTP10 bool
+	// Sensitive says that the sender asked to keep a field out of compression tables.
+	Sensitive bool
 }
 
 // A Request is the head of a request.
@@ -111,3 +113,6 @@ type Limits struct {
 	HeadSize int // bytes, with the first line and the empty one
 	Fields   int
 }
+
+// ResponseLimits bound the head of a response.
+var ResponseLimits = Limits{HeadSize: 256 << 10, Fields: 1024}

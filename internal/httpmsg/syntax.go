@@ -76,3 +76,17 @@ func TrimSpace(b []byte) []byte {
 	}
 	return b[start:end:end]
 }
+
+// ParseDecimal reads digits, of which 18 always fit an int64.
+func ParseDecimal(b []byte) (n int64, ok bool) {
+	if len(b) == 0 || len(b) > 18 {
+		return 0, false
+	}
+	for _, c := range b {
+		if c-'0' > 9 {
+			return 0, false
+		}
+		n = n*10 + int64(c-'0')
+	}
+	return n, true
+}

@@ -292,6 +292,9 @@ func (c *Conn) Park(h Handler) bool {
 	return ok
 }
 
+// Run runs h on a pooled goroutine.
+func (c *Conn) Run(h Handler) { c.device.run(h) }
+
 // Unpark takes a parked connection back. It returns false if the handler got
 // it first.
 func (c *Conn) Unpark() bool {

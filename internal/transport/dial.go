@@ -2,19 +2,21 @@
 // over HTTP/1.1 or HTTP/2. It never retries: an Error says enough for the
 // caller to decide.
 //
-// An exchange over HTTP/1.1 with its body in memory runs on the caller's goroutine
-// and allocates nothing.
+// An exchange with its body in memory runs on the caller's goroutine and allocates nothing.
 package transport
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
-	"net/http"
 	"os"
 	"time"
 
+	"example.com/plateau/internal/httpmsg"
+	"example.com/plateau/internal/multiplex"
 	"example.com/plateau/internal/socket"
 	"example.com/plateau/internal/sys/keepalive"
 	"example.com/plateau/internal/sys/mono"
@@ -33,6 +35,9 @@ type Dialer struct {
 	TLS *tls.Config
 	// HTTP2 offers HTTP/2 in the handshake or, without TLS, assumes it.
 	HTTP2 bool
+	// Window is how much of an HTTP/2 response may arrive before any is read. Zero means
+	// little, as suits a caller that passes responses on to slow clients.
+	Window int
 
 	// Timeout bounds connecting and the handshake together. Zero means no limit.
 	Timeout time.Duration
@@ -53,7 +58,7 @@ type Conn struct {
 	Resumed bool
 
 	wire   wire.Conn
-	shared *http.ClientConn // nil for HTTP/1.1
+	shared *multiplex.Conn // nil for HTTP/1.1
 	// forGRPC says that it is pinged no more often than gRPC servers allow.
 	forGRPC bool
 
@@ -93,9 +98,9 @@ func (d *Dialer) dial(ctx context.Context, allowHTTP2, forGRPC bool) (*Conn, err
 	}
 	c.wire = wire.New(sock, secured)
 	if multiplexed {
-		if c.shared, err = d.startHTTP2(ctx, c.wire.Handover(), forGRPC); err != nil {
+		if c.shared, err = d.startHTTP2(ctx, &c.wire, forGRPC); err != nil {
 			sock.Close()
-			return nil, dialError(Unreachable, err)
+			return nil, err
 		}
 	}
 	return c, nil
@@ -128,29 +133,24 @@ func (d *Dialer) handshake(ctx context.Context, sock *socket.Conn, allowHTTP2 bo
 	return secured, secured.HandshakeContext(ctx)
 }
 
-// startHTTP2 has net/http speak HTTP/2 on conn. To net/http the connection is
-// unencrypted whether or not it is, since TLS is beneath it.
-func (d *Dialer) startHTTP2(ctx context.Context, conn net.Conn, forGRPC bool) (*http.ClientConn, error) {
-	pingAfter := d.ProbeAfter
-	if forGRPC && pingAfter > 0 {
-		pingAfter = max(pingAfter, keepalive.GRPCPingAfter)
+const defaultWindow = 128 << 10
+
+func (d *Dialer) startHTTP2(ctx context.Context, w *wire.Conn, forGRPC bool) (*multiplex.Conn, error) {
+	timeouts := multiplex.Timeouts{Idle: d.IdleTimeout, PingAfter: d.ProbeAfter, Answer: d.ProbeAfter, Write: 2 * d.ProbeAfter}
+	if forGRPC && d.ProbeAfter > 0 {
+		timeouts.PingAfter = max(d.ProbeAfter, keepalive.GRPCPingAfter)
 	}
-	transport := &http.Transport{
-		DialContext:            func(context.Context, string, string) (net.Conn, error) { return conn, nil },
-		Protocols:              new(http.Protocols),
-		DisableCompression:     true,
-		IdleConnTimeout:        d.IdleTimeout,
-		MaxResponseHeaderBytes: int64(responseLimits.HeadSize),
-		HTTP2: &http.HTTP2Config{
-			SendPingTimeout:  pingAfter,
-			PingTimeout:      d.ProbeAfter,
-			WriteByteTimeout: 2 * d.ProbeAfter,
-			// This much of a response can wait in memory for a slow client.
-			MaxReceiveBufferPerStream: 1 << 20,
-		},
+	conn, err := multiplex.NewClient(ctx, w, timeouts, cmp.Or(d.Window, defaultWindow))
+	_, malformed := errors.AsType[*httpmsg.Error](err)
+	switch {
+	case err == nil:
+		return conn, nil
+	case isAlert(err):
+		return nil, dialError(BadTLS, err)
+	case malformed:
+		return nil, dialError(Malformed, fmt.Errorf("the server does not speak HTTP/2: %w", err))
 	}
-	transport.Protocols.SetUnencryptedHTTP2(true)
-	return transport.NewClientConn(ctx, "http", "server:80")
+	return nil, dialError(Broken, err)
 }
 
 func dialError(fault Fault, err error) *Error {
@@ -172,20 +172,19 @@ func (c *Conn) HTTP2() bool { return c.shared != nil }
 // healthy connection.
 func (c *Conn) Reserve() bool {
 	if c.shared != nil {
-		return c.shared.Reserve() == nil
+		return c.shared.Reserve()
 	}
 	c.wire.Socket.LimitReads(0, 0)
 	return c.wire.Quiet()
 }
 
 // Ended reports whether a connection that refused Reserve will always do so.
-func (c *Conn) Ended() bool { return c.shared == nil || c.shared.Err() != nil }
+func (c *Conn) Ended() bool { return c.shared == nil || c.shared.Status().Ended }
 
 // Close ends the connection and any exchange on it.
 func (c *Conn) Close() {
-	// First, so that closing HTTP/2 cannot block on a server that is stuck.
-	c.wire.Socket.Close()
 	if c.shared != nil {
 		c.shared.Close()
 	}
+	c.wire.Socket.Close()
 }

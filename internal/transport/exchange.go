@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
+	"os"
 	"sync"
 	"time"
 
@@ -13,8 +15,6 @@ import (
 	"example.com/plateau/internal/sys/prefetch"
 	"example.com/plateau/internal/wire"
 )
-
-var responseLimits = httpmsg.Limits{HeadSize: 256 << 10, Fields: 1024}
 
 // A Request is what to send, and how long to wait. Its Framing and Length must
 // fit its body; Length is httpmsg.NoLength for a request that declares none.
@@ -64,6 +64,8 @@ type Exchange struct {
 	watchdog *watchdog // nil when the socket's own deadlines are enough
 	// http1 is the memory of an HTTP/1.1 stream, which is therefore never allocated.
 	http1 http1Stream
+	// http2 is the memory of the last HTTP/2 stream, if that can be used again.
+	http2 *http2Stream
 
 	mu      sync.Mutex
 	stream  stream // nil unless the exchange is open; written under mu
@@ -98,7 +100,7 @@ type tunneler interface {
 
 func (x *Exchange) newStream(conn *Conn) stream {
 	if conn.HTTP2() {
-		return newHTTP2Stream(x, conn)
+		return x.beginHTTP2(conn)
 	}
 	x.http1.x, x.http1.conn = x, conn
 	return &x.http1
@@ -234,4 +236,28 @@ func (x *Exchange) explain(err error) error {
 		return known
 	}
 	return x.stream.explain(err)
+}
+
+// classify names the fault behind an error that any protocol can have.
+func (x *Exchange) classify(err error) *Error {
+	if _, ok := errors.AsType[*httpmsg.Error](err); ok {
+		return &Error{Fault: Malformed, Err: err}
+	}
+	if isAlert(err) && !x.answered {
+		return &Error{Fault: BadTLS, Err: err}
+	}
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		return &Error{Fault: Broken, Err: err}
+	}
+	if deadline := x.request.Deadline; deadline != 0 && mono.Now() >= deadline {
+		return &Error{Fault: PastDeadline}
+	}
+	return &Error{Fault: Timeout}
+}
+
+// isAlert reports whether the server has ended TLS with an alert. With TLS 1.3 that is
+// how it refuses a client's certificate, after the handshake.
+func isAlert(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "remote error"
 }

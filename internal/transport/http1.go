@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
-	"os"
 
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/socket"
@@ -81,7 +79,7 @@ func (s *http1Stream) receive() error {
 	x.Needs.Add(prefetch.Stack(parserStack, callerStack))
 	x.Needs.Add(prefetch.Slice(reply.Fields))
 	conn.Needs = &x.Needs
-	err := conn.ReadResponse(reply, req.IsHEAD(), responseLimits)
+	err := conn.ReadResponse(reply, req.IsHEAD(), httpmsg.ResponseLimits)
 	if conn.Needs = nil; err != nil {
 		x.answered = x.answered || len(conn.Buffered()) > 0
 		if errors.Is(err, io.EOF) {
@@ -126,22 +124,7 @@ func (s *http1Stream) tunnel(ctx context.Context) (*wire.Conn, error) {
 	return &s.conn.wire, nil
 }
 
-func (s *http1Stream) explain(err error) *Error {
-	if _, ok := errors.AsType[*httpmsg.Error](err); ok {
-		return &Error{Fault: Malformed, Err: err}
-	}
-	// With TLS 1.3 a server refuses a client's certificate after the handshake.
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" && !s.x.answered {
-		return &Error{Fault: BadTLS, Err: err}
-	}
-	if !errors.Is(err, os.ErrDeadlineExceeded) {
-		return &Error{Fault: Broken, Err: err}
-	}
-	if deadline := s.x.request.Deadline; deadline != 0 && mono.Now() >= deadline {
-		return &Error{Fault: PastDeadline}
-	}
-	return &Error{Fault: Timeout}
-}
+func (s *http1Stream) explain(err error) *Error { return s.x.classify(err) }
 
 func (s *http1Stream) close(aborted bool) (reusable bool) {
 	x, conn := s.x, s.conn

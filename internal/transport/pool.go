@@ -3,7 +3,6 @@ package transport
 import (
 	"context"
 	"math"
-	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -32,11 +31,15 @@ type Pool struct {
 	// should wait for one dial rather than each make its own.
 	multiplexed bool
 	dialing     *sharedDial
+	// streamLimit is the server's, as of the last connection.
+	streamLimit int
 }
 
 type sharedDial struct {
 	done chan struct{}
 	err  error
+	// waiting counts the requests that want a stream of it.
+	waiting int
 }
 
 // NewPool returns an empty pool.
@@ -153,10 +156,11 @@ func (p *Pool) joinDial(allowHTTP2 bool) *sharedDial {
 	if !allowHTTP2 || !p.multiplexed {
 		return nil
 	}
-	if p.dialing == nil {
+	if p.dialing == nil || (p.streamLimit > 0 && p.dialing.waiting >= p.streamLimit) {
 		p.dialing = &sharedDial{done: make(chan struct{})}
 		go p.runSharedDial(p.dialing)
 	}
+	p.dialing.waiting++
 	return p.dialing
 }
 
@@ -164,7 +168,9 @@ func (p *Pool) joinDial(allowHTTP2 bool) *sharedDial {
 func (p *Pool) runSharedDial(dial *sharedDial) {
 	dial.err = p.Warm(context.Background())
 	p.mu.Lock()
-	p.dialing = nil
+	if p.dialing == dial {
+		p.dialing = nil
+	}
 	p.mu.Unlock()
 	close(dial.done)
 }
@@ -201,7 +207,7 @@ func (p *Pool) dial(ctx context.Context, allowHTTP2 bool) (*Conn, error) {
 		// Even a closed pool has requests waiting for this connection. If they
 		// have left, its idle timeout ends it.
 		if p.multiplexed = conn.shared != nil; p.multiplexed {
-			p.shared = append(p.shared, conn)
+			p.shared, p.streamLimit = append(p.shared, conn), conn.shared.Status().MaxStreams
 		}
 	}
 	return conn, nil
@@ -283,7 +289,7 @@ func (p *Pool) Idle() int {
 	defer p.mu.Unlock()
 	idle := p.idle
 	for _, conn := range p.shared {
-		if conn.shared.InFlight() == 0 && !conn.Ended() {
+		if status := conn.shared.Status(); status.InUse == 0 && !status.Ended {
 			idle++
 		}
 	}
@@ -313,12 +319,6 @@ func (p *Pool) Close() {
 
 	p.CloseIdle(math.MaxInt)
 	for _, conn := range shared {
-		closeIfUnused := func(client *http.ClientConn) {
-			if client.InFlight() == 0 {
-				go conn.Close()
-			}
-		}
-		conn.shared.SetStateHook(closeIfUnused)
-		closeIfUnused(conn.shared)
+		conn.shared.GoAway()
 	}
 }

@@ -186,14 +186,10 @@ func (c *Conn) CloseWrite() error {
 	return c.Socket.CloseWrite()
 }
 
-// Handover turns the connection into a blocking net.Conn that starts with the
-// buffered bytes. It is never a *tls.Conn, so net/http leaves TLS alone. c must
-// not be used afterwards.
+// Handover turns a plain connection into a blocking net.Conn that starts with the
+// buffered bytes. c must not be used afterwards.
 func (c *Conn) Handover() net.Conn {
 	next := &handedOver{Conn: c.Socket, unread: bytes.Clone(c.Buffered())}
-	if c.TLS != nil {
-		next.Conn = c.TLS
-	}
 	c.dropBuffer()
 	c.Socket.SetNonblocking(false)
 	return next

@@ -1,7 +1,6 @@
 package front
 
 import (
-	"net"
 	"time"
 
 	"example.com/plateau/internal/sys/mono"
@@ -15,8 +14,6 @@ const (
 	longestPause = 2 * time.Second
 	// openEvery paces new connections and handshakes meanwhile.
 	openEvery = 4 * time.Millisecond
-	// readsPerPause is about eight requests. A client with fewer never pauses.
-	readsPerPause = 16
 )
 
 // awaitMemory pauses while memory is full. weight is about how many requests'
@@ -42,18 +39,4 @@ func (c *conn) awaitMemoryToOpen() {
 	pause := g.nextOpen.Sub(now)
 	g.mu.Unlock()
 	time.Sleep(pause)
-}
-
-// A pausingConn is for an HTTP/2 server that starts work on every request that it reads.
-type pausingConn struct {
-	net.Conn
-	owner *conn
-	reads int
-}
-
-func (c *pausingConn) Read(p []byte) (int, error) {
-	if c.reads++; c.reads%readsPerPause == 0 {
-		c.owner.awaitMemory(readsPerPause / 2)
-	}
-	return c.Conn.Read(p)
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/plateau/internal/multiplex"
 	"example.com/plateau/internal/rate"
 	"example.com/plateau/internal/socket"
 	"example.com/plateau/internal/sys/mono"
@@ -30,7 +31,7 @@ type conn struct {
 
 	state     atomic.Uint32 // a State; see setState
 	idleSince atomic.Int64  // a mono.Time
-	http2     atomic.Pointer[http2Conn]
+	http2     atomic.Pointer[multiplex.Conn]
 
 	attachment atomic.Pointer[Attachment]
 
@@ -182,7 +183,7 @@ func (c *conn) closeIfIdle(now mono.Time) bool {
 		return false
 	}
 	if h := c.http2.Load(); h != nil {
-		return h.closeIdle()
+		return h.CloseIfIdle()
 	}
 	// A busy poller may not yet have seen a request that arrived long ago.
 	if c.socket.Readable() || !c.socket.Unpark() {
@@ -194,7 +195,7 @@ func (c *conn) closeIfIdle(now mono.Time) bool {
 
 func (c *conn) goAway() {
 	if h := c.http2.Load(); h != nil {
-		h.goAway()
+		h.GoAway()
 	}
 }
 
@@ -206,10 +207,15 @@ func (c *conn) busy() bool {
 
 // abort cancels the requests under way.
 func (c *conn) abort(cause error) {
-	if h := c.http2.Load(); h != nil {
-		h.cancel(cause)
-		return
+	c.usageMu.Lock()
+	defer c.usageMu.Unlock()
+	for r := c.requests; r != nil; r = r.next {
+		r.Client.interrupt(cause)
 	}
+}
+
+// abortWatcher cancels the HTTP/1.1 request under way.
+func (c *conn) abortWatcher(cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.watcher != nil {

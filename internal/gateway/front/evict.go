@@ -97,7 +97,7 @@ func (g *Group) dropPlaces() {
 // it is complete, and nothing else on its connection lags.
 func (r *Request) mayWait() bool {
 	c, now := r.conn, mono.Now()
-	if r.Framing != httpmsg.NoBody && (c.http2.Load() != nil || !c.wire.BodyReceived()) {
+	if r.Framing != httpmsg.NoBody && !r.Client.bodyReceived() {
 		return false
 	}
 	c.usageMu.Lock()
@@ -210,7 +210,7 @@ func (c *conn) closeEvicted(e *Eviction) {
 		return
 	}
 	if h := c.http2.Load(); h != nil {
-		h.goAway()
+		h.GoAway()
 	} else if c.requests == nil {
 		c.socket.InterruptReads()
 	}

@@ -51,7 +51,7 @@ type Group struct {
 	// descriptors caps the process's sockets, those to servers included.
 	limit, descriptors atomic.Int64
 	forced             atomic.Bool
-	// memoryTight has adapters keep every response in a usage scan's sight.
+	// memoryTight says that memory is worth saving.
 	memoryTight atomic.Bool
 	// nextSearch is the mono.Time before which no idle connection is looked for,
 	// and closedIdle when one was last found.

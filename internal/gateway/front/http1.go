@@ -93,9 +93,6 @@ func (h *http1Client) serve(s *Settings) (end mono.Time, dismissed bool) {
 	r := &h.request
 	h.conn.attach(r)
 	defer func() { dismissed = h.conn.detach(r) }()
-	if r.Framing != httpmsg.NoBody && r.ExpectsContinue() {
-		r.note(func(mono.Time) { r.unasked = true })
-	}
 	return s.Handler.Serve(r), false
 }
 
@@ -112,7 +109,7 @@ func (c *conn) endEvicted(replied bool) {
 }
 
 func (c *conn) readHead(r *Request, s *Settings) error {
-	limits := httpmsg.Limits{HeadSize: s.MaxHeadSize, Fields: s.MaxFields}
+	limits := s.limits()
 	err := c.wire.ParseRequest(&r.Request, limits)
 	if err == nil || !errors.Is(err, http1.ErrIncomplete) {
 		return err
@@ -206,17 +203,22 @@ func (h *http1Client) Watch(a Aborter) {
 }
 
 // interrupt leaves a blocked write to the closing of the connection.
-func (h *http1Client) interrupt(e *Eviction) {
+func (h *http1Client) interrupt(cause error) {
 	c := h.conn
 	if !c.mu.TryLock() {
-		go c.abort(e)
+		go c.abortWatcher(cause)
 		return
 	}
 	defer c.mu.Unlock()
 	if c.watcher != nil {
-		c.watcher.Abort(e)
+		c.watcher.Abort(cause)
 	}
 }
+
+func (h *http1Client) bodyReceived() bool { return h.conn.wire.BodyReceived() }
+
+// buffered is zero because a body waits in the kernel.
+func (h *http1Client) buffered() int { return 0 }
 
 func (h *http1Client) HungUp() bool { return h.conn.socket.HungUp() }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/socket"
 )
 
@@ -25,6 +26,10 @@ type Settings struct {
 
 	// terms counts the changes to what a connection must show when it opens.
 	terms uint16
+}
+
+func (s *Settings) limits() httpmsg.Limits {
+	return httpmsg.Limits{HeadSize: s.MaxHeadSize, Fields: s.MaxFields}
 }
 
 // sameTerms reports whether other admits connections as s does.

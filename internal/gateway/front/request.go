@@ -80,7 +80,11 @@ type Client interface {
 	ListMemory(*prefetch.List)
 
 	// interrupt aborts the watcher and ends a wait for the client. It must not block.
-	interrupt(*Eviction)
+	interrupt(cause error)
+	// bodyReceived reports whether reading the body would never wait.
+	bodyReceived() bool
+	// buffered returns how many bytes of the body the adapter holds.
+	buffered() int
 }
 
 // A Body is the body of a request.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/plateau/internal/gateway/fair"
+	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/rate"
 	"example.com/plateau/internal/sys/mono"
 )
@@ -37,8 +38,6 @@ type activity struct {
 	upload, reply fair.Pace
 	// lastByte is nil unless the request has become a tunnel.
 	lastByte *atomic.Int64
-	// unread says that the adapter may be buffering a body that has not ended.
-	unread bool
 	// unasked says that the client is waiting for a 100 before it sends its body.
 	unasked bool
 	// reserved says that a newcomer is waiting to see whether the request stalls.
@@ -54,6 +53,7 @@ func (c *conn) attach(r *Request) {
 	if c.requests = r; c.evicted != nil && c.waiting.Load() == nil {
 		r.evicted.Store(c.evicted)
 	}
+	r.unasked = r.Framing != httpmsg.NoBody && r.ExpectsContinue()
 	c.usageMu.Unlock()
 }
 
@@ -130,7 +130,7 @@ func (r *Request) readBody(p []byte, read func([]byte) (int, error)) (n int, err
 			r.upload.ResetLag(now)
 		}
 		r.upload.Moved(now, n)
-		r.moved, r.unasked, r.unread = now, false, r.unread && err == nil
+		r.moved, r.unasked = now, false
 	})
 	return n, err
 }

@@ -92,17 +92,14 @@ const (
 	openSize    = 48 // a connection with goroutines, TLS state or part of a head
 	requestSize = 32
 	bufferSize  = 64
-	windowSize  = uploadWindow / 4 >> 10
 )
 
 func listMemory(holds []hold, c *conn, now mono.Time) []hold {
 	out, h2 := c.writeLag(now), c.http2.Load()
 	for r := c.requests; r != nil; r = r.next {
 		h := r.hold(now, out)
-		if h.Size = requestSize; h.Lag > 0 {
+		if h.Size = requestSize + r.Client.buffered()>>10; h.Lag > 0 {
 			h.Size += bufferSize
-		} else if r.unread {
-			h.Size += windowSize
 		}
 		if r.Evicted() == nil {
 			holds = append(holds, h)
@@ -113,8 +110,8 @@ func listMemory(holds []hold, c *conn, now mono.Time) []hold {
 		return holds
 	}
 	switch h.Size = openSize; {
-	case h2 != nil:
-		h.Size += requestSize * h2.mayHoldStreams()
+	case h2 != nil && out.blocked:
+		h.Size += 2 * bufferSize
 	case !c.peer.TLS && State(c.state.Load()) == Idle:
 		h.Size = parkedSize
 	}

@@ -42,10 +42,14 @@ func (x *exchange) prepareRequest() {
 		x.frameEmptyBody()
 		return
 	}
-	if body, ok := x.client.WholeBody(); ok {
-		out.Body, x.BytesIn = body, int64(len(body))
-	} else {
+	body, whole := x.client.WholeBody()
+	switch x.BytesIn = int64(len(body)); {
+	case !whole:
 		x.body = &requestBody{from: x.client, site: x.site, route: r}
+	case out.GRPC:
+		out.Body = body
+	default:
+		x.frameWholeBody(body)
 	}
 }
 

@@ -46,11 +46,16 @@ func (x *exchange) sizeBody() {
 	x.body.rewind()
 	x.Enter(record.Send)
 
-	switch body, whole := x.body.whole(); {
-	case !whole:
-	case len(body) > 0:
+	if body, whole := x.body.whole(); whole {
+		x.frameWholeBody(body)
+	}
+}
+
+// frameWholeBody sends a body that is in memory with its length.
+func (x *exchange) frameWholeBody(body []byte) {
+	if out := &x.out; len(body) > 0 {
 		out.Body, out.Framing, out.Length = body, httpmsg.Sized, int64(len(body))
-	default:
+	} else {
 		out.Framing = httpmsg.NoBody
 		x.frameEmptyBody()
 	}

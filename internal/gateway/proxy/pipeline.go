@@ -136,7 +136,10 @@ func (x *exchange) forward() record.Cause {
 	x.Upstream = x.target.Name
 	x.client.Watch(x)
 	x.prepareRequest()
-	cause := x.admit()
+	cause := x.checkPrepared()
+	if cause == record.OK {
+		cause = x.admit()
+	}
 	if cause == record.OK {
 		cause = x.getReply()
 	}
@@ -152,6 +155,17 @@ func (x *exchange) forward() record.Cause {
 		return x.tunnel()
 	}
 	return x.send(x.fromUpstream())
+}
+
+// checkPrepared stops a request that would cost its server a connection for nothing.
+func (x *exchange) checkPrepared() record.Cause {
+	if x.route.MaxBody > 0 && x.BytesIn > x.route.MaxBody {
+		return record.BodyTooLarge // it declared no length
+	}
+	if err := x.aborted(); err != nil {
+		return x.recordFailure(err)
+	}
+	return record.OK
 }
 
 // finish is where every request ends, exactly once. A panic in one step skips no other,

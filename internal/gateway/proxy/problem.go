@@ -183,7 +183,7 @@ func (x *exchange) problemResponse(p problem) (*httpmsg.Response, []byte) {
 		return head, nil
 	}
 
-	// A body would stay in memory for as long as the client grants no window.
+	// A body would keep the request in memory for as long as the client grants no window.
 	if x.Protocol == "HTTP/2" && p.status == http.StatusServiceUnavailable && x.site.proxy.Guard.Clients.MemoryTight() {
 		return head, nil
 	}

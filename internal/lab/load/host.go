@@ -61,6 +61,9 @@ func newHost(origin target.Origin, options *Options, log *dialLog) *host {
 	return h
 }
 
+// responseWindow is as wide as a browser's, so that flow control adds nothing to a latency.
+const responseWindow = 6 << 20
+
 func (h *host) offersHTTP2() bool { return h.options.HTTP2 || h.origin.Scheme == "h2c" }
 
 // probe connects to each address. It fails if none answers.
@@ -208,6 +211,7 @@ func (h *host) dialAddress(ctx context.Context, address netip.Addr, turn int, ti
 		Address: netip.AddrPortFrom(address, h.origin.Port).String(),
 		TLS:     h.tls,
 		HTTP2:   h.offersHTTP2(),
+		Window:  responseWindow,
 		Timeout: timeout,
 	}
 	dialer.LocalAddr, _ = h.source(address, turn)

@@ -1,0 +1,118 @@
+package multiplex
+
+import (
+	"time"
+
+	"example.com/plateau/internal/http2"
+	"example.com/plateau/internal/sys/mono"
+)
+
+// Some frames cost their sender less than their receiver, and carry no message. Each kind
+// draws on a budget, which real work and time fill again.
+type budgets struct {
+	overhead, resets int
+	filledAt         mono.Time
+	// slowed counts the resets since the budget for them ran out.
+	slowed int
+	// opened counts the streams since the server last had a chance to pause.
+	opened int
+}
+
+const (
+	// maxOverhead is in frames. One counts once more for every usefulData bytes.
+	maxOverhead = 10_000
+	// usefulData is the least that a window update must let through to pay for itself.
+	usefulData = 256
+	// overheadPerFrame is what a frame with a message earns: enough for the two window
+	// updates and the ping that gRPC may send in return.
+	overheadPerFrame = 4
+
+	maxResets = 100
+	// rapidReset is the age below which cancelling an unanswered request counts as a reset.
+	rapidReset = 100 * time.Millisecond
+	// maxSlowed is how many resets over the budget are only slowed down.
+	maxSlowed = 300
+
+	// refillEvery is how often time adds one to each budget.
+	refillEvery = 10 * time.Millisecond
+
+	// maxAnswers bounds the acknowledgements and resets that wait for the peer to read.
+	maxAnswers = 64 << 10
+	// streamsPerPause is how many requests are read before the server may pause for memory.
+	streamsPerPause = 8
+)
+
+var (
+	errOverhead = &http2.Error{Code: http2.EnhanceYourCalm, Reason: "too many frames carry no request or response"}
+	errResets   = &http2.Error{Code: http2.EnhanceYourCalm, Reason: "too many streams are reset"}
+)
+
+func (b *budgets) fill(now mono.Time) { b.overhead, b.resets, b.filledAt = maxOverhead, maxResets, now }
+
+func (b *budgets) chargeOverhead(size int) { b.overhead -= 1 + size/usefulData }
+
+func (b *budgets) earnOverhead(size int) {
+	b.overhead = min(b.overhead+overheadPerFrame+size/(2*usefulData), maxOverhead)
+}
+
+func (b *budgets) chargeReset() { b.resets-- }
+
+// earnReset is for a request that was answered.
+func (b *budgets) earnReset() {
+	if b.resets < maxResets {
+		b.resets++
+	} else {
+		b.slowed = 0
+	}
+}
+
+// refill is needed only once a budget has run out.
+func (b *budgets) refill(now mono.Time) {
+	earned := int(min(now.Sub(b.filledAt)/refillEvery, maxOverhead))
+	if earned == 0 {
+		return
+	}
+	b.overhead, b.resets, b.filledAt = min(b.overhead+earned, maxOverhead), min(b.resets+earned, maxResets), now
+	if b.resets == maxResets {
+		b.slowed = 0
+	}
+}
+
+// checkBudgets follows each frame.
+func (c *Conn) checkBudgets() error {
+	if c.overhead >= 0 && c.resets >= 0 {
+		return nil
+	}
+	switch c.refill(c.now); {
+	case c.overhead < 0:
+		return errOverhead
+	case c.resets >= 0:
+	case c.slowed >= maxSlowed:
+		return errResets
+	default:
+		c.startStreams()
+		c.flushSoon()
+		c.unlocked(func() { time.Sleep(refillEvery) })
+		c.slowed, c.now = c.slowed+1, mono.Now()
+		c.refill(c.now)
+	}
+	return nil
+}
+
+// holdBack waits until there is room for what a frame may cause.
+func (c *Conn) holdBack(f *http2.Frame) {
+	if c.answers > maxAnswers {
+		c.pauseWhile(func() bool { return c.answers > maxAnswers })
+	}
+	if f.Type != http2.Headers || c.server == nil || f.Stream <= c.lastID {
+		return
+	}
+	// A stream that the client has reset keeps its place until its work has ended.
+	if c.inUse >= MaxStreams {
+		c.pauseWhile(func() bool { return c.inUse >= MaxStreams && len(c.streams) < MaxStreams })
+	}
+	if c.opened++; c.opened == streamsPerPause {
+		c.opened = 0
+		c.unlocked(func() { c.server.AwaitMemory(streamsPerPause) })
+	}
+}
