@@ -8,10 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -38,15 +35,8 @@ func tlsConfig(s *server) *tls.Config {
 // awaitForwarding waits until s relays the origin's reply, which a load
 // generator does not check. Some proxies listen before they have their routes.
 func (b *bench) awaitForwarding(ctx context.Context, sc scenario, s *server) error {
-	var token string
-	if sc.users > 0 {
-		token = b.tokens.issued[0]
-	}
 	for giveUp := time.Now().Add(requestTimeout); ; time.Sleep(20 * time.Millisecond) {
-		resp, err := get(ctx, sc, s, token)
-		if err == nil {
-			err = checkReply(resp, sc.wantBody())
-		}
+		err := b.probe(ctx, sc, s)
 		if err == nil {
 			return nil
 		}
@@ -54,6 +44,24 @@ func (b *bench) awaitForwarding(ctx context.Context, sc scenario, s *server) err
 			return fmt.Errorf("%s does not forward: %w\n%s", s.Subject, err, s.Log())
 		}
 	}
+}
+
+// probe makes one request in the scenario's protocol, and checks the reply.
+func (b *bench) probe(ctx context.Context, sc scenario, s *server) error {
+	if sc.isGRPC() || sc.HTTP3 {
+		sc.connections, sc.streams = 1, 1
+		_, err := b.drive(ctx, sc, s, 0)
+		return err
+	}
+	var token string
+	if sc.users > 0 {
+		token = b.tokens.issued[0]
+	}
+	resp, err := get(ctx, sc, s, token)
+	if err != nil {
+		return err
+	}
+	return checkReply(resp, sc.wantBody())
 }
 
 // get makes one request, with a token unless that is empty.
@@ -65,8 +73,12 @@ func get(ctx context.Context, sc scenario, s *server, token string) (*http.Respo
 	if token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
+	var protocols http.Protocols
+	protocols.SetHTTP1(sc.streams == 0)
+	protocols.SetHTTP2(sc.streams > 0)
+	protocols.SetUnencryptedHTTP2(sc.H2C)
 	client := http.Client{
-		Transport: &http.Transport{TLSClientConfig: tlsConfig(s), DisableKeepAlives: true},
+		Transport: &http.Transport{TLSClientConfig: tlsConfig(s), DisableKeepAlives: true, Protocols: &protocols},
 		Timeout:   requestTimeout,
 	}
 	return client.Do(req)
@@ -84,26 +96,16 @@ func checkReply(resp *http.Response, want string) error {
 // handshakes makes one request on each of many connections, and returns their
 // number. Neither wrk nor h2load can choose, or tell, whether a session is resumed.
 func handshakes(ctx context.Context, s *server, workers int, d time.Duration, resume bool) (int, error) {
-	var count atomic.Int64
-	group, ctx := errgroup.WithContext(ctx)
-	end := time.Now().Add(d)
+	loop := newClosedLoop(ctx, d)
 	for range workers {
-		group.Go(func() error {
-			session := &lastSession{offer: resume}
+		loop.start(func(context.Context) error {
 			config := tlsConfig(s)
-			config.ClientSessionCache = session
+			config.ClientSessionCache = &lastSession{offer: resume}
 			// The first handshake of a worker has nothing to resume: 16 among thousands.
-			for first := true; ctx.Err() == nil && time.Now().Before(end); first = false {
-				if err := handshake(s.TLS, config, resume && !first); err != nil {
-					return err
-				}
-				count.Add(1)
-			}
-			return ctx.Err()
+			return loop.repeat(func(turn int) error { return handshake(s.TLS, config, resume && turn > 0) })
 		})
 	}
-	err := group.Wait()
-	return int(count.Load()), err
+	return loop.wait()
 }
 
 func handshake(addr string, config *tls.Config, wantResumed bool) error {

@@ -3,7 +3,9 @@ package main
 import (
 	"bufio"
 	"context"
+	"crypto/sha1"
 	"crypto/tls"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net"
@@ -17,8 +19,6 @@ import (
 )
 
 const (
-	// idleRest is how long connections lie idle before memory is read.
-	idleRest = 15 * time.Second
 	// openers is how many connections are being opened at a time.
 	openers = 64
 
@@ -26,7 +26,9 @@ const (
 	upgradeRequest = "GET /socket HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n" +
 		"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n"
 	upgradeReply = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n" +
-		"Sec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n\r\n"
+		"Sec-WebSocket-Accept: %s\r\n\r\n"
+	// websocketGUID is hashed with the client's key to accept it (RFC 6455, section 1.3).
+	websocketGUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 )
 
 func (sc scenario) measuresMemory() bool {
@@ -34,7 +36,7 @@ func (sc scenario) measuresMemory() bool {
 }
 
 // measureIdle returns a row of the memory table: what a subject's resident memory
-// grows by, from after its first request until idleRest after the last.
+// grows by, from after its first request until the rest after the last.
 func (b *bench) measureIdle(ctx context.Context, sc scenario, sub subject) ([]string, error) {
 	var held connections
 	defer held.close()
@@ -74,7 +76,7 @@ func (b *bench) measureIdle(ctx context.Context, sc scenario, sub subject) ([]st
 		return nil, fmt.Errorf("%s: %w\n%s", sub.name, err, s.Log())
 	}
 	select {
-	case <-time.After(idleRest):
+	case <-time.After(b.rest):
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -82,11 +84,13 @@ func (b *bench) measureIdle(ctx context.Context, sc scenario, sub subject) ([]st
 	if err != nil {
 		return nil, err
 	}
-	if after.Descriptors < sc.connections {
+	// A tunnel takes a descriptor towards the origin, even where it shares the client's.
+	count := sc.connections * max(1, sc.streams)
+	if after.Descriptors < count {
 		return nil, fmt.Errorf("%s has only %d descriptors left open", sub.name, after.Descriptors)
 	}
 	return []string{
-		sc.name, sub.name, fmt.Sprintf("%.2f", float64(after.Memory-before.Memory)/1024/float64(sc.connections)),
+		sc.name, sub.name, fmt.Sprintf("%.2f", float64(after.Memory-before.Memory)/1024/float64(count)),
 		fmt.Sprintf("%.1f", float64(before.Memory)/(1<<20)), fmt.Sprintf("%.1f", float64(after.Memory)/(1<<20)),
 	}, nil
 }
@@ -102,12 +106,15 @@ func useOnce(sc scenario, s *server, held *connections) (err error) {
 		return err
 	}
 	held.add(conn)
+	if err := conn.SetDeadline(time.Now().Add(requestTimeout)); err != nil {
+		return err
+	}
+	if sc.H2C {
+		return useHTTP2Once(sc, conn)
+	}
 	request := plainRequest
 	if sc.driver == idleTunnels {
 		request = upgradeRequest
-	}
-	if err := conn.SetDeadline(time.Now().Add(requestTimeout)); err != nil {
-		return err
 	}
 	if _, err := io.WriteString(conn, request); err != nil {
 		return err
@@ -132,7 +139,8 @@ func acceptTunnels(listener net.Listener, held *connections) {
 			_, _ = io.WriteString(w, reply)
 		} else if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
 			held.add(conn)
-			_, _ = io.WriteString(conn, upgradeReply)
+			accept := sha1.Sum([]byte(r.Header.Get("Sec-WebSocket-Key") + websocketGUID))
+			fmt.Fprintf(conn, upgradeReply, base64.StdEncoding.EncodeToString(accept[:]))
 		}
 	})}
 	_ = server.Serve(listener) // until the listener is closed

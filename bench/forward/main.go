@@ -1,12 +1,12 @@
 // Forward measures the CPU that proxies spend on a request, as a multiple of
-// nginx's:
+// a reference's, which is nginx unless -reference names another:
 //
 //	go run -C bench ./forward
 //
 // Separate runs on a shared machine differ by tens of percent. So each subject
-// runs at the same time as an nginx, both pinned to one core, and each under
-// its own load generator on another core, where the origin runs too. Whatever
-// slows the machine then slows both. nginx against itself shows what error remains.
+// runs at the same time as the reference, both pinned to one core, and each under
+// its own load on another core, where the origin runs too. Whatever slows the
+// machine then slows both. The reference against itself shows what error remains.
 // The token scenarios measure in the same way what checking a JWT adds to a plain route.
 // The idle scenarios measure resident memory.
 //
@@ -55,34 +55,63 @@ func run(o options) (err error) {
 	}
 
 	results := newTables()
-	var failure error
+	var failures []error
 	for _, sc := range b.scenarios {
-		for _, pair := range b.pairs(sc) {
-			var row []string
-			if sc.measuresMemory() {
-				if row, err = b.measureIdle(ctx, sc, pair[0]); err != nil {
-					return err
-				}
-				results.memory.Add(row...)
-			} else {
-				rounds, invalid, err := b.measure(ctx, sc, pair)
-				if err != nil {
-					return err
-				}
-				if invalid > 0 {
-					failure = errors.New("some rounds were invalid")
-				}
-				row = results.add(b, sc, pair[0], rounds, invalid)
-			}
-			fmt.Fprintln(os.Stderr, strings.Join(row[:4], "  "))
+		failures = append(failures, b.play(ctx, sc, results))
+		if ctx.Err() != nil {
+			return ctx.Err()
 		}
 	}
 	results.print()
 	b.printMethod(ctx)
-	return failure
+	return errors.Join(failures...)
 }
 
-// prepare finds or builds the subjects, and starts the origin.
+// play measures every pair of a scenario. One that fails does not stop the others.
+func (b *bench) play(ctx context.Context, sc scenario, results *tables) error {
+	origin, err := b.startOrigin(ctx, sc)
+	if err != nil {
+		return err
+	}
+	defer origin.Stop()
+	b.origin = origin.Plain
+
+	var failures []error
+	for _, pair := range b.pairs(sc) {
+		row, err := b.enter(ctx, sc, pair, results)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if row != nil {
+			fmt.Fprintln(os.Stderr, strings.Join(row[:5], "  "))
+		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s, %s: %w", sc.name, pair[0].name, err))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// enter measures a pair, and returns the row that it has added to the results, if any.
+func (b *bench) enter(ctx context.Context, sc scenario, pair [2]subject, results *tables) ([]string, error) {
+	if sc.measuresMemory() {
+		row, err := b.measureIdle(ctx, sc, pair[0])
+		if err == nil {
+			results.memory.Add(row...)
+		}
+		return row, err
+	}
+	rounds, invalid, err := b.measure(ctx, sc, pair)
+	if err != nil {
+		return nil, err
+	}
+	if invalid > 0 {
+		err = fmt.Errorf("%d of %d rounds were invalid", invalid, b.rounds)
+	}
+	return results.add(b, sc, pair, rounds, invalid), err
+}
+
+// prepare finds or builds the programs, and writes the files that they share.
 func (b *bench) prepare(ctx context.Context) (err error) {
 	if b.subjectCore, b.loadCore, err = rig.Cores(); err != nil {
 		return err
@@ -109,8 +138,13 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 		}
 	}
 	b.subjects = found
+	if slices.ContainsFunc(b.scenarios, scenario.isGRPC) {
+		if b.grpcOrigin, err = b.rig.Build(ctx, "./forward/grpcorigin"); err != nil {
+			return err
+		}
+	}
 
-	// The handshake scenarios make their load in this process.
+	// The handshake, gRPC and HTTP/3 scenarios make their load in this process.
 	if err := rig.PinSelf(ctx, b.loadCore); err != nil {
 		return err
 	}
@@ -123,24 +157,21 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 	if _, err := b.rig.Write("large", scenario{path: "large"}.wantBody()); err != nil {
 		return err
 	}
-	s, err := b.start(ctx, scenario{}, origin, b.loadCore)
-	if err != nil {
-		return err
-	}
-	b.origin = s.Plain
 	return b.prepareTokens(ctx)
 }
 
 func (b *bench) printMethod(ctx context.Context) {
+	var references []subject
 	for _, sc := range b.scenarios {
 		fmt.Printf("- %s: %s\n", sc.name, sc.about)
+		references = append(references, b.referenceFor(sc))
 	}
 	versions := []string{"checkout " + rig.Commit(ctx)}
 	if b.binary != "" {
 		versions[0] = "plateau from " + b.binary
 	}
-	tools := []subject{baseline, {program: "wrk", versionArg: "-v"}, {program: "h2load", versionArg: "--version"}, {program: "openssl", versionArg: "version"}}
-	for _, sub := range slices.Concat(b.subjects, tools) {
+	tools := []subject{nginx, {program: "wrk", versionArg: "-v"}, {program: "h2load", versionArg: "--version"}, {program: "openssl", versionArg: "version"}}
+	for _, sub := range slices.Concat(b.subjects, references, tools) {
 		if sub.build == nil {
 			if version := sub.program + " " + rig.Version(ctx, sub.program, sub.versionArg); !slices.Contains(versions, version) {
 				versions = append(versions, version)
@@ -148,18 +179,22 @@ func (b *bench) printMethod(ctx context.Context) {
 		}
 	}
 	fmt.Printf(`
-Medians of %d rounds of %v after a warm-up. Each subject shares core %s with an nginx; the load and the origin share
-core %s, so the rates are not capacities. The origin speaks plain HTTP/1.1, and its reply has %d bytes. Nobody logs
-requests unless the scenario says so. Plateau has its default settings, with metrics on; it adds X-Forwarded-* headers, which nginx is spared.
+Medians of %d rounds of %v after a warm-up. Each subject shares core %s with its reference; the load and the origin share
+core %s, so the rates are not capacities. The origin's reply has %d bytes. Unless the scenario says otherwise, the origin
+speaks plain HTTP/1.1 and nobody logs requests. Plateau has its default settings, with metrics on; it adds X-Forwarded-*
+headers, which nginx and HAProxy are spared.
 TLS: %s.
 Versions: %s.
 Machine: %s.
 `, b.rounds, b.duration, b.subjectCore, b.loadCore, len(reply), tlsSettings, strings.Join(versions, ", "), rig.Hardware())
 	if issued := b.tokens.issued; len(issued) > 0 {
-		fmt.Printf(`With tokens, a subject runs beside itself with a plain route, not beside nginx, and both get the same requests. A token
+		fmt.Printf(`With tokens, a subject runs beside itself with a plain route, not beside the reference, and both get the same requests. A token
 has %d bytes. Redis runs on the load's core, and its CPU is not counted. HAProxy checks the signature and the claims,
 with no cache, list or limit.
 `, len(issued[0]))
+	}
+	if slices.ContainsFunc(b.scenarios, scenario.measuresMemory) {
+		fmt.Printf("Memory is read %v after the last connection was used.\n", b.rest)
 	}
 	if b.profile != "" {
 		fmt.Println("Plateau's figure includes the cost of profiling it.")

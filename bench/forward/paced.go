@@ -9,14 +9,14 @@ import (
 	"example.com/plateau/bench/internal/rig"
 )
 
-// setPace finds the baseline's top rate under wrk, and from it the rate of a paced scenario.
+// setPace finds the reference's top rate under wrk, and from it the rate of a paced scenario.
 func (b *bench) setPace(ctx context.Context, sc scenario, pair [2]*server) (err error) {
 	if b.generator, err = b.rig.Plateau(ctx, b.generator); err != nil {
 		return err
 	}
 	sc.driver = wrk
 	top, err := b.round(ctx, sc, pair, warmUp)
-	b.rate = int(sc.share * float64(top.baseline.requests) / warmUp.Seconds())
+	b.rate = int(sc.share * float64(top.reference.requests) / warmUp.Seconds())
 	return err
 }
 

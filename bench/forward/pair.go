@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
+	"slices"
 	"time"
 
 	"github.com/google/pprof/profile"
@@ -21,7 +23,8 @@ type bench struct {
 	rig                   *rig.Rig
 	subjectCore, loadCore rig.Core
 	cert                  rig.Certificate
-	origin                string // its address
+	origin                string // its address, in the current scenario
+	grpcOrigin            string // a program
 	tokens                tokens
 	started               int // servers so far
 	// generator is the plateau that sends paced load, at rate.
@@ -41,9 +44,39 @@ type cost struct {
 func (c cost) microseconds() float64 { return c.cpu.Seconds() * 1e6 / float64(c.requests) }
 
 // A round is two servers' costs over the same seconds, on the same core.
-type round struct{ subject, baseline cost }
+type round struct{ subject, reference cost }
 
-// measure runs a subject beside its baseline, both freshly started. A round with a
+// referenceFor returns the chosen reference, or if that cannot play sc, a peer that can.
+func (o options) referenceFor(sc scenario) subject {
+	if sc.suits(o.reference) {
+		return o.reference
+	}
+	return sc.peers[0]
+}
+
+// pairs returns what a scenario measures, each beside its reference. The control is first.
+func (o options) pairs(sc scenario) (pairs [][2]subject) {
+	if sc.users > 0 {
+		return o.guardedPairs()
+	}
+	reference := o.referenceFor(sc)
+	if _, err := exec.LookPath(reference.program); err != nil && reference.optional {
+		fmt.Fprintf(os.Stderr, "leaving out %s: %v\n", sc.name, err)
+		return nil
+	}
+	// Memory is measured alone, so there the reference is a subject like any other.
+	if o.control || sc.measuresMemory() && slices.ContainsFunc(o.subjects, reference.is) {
+		pairs = append(pairs, [2]subject{reference, reference})
+	}
+	for _, sub := range o.subjects {
+		if sc.suits(sub) && !sub.is(reference) {
+			pairs = append(pairs, [2]subject{sub, reference})
+		}
+	}
+	return pairs
+}
+
+// measure runs a subject beside its reference, both freshly started. A round with a
 // failed request is reported and left out; invalid counts those.
 func (b *bench) measure(ctx context.Context, sc scenario, subjects [2]subject) (rounds []round, invalid int, err error) {
 	var pair [2]*server
@@ -70,7 +103,7 @@ func (b *bench) measure(ctx context.Context, sc scenario, subjects [2]subject) (
 	}
 
 	var profiling errgroup.Group
-	if b.profile != "" && subjects[0].name == "plateau" {
+	if b.profile != "" && subjects[0].is(plateau) {
 		profiling.Go(func() error { return b.saveProfile(ctx, pair[0], time.Duration(b.rounds)*b.duration) })
 	}
 	for i := 0; i < b.rounds && ctx.Err() == nil; i++ {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,15 +22,20 @@ type scenario struct {
 	driver      driver
 	tls         bool
 	connections int
+	// streams is how many requests or tunnels share an HTTP/2 or HTTP/3 connection at a time.
+	// Zero means HTTP/1.1.
+	streams int
+	// peers are those whose configs can play the scenario, beside Plateau. Empty means all.
+	peers []subject
 	// path is asked for beneath the root.
 	path string
-	// args are added to those of wrk or h2load.
+	// args are added to those of wrk.
 	args []string
 	// upload is the size of a body to POST.
 	upload int
 	Tuning
 	unpinned bool
-	// share is the part of the baseline's top rate that a paced driver sends.
+	// share is the part of the reference's top rate that a paced driver sends.
 	share float64
 	// inTurn loads one server at a time, for a latency that the other has no part in.
 	inTurn bool
@@ -49,6 +55,12 @@ type Tuning struct {
 	Collector string
 	// Recorder turns Plateau's flight recorder on.
 	Recorder bool
+	// H2C has the plain listener speak HTTP/2, by prior knowledge.
+	H2C bool
+	// H2COrigin has the origin do so.
+	H2COrigin bool
+	// HTTP3 adds HTTP/3 to the TLS listener, on the same port.
+	HTTP3 bool
 }
 
 // A driver makes a scenario's requests.
@@ -60,31 +72,56 @@ const (
 	paced
 	fullHandshakes
 	resumedHandshakes
+	grpcCalls
+	grpcStreams
+	http3Requests
 	// These two measure memory, not CPU.
 	idleConnections
 	idleTunnels
+)
+
+var (
+	onlyNginx = []subject{nginx}
+	h2cPeers  = []subject{nginx, haproxy, caddy}
+
+	h2cIn   = Tuning{H2C: true}
+	h2cBoth = Tuning{H2C: true, H2COrigin: true}
 )
 
 var scenarios = []scenario{
 	{name: "h1", about: "HTTP/1.1, 64 connections", driver: wrk, connections: 64},
 	{name: "h1-1000", about: "HTTP/1.1, 1,000 connections", driver: wrk, connections: 1000},
 	{name: "unpinned", about: "h1, with the proxies and wrk free to use every core", driver: wrk, connections: 64, unpinned: true},
-	{name: "tenth", about: "evenly spaced requests at a tenth of nginx's rate in h1", driver: paced, connections: 64, share: 0.1},
-	{name: "half", about: "one proxy at a time, at half of the top rate of nginx alone", driver: paced, connections: 64, share: 0.5, inTurn: true},
+	{name: "tenth", about: "evenly spaced requests at a tenth of the reference's rate in h1", driver: paced, connections: 64, share: 0.1},
+	{name: "half", about: "one proxy at a time, at half of the top rate of the reference alone", driver: paced, connections: 64, share: 0.5, inTurn: true},
 	{name: "browser", about: "h1 with a browser's 15 fields, about 1.2 KB, and 12 in the reply", driver: wrk, connections: 64,
-		path: "page", args: browserFields},
+		path: "page", args: wrkHeaders(browserFields)},
 	{name: "post", about: "h1 with a POST of 16 KiB", driver: wrk, connections: 64, upload: 16 << 10, Tuning: Tuning{Bulk: true}},
 	{name: "large", about: "replies of 1 MiB, 16 connections", driver: wrk, connections: 16, path: "large", Tuning: Tuning{Bulk: true}},
 	{name: "logs", about: "h1 with access logs to a file; nginx's is in its combined format, with a 64 KiB buffer",
-		driver: wrk, connections: 64, Tuning: Tuning{Logs: true}},
-	{name: "traced", about: "h1, with Plateau alone tracing every request", driver: wrk, connections: 64, Tuning: Tuning{Collector: "/v1/traces"}},
-	{name: "traced-down", about: "traced, with a collector that answers 503", driver: wrk, connections: 64, Tuning: Tuning{Collector: "/down"}},
-	{name: "recorder", about: "h1, with Plateau's flight recorder and an objective", driver: wrk, connections: 64, Tuning: Tuning{Recorder: true}},
+		driver: wrk, connections: 64, Tuning: Tuning{Logs: true}, peers: onlyNginx},
+	{name: "traced", about: "h1, with Plateau alone tracing every request", driver: wrk, connections: 64,
+		Tuning: Tuning{Collector: "/v1/traces"}, peers: onlyNginx},
+	{name: "traced-down", about: "traced, with a collector that answers 503", driver: wrk, connections: 64,
+		Tuning: Tuning{Collector: "/down"}, peers: onlyNginx},
+	{name: "recorder", about: "h1, with Plateau's flight recorder and an objective", driver: wrk, connections: 64,
+		Tuning: Tuning{Recorder: true}, peers: onlyNginx},
 	{name: "close", about: "a new connection for each request, 64 at a time", driver: wrk, connections: 64,
 		args: []string{"--header=Connection: close"}},
 	{name: "tls", about: "HTTP/1.1 over TLS, 64 connections", driver: wrk, tls: true, connections: 64},
-	{name: "h2", about: "HTTP/2 over TLS, 8 connections of 8 streams", driver: h2load, tls: true, connections: 8,
-		args: []string{"--max-concurrent-streams=8"}},
+	{name: "h2", about: "HTTP/2 over TLS, 8 connections of 8 streams", driver: h2load, tls: true, connections: 8, streams: 8},
+	{name: "h2c", about: "HTTP/2 without TLS, 8 connections of 8 streams", driver: h2load, connections: 8, streams: 8,
+		Tuning: h2cIn, peers: h2cPeers},
+	{name: "h2c-64", about: "h2c, with 64 connections of 1 stream", driver: h2load, connections: 64, streams: 1,
+		Tuning: h2cIn, peers: h2cPeers},
+	{name: "h2c-h2c", about: "h2c, to the origin too; nginx uses grpc_pass, with a connection for each request in flight",
+		driver: h2load, connections: 8, streams: 8, Tuning: h2cBoth, peers: h2cPeers},
+	{name: "grpc", about: "h2c-h2c between a grpc-go client and server: unary calls that echo 64 bytes",
+		driver: grpcCalls, connections: 8, streams: 8, Tuning: h2cBoth, peers: h2cPeers},
+	{name: "grpc-stream", about: "grpc, with bidirectional streams that last the round; a message and its echo count as one request",
+		driver: grpcStreams, connections: 8, streams: 8, Tuning: h2cBoth, peers: h2cPeers},
+	{name: "h3", about: "HTTP/3 from a quic-go client, 8 connections of 8 streams", driver: http3Requests, tls: true, connections: 8, streams: 8,
+		Tuning: Tuning{HTTP3: true}, peers: []subject{caddy}},
 	{name: "full", about: "a full handshake and one request, 16 at a time", driver: fullHandshakes, tls: true, connections: 16},
 	{name: "resumed", about: "a resumed handshake and one request, 16 at a time", driver: resumedHandshakes, tls: true, connections: 16},
 	{name: "token", about: "h1 with one RS256 token; a scope, both lists in Redis, and a limit by subject in Redis",
@@ -94,23 +131,39 @@ var scenarios = []scenario{
 	{name: "idle", about: "9,000 keep-alive connections, each used once", driver: idleConnections, connections: 9000},
 	{name: "idle-tls", about: "idle, over TLS", driver: idleConnections, tls: true, connections: 9000},
 	{name: "idle-ws", about: "9,000 silent WebSockets, each with its connection to the origin", driver: idleTunnels, connections: 9000},
+	{name: "idle-h2", about: "9,000 h2c connections, each used once for the request and reply of browser",
+		driver: idleConnections, connections: 9000, streams: 1, path: "page", Tuning: h2cIn, peers: h2cPeers},
+	{name: "idle-ws-h2", about: "idle-ws over h2c (RFC 8441), 100 on a connection; the figure is for each WebSocket",
+		driver: idleTunnels, connections: 90, streams: 100, Tuning: h2cIn, peers: []subject{haproxy}},
 }
 
+// browserFields are what Chrome sends for a page over HTTP/1.1, but for Host.
 var browserFields = []string{
-	"--header=Connection: keep-alive",
-	`--header=sec-ch-ua: "Chromium";v="140", "Not=A?Brand";v="24", "Google Chrome";v="140"`,
-	"--header=sec-ch-ua-mobile: ?0",
-	`--header=sec-ch-ua-platform: "Linux"`,
-	"--header=Upgrade-Insecure-Requests: 1",
-	"--header=User-Agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36",
-	"--header=Accept: text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,image/apng,*/*;q=0.8",
-	"--header=Sec-Fetch-Site: same-origin",
-	"--header=Sec-Fetch-Mode: navigate",
-	"--header=Sec-Fetch-Dest: document",
-	"--header=Referer: https://shop.example.com/catalogue/garden?page=2&sort=price",
-	"--header=Accept-Encoding: gzip, deflate, br, zstd",
-	"--header=Accept-Language: en-GB,en;q=0.9,de;q=0.8",
-	"--header=Cookie: session=" + strings.Repeat("8f14e45fceea167a", 32) + "; theme=dark; consent=necessary",
+	"Connection: keep-alive",
+	`sec-ch-ua: "Chromium";v="140", "Not=A?Brand";v="24", "Google Chrome";v="140"`,
+	"sec-ch-ua-mobile: ?0",
+	`sec-ch-ua-platform: "Linux"`,
+	"Upgrade-Insecure-Requests: 1",
+	"User-Agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36",
+	"Accept: text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,image/apng,*/*;q=0.8",
+	"Sec-Fetch-Site: same-origin",
+	"Sec-Fetch-Mode: navigate",
+	"Sec-Fetch-Dest: document",
+	"Referer: https://shop.example.com/catalogue/garden?page=2&sort=price",
+	"Accept-Encoding: gzip, deflate, br, zstd",
+	"Accept-Language: en-GB,en;q=0.9,de;q=0.8",
+	"Cookie: session=" + strings.Repeat("8f14e45fceea167a", 32) + "; theme=dark; consent=necessary",
+}
+
+func wrkHeaders(fields []string) (args []string) {
+	for _, field := range fields {
+		args = append(args, "--header="+field)
+	}
+	return args
+}
+
+func (sc scenario) suits(sub subject) bool {
+	return len(sc.peers) == 0 || sub.isPlateau() || slices.ContainsFunc(sc.peers, sub.is)
 }
 
 func (sc scenario) url(s *server) string {
@@ -154,12 +207,16 @@ func (b *bench) drive(ctx context.Context, sc scenario, s *server, d time.Durati
 	case wrk:
 		c.requests, err = b.rig.Wrk(ctx, load)
 	case h2load:
-		load.Args = append([]string{"--groups=X25519", "--tls13-ciphers=TLS_AES_128_GCM_SHA256"}, sc.args...)
-		c.requests, err = b.rig.H2load(ctx, load)
+		load.Args = []string{"--groups=X25519", "--tls13-ciphers=TLS_AES_128_GCM_SHA256", fmt.Sprint("--max-concurrent-streams=", sc.streams)}
+		c.requests, err = b.rig.H2load(ctx, load, len(sc.wantBody()))
 	case paced:
 		return b.pace(ctx, load)
 	case fullHandshakes, resumedHandshakes:
 		c.requests, err = handshakes(ctx, s, sc.connections, d, sc.driver == resumedHandshakes)
+	case grpcCalls, grpcStreams:
+		c.requests, err = loadGRPC(ctx, sc, s, d)
+	case http3Requests:
+		c.requests, err = loadHTTP3(ctx, sc, s, d)
 	default:
 		panic(fmt.Sprint("unknown driver ", sc.driver))
 	}

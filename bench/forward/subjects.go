@@ -26,27 +26,27 @@ type subject struct {
 	guarded bool
 }
 
-const (
-	nginxArgs   = "-e stderr -p . -c {{.File}}"
-	plateauArgs = "serve --config {{.File}}"
-)
-
 var (
-	origin   = subject{name: "origin", program: "nginx", config: "origin.conf", args: nginxArgs}
-	baseline = subject{name: "nginx", program: "nginx", versionArg: "-v", config: "nginx.conf", args: nginxArgs}
+	nginx   = subject{name: "nginx", program: "nginx", versionArg: "-v", config: "nginx.conf", args: "-e stderr -p . -c {{.File}}"}
+	plateau = subject{name: "plateau", build: buildPlateau, config: "plateau.yaml", args: "serve --config {{.File}}"}
+	haproxy = subject{name: "haproxy", program: "haproxy", versionArg: "-v", config: "haproxy.cfg", args: "-db -f {{.File}}"}
+	caddy   = subject{name: "caddy", program: "caddy", optional: true, versionArg: "version", config: "caddy.json", args: "run --config {{.File}}"}
 
-	// Each of the subjects runs beside the baseline. The first is the control.
 	subjects = []subject{
-		baseline,
-		{name: "plateau", build: buildPlateau, config: "plateau.yaml", args: plateauArgs},
-		{name: "haproxy", program: "haproxy", versionArg: "-v", config: "haproxy.cfg", args: "-db -f {{.File}}"},
+		nginx,
+		plateau,
+		haproxy,
 		{name: "reverseproxy", build: buildReverseProxy,
 			args: "-plain {{.Plain}} -tls {{.TLS}} -cert {{.CertFile}} -key {{.KeyFile}} -origin {{.Origin}}"},
-		{name: "caddy", program: "caddy", optional: true, versionArg: "version", config: "caddy.json", args: "run --config {{.File}}"},
+		caddy,
 		{name: "traefik", program: "traefik", optional: true, versionArg: "version", config: "traefik.yaml", args: "--configFile={{.File}}"},
 		{name: "traefik-fast", program: "traefik", optional: true, versionArg: "version", config: "traefik.yaml", args: "--configFile={{.File}}"},
 	}
 )
+
+func (s subject) is(other subject) bool { return s.name == other.name }
+
+func (s subject) isPlateau() bool { return s.config == plateau.config }
 
 func buildPlateau(ctx context.Context, r *rig.Rig) (string, error) { return r.Plateau(ctx, "") }
 
@@ -102,6 +102,15 @@ func (b *bench) start(ctx context.Context, sc scenario, sub subject, core rig.Co
 	}
 	s.Process, err = b.rig.Start(ctx, command)
 	return s, err
+}
+
+// startOrigin starts what the subjects of a scenario forward to.
+func (b *bench) startOrigin(ctx context.Context, sc scenario) (*server, error) {
+	origin := subject{name: "origin", program: nginx.program, config: "origin.conf", args: nginx.args}
+	if sc.isGRPC() {
+		origin = subject{name: "origin", program: b.grpcOrigin, args: "-listen {{.Plain}}"}
+	}
+	return b.start(ctx, scenario{Tuning: Tuning{H2COrigin: sc.H2COrigin}}, origin, b.loadCore)
 }
 
 func (b *bench) writeConfig(file, config string, s *server) error {

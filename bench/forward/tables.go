@@ -11,11 +11,10 @@ import (
 type tables struct{ cpu, tokens, latency, memory rig.Table }
 
 func newTables() *tables {
-	peer := baseline.name
 	return &tables{
-		cpu:     rig.Table{{"scenario", "subject", "CPU vs " + peer, "rounds", "µs/request", peer + "'s µs", "requests/s", peer + "'s"}},
-		tokens:  rig.Table{{"scenario", "subject", "CPU vs plain route", "rounds", "µs/request", "plain µs", "requests/s", "plain"}},
-		latency: rig.Table{{"scenario", "subject", "P99 vs " + peer, "rounds", "P99 ms", peer + "'s ms", "requests/s", peer + "'s"}},
+		cpu:     rig.Table{{"scenario", "subject", "reference", "CPU vs reference", "rounds", "µs/request", "reference's", "requests/s", "reference's"}},
+		tokens:  rig.Table{{"scenario", "subject", "reference", "CPU vs plain route", "rounds", "µs/request", "plain µs", "requests/s", "plain"}},
+		latency: rig.Table{{"scenario", "subject", "reference", "P99 vs reference", "rounds", "P99 ms", "reference's", "requests/s", "reference's"}},
 		memory:  rig.Table{{"scenario", "subject", "KiB a connection", "MiB before", "MiB after"}},
 	}
 }
@@ -29,7 +28,7 @@ func (t *tables) print() {
 }
 
 // add enters a subject's rounds in the table of their scenario, and returns the row.
-func (t *tables) add(b *bench, sc scenario, sub subject, rounds []round, invalid int) []string {
+func (t *tables) add(b *bench, sc scenario, pair [2]subject, rounds []round, invalid int) []string {
 	table, figure, format := &t.cpu, cost.microseconds, "%.1f"
 	switch {
 	case sc.users > 0:
@@ -37,11 +36,12 @@ func (t *tables) add(b *bench, sc scenario, sub subject, rounds []round, invalid
 	case sc.inTurn:
 		table, figure, format = &t.latency, func(c cost) float64 { return c.p99.Seconds() * 1e3 }, "%.2f"
 	}
+	sub, reference := pair[0], pair[1]
 	name := sub.name
-	if name == baseline.name || (sc.users > 0 && !sub.guarded) {
+	if sub.is(reference) && !sub.guarded {
 		name += " (control)"
 	}
-	row := []string{sc.name, name, "-", "all invalid", "-", "-", "-", "-"}
+	row := []string{sc.name, name, reference.name, "-", "all invalid", "-", "-", "-", "-"}
 	if len(rounds) == 0 {
 		table.Add(row...)
 		return row
@@ -56,16 +56,16 @@ func (t *tables) add(b *bench, sc scenario, sub subject, rounds []round, invalid
 	median := func(format string, figure func(round) float64) string {
 		return fmt.Sprintf(format, rig.Median(each(figure)))
 	}
-	ratio := func(r round) float64 { return figure(r.subject) / figure(r.baseline) }
+	ratio := func(r round) float64 { return figure(r.subject) / figure(r.reference) }
 	spread := fmt.Sprintf("%.2f to %.2f", slices.Min(each(ratio)), slices.Max(each(ratio)))
 	if invalid > 0 {
 		spread += fmt.Sprintf(", %d invalid", invalid)
 	}
-	row = append(row[:2], median("%.2f", ratio), spread,
+	row = append(row[:3], median("%.2f", ratio), spread,
 		median(format, func(r round) float64 { return figure(r.subject) }),
-		median(format, func(r round) float64 { return figure(r.baseline) }),
+		median(format, func(r round) float64 { return figure(r.reference) }),
 		median("%.0f", func(r round) float64 { return float64(r.subject.requests) / b.duration.Seconds() }),
-		median("%.0f", func(r round) float64 { return float64(r.baseline.requests) / b.duration.Seconds() }),
+		median("%.0f", func(r round) float64 { return float64(r.reference.requests) / b.duration.Seconds() }),
 	)
 	table.Add(row...)
 	return row

@@ -29,22 +29,18 @@ type tokens struct {
 // limit in its own, and verifies the signature of every request.
 var checksTokens = []string{"plateau", "haproxy"}
 
-// pairs returns what a scenario measures, each beside its baseline. With tokens,
-// that is a subject's guarded route beside its own plain one.
-func (b *bench) pairs(sc scenario) (pairs [][2]subject) {
-	for _, sub := range b.subjects {
-		switch {
-		case (sc.Logs || sc.Collector != "" || sc.Recorder) && sub.name != baseline.name && sub.name != "plateau":
-		case sc.users == 0:
-			pairs = append(pairs, [2]subject{sub, baseline})
-		case slices.Contains(checksTokens, sub.name):
-			if b.control && sub.name == "plateau" {
-				pairs = append(pairs, [2]subject{sub, sub})
-			}
-			guarded := sub
-			guarded.guarded = true
-			pairs = append(pairs, [2]subject{guarded, sub})
+// guardedPairs sets each subject's guarded route beside its own plain one.
+func (o options) guardedPairs() (pairs [][2]subject) {
+	for _, sub := range o.subjects {
+		if !slices.Contains(checksTokens, sub.name) {
+			continue
 		}
+		if o.control && sub.is(plateau) {
+			pairs = append(pairs, [2]subject{sub, sub})
+		}
+		guarded := sub
+		guarded.guarded = true
+		pairs = append(pairs, [2]subject{guarded, sub})
 	}
 	return pairs
 }

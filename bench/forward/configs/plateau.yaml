@@ -2,6 +2,9 @@ listeners:
   - address: "{{.Plain}}"
   - address: "{{.TLS}}"
     tls: {cert: "{{.CertFile}}", key: "{{.KeyFile}}"}
+{{- if .HTTP3}}
+    http3: true
+{{- end}}
 admin: {address: "{{.Admin}}"}
 {{- if .Logs}}
 access_log: {{.Name}}.access
@@ -14,7 +17,7 @@ flight_recorder: {{.Name}}.recordings
 defaults: {objective: {p99: 1s, errors: 1%}}
 {{- end}}
 upstreams:
-  origin: {servers: ["http://{{.Origin}}"]}
+  origin: {servers: ["{{if .H2COrigin}}h2c{{else}}http{{end}}://{{.Origin}}"]}
 {{- with .Auth}}
 redis: {url: "redis://{{.Redis}}"}
 auth:

@@ -37,13 +37,14 @@ func (r *Rig) Wrk(ctx context.Context, l Load) (int, error) {
 }
 
 // H2load runs h2load and returns the number of replies. Any failure, any
-// status but 2xx and any protocol but HTTP/2 is an error.
-func (r *Rig) H2load(ctx context.Context, l Load) (int, error) {
+// status but 2xx and any protocol but HTTP/2 is an error, and so are bodies
+// that do not add up to bodySize bytes each.
+func (r *Rig) H2load(ctx context.Context, l Load, bodySize int) (int, error) {
 	report, err := r.generate(ctx, l, "h2load", fmt.Sprint("--clients=", l.Connections))
 	if err != nil {
 		return 0, err
 	}
-	return h2loadReplies(report)
+	return h2loadReplies(report, bodySize)
 }
 
 var (
@@ -51,6 +52,7 @@ var (
 	wrkCount    = regexp.MustCompile(`(\d+) requests in`)
 	h2loadCount = regexp.MustCompile(`(?s)Application protocol: h2c?\n.*` +
 		` (\d+) succeeded, 0 failed, 0 errored, 0 timeout\n.* 2xx, 0 3xx, 0 4xx, 0 5xx`)
+	h2loadData = regexp.MustCompile(`(?s) (\d+) started,.*\((\d+)\) data`)
 )
 
 func wrkReplies(report string) (int, error) {
@@ -60,7 +62,22 @@ func wrkReplies(report string) (int, error) {
 	return replies(wrkCount, report)
 }
 
-func h2loadReplies(report string) (int, error) { return replies(h2loadCount, report) }
+func h2loadReplies(report string, bodySize int) (int, error) {
+	count, err := replies(h2loadCount, report)
+	if err != nil {
+		return 0, err
+	}
+	var started, data int
+	if match := h2loadData.FindStringSubmatch(report); match != nil {
+		started, _ = strconv.Atoi(match[1]) // both are digits
+		data, _ = strconv.Atoi(match[2])
+	}
+	// Requests that were in flight at the end may have had their bodies.
+	if data < count*bodySize || data > started*bodySize {
+		return 0, fmt.Errorf("the bodies do not have %d bytes each:\n%s", bodySize, report)
+	}
+	return count, nil
+}
 
 func replies(count *regexp.Regexp, report string) (int, error) {
 	match := count.FindStringSubmatch(report)
