@@ -126,9 +126,10 @@ func (b *builder) respond(s *spec.Respond) *Respond {
 	if s == nil {
 		return nil
 	}
+	b.integer(&s.Status, 0, 200, 599)
 	body := b.at(&s.Body)
 	respond := &Respond{
-		Status:      b.integer(&s.Status, http.StatusOK, 200, 599),
+		Status:      cmp.Or(s.Status, http.StatusOK), // a mistyped 4030 still marks a route that refuses
 		ContentType: b.headerValue("content_type", &s.ContentType, "text/plain; charset=utf-8"),
 		Body:        s.Body,
 	}

@@ -148,6 +148,31 @@ func TestAProtectedRouteThatCannotBeClosedFailsTheSpec(t *testing.T) {
 	}
 }
 
+// A route with a bad path is left out, unless that would let in clients whom it means to refuse.
+func TestOnlyARouteThatRefusesSomebodyMustBeClosed(t *testing.T) {
+	for name, c := range map[string]struct {
+		defaults, route spec.Route
+		guarded         bool
+	}{
+		"auth":               {route: spec.Route{Auth: []string{"users"}}, guarded: true},
+		"an undefined auth":  {route: spec.Route{Auth: []string{"missing"}}, guarded: true},
+		"a bad range":        {route: spec.Route{Deny: []string{"nobody"}}, guarded: true},
+		"a refusal":          {route: spec.Route{Respond: &spec.Respond{Status: 403}}, guarded: true},
+		"a mistyped refusal": {route: spec.Route{Respond: &spec.Respond{Status: 4030}}, guarded: true},
+		"an inherited auth":  {defaults: spec.Route{Auth: []string{"users"}}, guarded: true},
+		"auth: none":         {defaults: spec.Route{Auth: []string{"users"}}, route: spec.Route{Auth: []string{"none"}}},
+		"allow: all":         {route: spec.Route{Allow: []string{"all"}}},
+		"a bad priority":     {route: spec.Route{Priority: "urgent"}},
+	} {
+		c.route.Path, c.defaults.Upstream = "admin/", "app"
+		s := smallSpec(spec.Route{Path: "/"}, c.route)
+		s.Auth, s.Defaults = []spec.Auth{userHeaderAuth}, c.defaults
+		if _, err := config.Build(s, config.Options{IsolateRoutes: true}); (err != nil) != c.guarded {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
 var userHeaderAuth = spec.Auth{
 	Name: "users", Secret: []string{strings.Repeat("s", 32)}, ClaimHeaders: []spec.ClaimHeader{{Name: "X-User", Claim: []string{"sub"}}},
 }

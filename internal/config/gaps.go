@@ -23,8 +23,7 @@ func checkGaps(routes []*placedRoute, listeners []*Listener) {
 // checkBeneath reports an exact path that keeps clients out, while the paths
 // beneath it let them in to the same server. To nginx, /admin is a prefix.
 func (l layout) checkBeneath(r *placedRoute, listeners []*Listener) {
-	if r.pattern.Prefix || r.exact || strings.HasSuffix(r.Path, "{$}") || r.Upstream == nil ||
-		new(Route).firstLacking(accessProtections, r.Route) == "" {
+	if r.pattern.Prefix || r.exact || strings.HasSuffix(r.Path, "{$}") || r.Upstream == nil || !r.restrictsAccess() {
 		return
 	}
 	for _, host := range orAny(r.Hosts) {

@@ -22,6 +22,9 @@ func (r *Route) Covers(other *Route) bool {
 // AdmitsOnly reports whether r admits no client that other would refuse.
 func (r *Route) AdmitsOnly(other *Route) bool { return r.firstLacking(accessProtections, other) == "" }
 
+// restrictsAccess reports whether r refuses some client that a plain route admits.
+func (r *Route) restrictsAccess() bool { return !new(Route).AdmitsOnly(r) }
+
 // ProtectsLike is AdmitsOnly, and also asks for other's limits, max_body and request_headers.
 func (r *Route) ProtectsLike(other *Route) bool {
 	return r.firstLacking(requestProtections, other) == ""

@@ -110,10 +110,17 @@ func defaultRoute() Route {
 }
 
 // routeSettings applies the keys that a route shares with defaults. Each falls
-// back on what r holds.
-func (b *builder) routeSettings(s *spec.Route, r *Route) {
+// back on what r holds. It reports false if the route is rejected for a key that
+// decides who is admitted.
+func (b *builder) routeSettings(s *spec.Route, r *Route) (accessValid bool) {
 	b.action(s, r)
+
+	mistakes := len(b.rejected[b.route])
 	b.access(s, &r.Access)
+	r.Allow = b.addressRule(&s.Allow, r.Allow, "all")
+	r.Deny = b.addressRule(&s.Deny, r.Deny, "none")
+	accessValid = len(b.rejected[b.route]) == mistakes
+
 	r.CORS = b.cors(s.CORS, r.CORS)
 	r.Limits = b.routeLimits(&s.Limits, r.Limits)
 	r.Priority = b.priority(&s.Priority, r.Priority)
@@ -122,11 +129,10 @@ func (b *builder) routeSettings(s *spec.Route, r *Route) {
 	}
 	r.Unprotected = !parse(b, &s.Overload, !r.Unprotected, parseRouteOverload)
 	r.RouteTelemetry = b.routeTelemetry(s, r.RouteTelemetry)
-	r.Allow = b.addressRule(&s.Allow, r.Allow, "all")
-	r.Deny = b.addressRule(&s.Deny, r.Deny, "none")
 	r.MaxBody = b.optionalSize(&s.MaxBody, r.MaxBody)
 	r.ResponseHeaders = b.headerEdits(s.ResponseHeaders, r.ResponseHeaders)
 	r.Timeouts = b.timeouts(&s.Timeouts, r.Timeouts)
+	return accessValid
 }
 
 // timeouts replaces those of t that s sets.

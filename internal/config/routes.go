@@ -72,9 +72,9 @@ func (b *builder) placeRoute(s *spec.Route) *placedRoute {
 	r := &placedRoute{Route: new(b.defaults), at: b.at(s), exact: s.Exact, everywhere: b.says(&s.Listeners, "*")}
 	r.Name, r.Path = parse(b, &s.Name, "", parseName), s.Path
 	r.pattern, r.matched = tryParse(b, &s.Path, ParsePattern)
-	r.guarded = guards(s) || guards(&b.spec.Defaults)
+	accessValid := b.routeSettings(s, r.Route)
+	r.guarded = !accessValid || r.restrictsAccess() || r.RefusesAll()
 	r.matched = b.selectors(s, r.Route, b.IsolateRoutes && !r.guarded) && r.matched
-	b.routeSettings(s, r.Route)
 	r.Canary = b.canary(s.Canary, r.Route)
 	if s.Exact && r.pattern.Prefix {
 		b.at(&s.Exact).fail("exact is for one path, but %s is a prefix; remove exact, or end the path without a slash or in /{$}", quote(r.Path))
@@ -94,10 +94,6 @@ func (b *builder) placeRoute(s *spec.Route) *placedRoute {
 		r.Name = fmt.Sprintf("%s#%d", r.Name, b.route) // metrics go by name, also those of a rejected route
 	}
 	return r
-}
-
-func guards(s *spec.Route) bool {
-	return s.Auth != nil || s.Require != nil || s.Allow != nil || s.Deny != nil || s.Respond != nil && s.Respond.Status >= 400
 }
 
 // closeIfRejected makes a route that failed alone answer 500 to all its requests.
