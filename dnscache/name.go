@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // The limits of RFC 1035, section 2.3.4, for a name written without its final dot.
@@ -15,7 +16,7 @@ const (
 
 // parseLiteral spares ordinary names the error that ParseAddr would allocate.
 func parseLiteral(host string) (netip.Addr, bool) {
-	if host == "" || !isDigit(host[len(host)-1]) && !strings.Contains(host, ":") {
+	if host == "" || !unicode.IsDigit(rune(host[len(host)-1])) && !strings.Contains(host, ":") {
 		return netip.Addr{}, false
 	}
 	addr, err := netip.ParseAddr(host)
@@ -38,7 +39,7 @@ func canonicalName(host string) (string, error) {
 			switch {
 			case r > '~':
 				return "", fmt.Errorf("%w: write international names in their xn-- form", errBadName)
-			case isDigit(byte(r)):
+			case unicode.IsDigit(r):
 			case 'a' <= r && r <= 'z', 'A' <= r && r <= 'Z', r == '-', r == '_':
 				numeric = false
 			default:
@@ -51,8 +52,6 @@ func canonicalName(host string) (string, error) {
 	}
 	return strings.ToLower(host), nil
 }
-
-func isDigit(b byte) bool { return '0' <= b && b <= '9' }
 
 // sortedSet gives equal answers an equal order, however a server shuffles them.
 func sortedSet(addrs []netip.Addr) []netip.Addr {

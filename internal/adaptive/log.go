@@ -3,7 +3,8 @@ package adaptive
 import (
 	"log/slog"
 	"strings"
-	"time"
+
+	"example.com/plateau/internal/format"
 )
 
 // report writes the line for one step in an episode of protection.
@@ -14,7 +15,7 @@ func report(log *slog.Logger, n Notice, now GateStats) {
 	why := n.Reason.Explain()
 	figures := []any{"reason", n.Reason.String(), "in_flight", n.Backlog}
 	if n.Latency > 0 {
-		figures = append(figures, "latency", rounded(n.Latency), "usual_latency", rounded(n.Usual))
+		figures = append(figures, "latency", format.RoundDuration(n.Latency), "usual_latency", format.RoundDuration(n.Usual))
 	}
 	if len(now.Classes) > 0 {
 		figures = append(figures, "requests", strings.Join(now.Classes[:min(len(now.Classes), 5)], ", "))
@@ -32,17 +33,8 @@ func report(log *slog.Logger, n Notice, now GateStats) {
 		log.Warn("this looks like overload, but protection only observes: "+why, figures...)
 	case Ended:
 		log.Info("overload protection let go: requests are no longer limited",
-			"lasted", rounded(n.Lasted), "held", n.Held, "refused", n.Refused)
+			"lasted", format.RoundDuration(n.Lasted), "held", n.Held, "refused", n.Refused)
 	case ObservedEnded:
-		log.Info("the signs of overload are gone", "lasted", rounded(n.Lasted))
+		log.Info("the signs of overload are gone", "lasted", format.RoundDuration(n.Lasted))
 	}
-}
-
-// rounded keeps three digits.
-func rounded(d time.Duration) time.Duration {
-	unit := time.Duration(1)
-	for d/unit >= 1000 {
-		unit *= 10
-	}
-	return d.Round(unit)
 }

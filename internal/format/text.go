@@ -107,6 +107,15 @@ func Round(x float64, digits int) float64 {
 	return x
 }
 
+// RoundDuration keeps three significant digits of d.
+func RoundDuration(d time.Duration) time.Duration {
+	unit := time.Duration(1)
+	for d/unit >= 1000 {
+		unit *= 10
+	}
+	return d.Round(unit)
+}
+
 // Bytes writes a size in the unit that suits it: 512 B, 20.3 MB.
 func Bytes(size float64) string {
 	units := []string{"B", "kB", "MB", "GB"}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+
+	"example.com/plateau/internal/format"
 )
 
 // A check watches for one kind of fault in one step.
@@ -64,14 +66,15 @@ func (c *check) weigh(answered *tally, spare int, shareWithout func(*slotSet) fl
 // finding says what the evidence rests on.
 func (c *check) finding() string {
 	requests := c.requests
+	canaryLine, stableLine := format.RoundDuration(c.slowAfter.canary).String(), format.RoundDuration(c.slowAfter.stable).String()
 	var ours, theirs string
 	switch c.kind {
 	case failure:
 		ours = "failed"
 	case slowReply:
-		ours, theirs = "took over "+brief(c.slowAfter.canary), " over "+brief(c.slowAfter.stable)
+		ours, theirs = "took over "+canaryLine, " over "+stableLine
 	case noReply:
-		ours, requests = "had no reply after "+brief(c.slowAfter.canary), requests.plus(c.faults)
+		ours, requests = "had no reply after "+canaryLine, requests.plus(c.faults)
 	}
 	text := fmt.Sprintf("%d of the canary's last %d requests %s", c.faults.canary, max(requests.canary, c.faults.canary), ours)
 	switch {
@@ -85,12 +88,3 @@ func (c *check) finding() string {
 
 // Percent writes a share of one to three figures.
 func Percent(share float64) string { return strconv.FormatFloat(100*share, 'g', 3, 64) + "%" }
-
-// brief writes a duration to three figures.
-func brief(d time.Duration) string {
-	unit := time.Duration(1)
-	for d/unit >= 1000 {
-		unit *= 10
-	}
-	return d.Round(unit).String()
-}
