@@ -15,14 +15,16 @@ package memlimit
 
 import (
 	"cmp"
+	"context"
 	"io/fs"
 	"log/slog"
 	"math"
 	"os"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"example.com/plateau/internal/sys/background"
 )
 
 // Config holds a Governor's settings. The zero value suits a container that
@@ -78,9 +80,7 @@ type Governor struct {
 	config Config
 	stats  atomic.Pointer[Stats]
 
-	stopOnce sync.Once
-	stop     chan struct{}
-	stopped  chan struct{}
+	running background.Task
 
 	// The rest belongs to the goroutine in run.
 	runtime    collector
@@ -103,7 +103,7 @@ func Start(config Config) *Governor {
 func start(config Config, root fs.FS) *Governor {
 	g := newGovernor(config, root, newGoRuntime(), os.Getenv)
 	g.adjust(true)
-	go g.run()
+	g.running.Start(g.run)
 	return g
 }
 
@@ -114,8 +114,6 @@ func newGovernor(config Config, root fs.FS, rt collector, getenv func(string) st
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	return &Governor{
 		config:  config,
-		stop:    make(chan struct{}),
-		stopped: make(chan struct{}),
 		runtime: rt,
 		host:    &host{root: root},
 		control: controller{gogc: defaultGOGC, maxGOGC: int64(cmp.Or(config.MaxGOGC, 1600))},
@@ -138,13 +136,9 @@ func (g *Governor) Stats() Stats { return *g.stats.Load() }
 
 // Stop ends the adjusting and puts back the settings that the Governor changed,
 // unless the user has changed them since. It may be called again.
-func (g *Governor) Stop() {
-	g.stopOnce.Do(func() { close(g.stop) })
-	<-g.stopped
-}
+func (g *Governor) Stop() { g.running.Stop() }
 
-func (g *Governor) run() {
-	defer close(g.stopped)
+func (g *Governor) run(ctx context.Context) {
 	tick := time.NewTicker(hostInterval)
 	defer tick.Stop()
 
@@ -159,7 +153,7 @@ func (g *Governor) run() {
 		case <-collected:
 			afterNextCollection(collected)
 			g.adjust(false)
-		case <-g.stop:
+		case <-ctx.Done():
 			g.restore()
 			return
 		}

@@ -156,19 +156,7 @@ func (e *cutError) Unwrap() []error { return []error{e.reason, http.ErrServerClo
 
 // poll reports whether done became true before ctx ended.
 func poll(ctx context.Context, done func() bool) bool {
-	tick := time.NewTicker(drainPoll)
-	defer tick.Stop()
-	for {
-		finished := done()
-		if ctx.Err() != nil {
-			return false
-		}
-		if finished {
-			return true
-		}
-		select {
-		case <-tick.C:
-		case <-ctx.Done():
-		}
+	for !done() && mono.Sleep(ctx, drainPoll) {
 	}
+	return ctx.Err() == nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/redis/rueidis"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/sys/background"
 	"example.com/plateau/internal/sys/mono"
 )
 
@@ -145,10 +146,7 @@ func Call[T any](c *Conn, ask func(context.Context, rueidis.Client) (T, error)) 
 		return a.value, a.err
 	}
 	if _, replied := rueidis.IsRedisErr(a.err); !replied {
-		select {
-		case c.pingNow <- struct{}{}:
-		default:
-		}
+		background.Wake(c.pingNow)
 	}
 	if errors.Is(a.err, context.DeadlineExceeded) {
 		return none, fmt.Errorf("redis did not answer within %v: %w", c.settings.Timeout, a.err)

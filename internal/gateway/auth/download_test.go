@@ -89,7 +89,7 @@ func TestRetryAfterHoldsBackTheScheduleAndTheTokens(t *testing.T) {
 			}
 			return reply(200, jwttest.KeySet(s), nil)
 		}), func() {}, quiet)
-		defer ring.stop()
+		defer ring.Stop()
 		for range 60 {
 			if refusal := findSigner(ring, s); refusal != refuse(keysUnavailable) || fetches.Load() != 1 {
 				t.Fatalf("got %v after %d fetches", refusal, fetches.Load())

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/sys/background"
 )
 
 const (
@@ -50,7 +51,7 @@ func remoteKeyring(remote *config.RemoteKeys, transport http.RoundTripper, done 
 		wake:       make(chan struct{}, 1),
 		pending:    make(chan struct{}),
 	}
-	r.start(func(ctx context.Context) {
+	r.Start(func(ctx context.Context) {
 		defer done()
 		r.fetcher.run(ctx)
 	})
@@ -81,10 +82,7 @@ func (f *fetcher) request() <-chan struct{} {
 	defer f.mu.Unlock()
 	if now := time.Now(); f.pending == nil && !now.Before(f.nextDemand) {
 		f.pending, f.nextDemand = make(chan struct{}), now.Add(demandPause)
-		select {
-		case f.wake <- struct{}{}:
-		default:
-		}
+		background.Wake(f.wake)
 	}
 	return f.pending
 }

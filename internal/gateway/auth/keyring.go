@@ -11,6 +11,7 @@ import (
 
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/jwt"
+	"example.com/plateau/internal/sys/background"
 )
 
 // A keyring holds the keys from one source, and keeps them up to date.
@@ -21,7 +22,7 @@ type keyring struct {
 	// failing says that the last attempt to get the keys failed.
 	failing atomic.Bool
 	log     *slog.Logger
-	task
+	background.Task
 }
 
 // A keySet is the keys at one time. It never changes.
@@ -78,7 +79,7 @@ func localKeyring(local *config.LocalKeys, log *slog.Logger) *keyring {
 	for file := range local.Loaded {
 		followers = append(followers, func(ctx context.Context) { follow(ctx, file, func() error { return load(file) }, report) })
 	}
-	r.start(followers...)
+	r.Start(followers...)
 	return r
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/sys/background"
 	"example.com/plateau/internal/tokenlist"
 )
 
@@ -72,14 +73,14 @@ type fileLists struct {
 	content atomic.Pointer[tokenlist.File]
 	failing atomic.Bool
 	emptyListAlert
-	task
+	background.Task
 }
 
 func newFileLists(file *config.ListFile, log *slog.Logger) *fileLists {
 	l, path := &fileLists{}, file.Path
 	log = log.With("list_file", path)
 	l.content.Store(file.Loaded)
-	l.start(func(ctx context.Context) {
+	l.Start(func(ctx context.Context) {
 		follow(ctx, path, func() error {
 			content, err := tokenlist.ReadFile(path)
 			if wasFailing := l.failing.Swap(err != nil); err == nil {

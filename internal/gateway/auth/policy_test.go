@@ -213,7 +213,7 @@ func fetchingRing(t *testing.T, publish func(context.Context) string) *keyring {
 	ring := remoteKeyring(remote, transportFunc(func(r *http.Request) (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(publish(r.Context())))}, nil
 	}), func() {}, quiet)
-	t.Cleanup(ring.stop)
+	t.Cleanup(ring.Stop)
 	return ring
 }
 

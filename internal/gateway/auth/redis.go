@@ -14,6 +14,7 @@ import (
 
 	"example.com/plateau/internal/gateway/observe/logs"
 	"example.com/plateau/internal/redisconn"
+	"example.com/plateau/internal/sys/background"
 	"example.com/plateau/internal/sys/mono"
 	"example.com/plateau/internal/tokenlist"
 )
@@ -44,7 +45,7 @@ type redisLists struct {
 	failedAt atomic.Int64
 	throttle logs.Throttle
 	emptyListAlert
-	task
+	background.Task
 }
 
 type lookupCounts struct{ answered, failed atomic.Uint64 }
@@ -72,7 +73,7 @@ type lookup struct {
 
 func newRedisLists(conn *redisconn.Conn, counts *lookupCounts, log *slog.Logger) *redisLists {
 	l := &redisLists{conn: conn, log: log, epoch: time.Now(), due: make(chan *verifiedToken, maxWaiting), counts: counts}
-	l.start(l.renew, l.watchForEmptyList)
+	l.Start(l.renew, l.watchForEmptyList)
 	return l
 }
 

@@ -213,17 +213,17 @@ func (g *Generation) Commit() (retire func()) {
 		for name, i := range old.issuers {
 			for _, ring := range i.keyrings {
 				if next := g.issuers[name]; next == nil || !slices.Contains(next.keyrings, ring) {
-					ring.stop()
+					ring.Stop()
 				}
 			}
 		}
 		for path, l := range old.files {
 			if g.files[path] != l {
-				l.stop()
+				l.Stop()
 			}
 		}
 		if old.redis != nil && old.redis != g.redis {
-			old.redis.stop()
+			old.redis.Stop()
 		}
 	}
 }

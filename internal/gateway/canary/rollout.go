@@ -9,6 +9,7 @@ import (
 
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/redisconn"
+	"example.com/plateau/internal/sys/background"
 	"example.com/plateau/internal/sys/mono"
 )
 
@@ -42,8 +43,7 @@ type Rollout struct {
 		share float64
 	}
 
-	cancel  context.CancelFunc
-	running sync.WaitGroup
+	running background.Task
 }
 
 type sideCounts struct {
@@ -70,17 +70,16 @@ func newRollout(route *config.Route, log *slog.Logger) *Rollout {
 func (r *Rollout) configure(route *config.Route, redis *redisconn.Conn) {
 	r.deciding.Lock()
 	defer r.deciding.Unlock()
-	settings := route.Canary
+	settings, first := route.Canary, r.store == nil
 	r.store, r.backup = newFileStore(settings.StateDir, route.Name, settings.Release), nil
 	if redis != nil {
 		r.store, r.backup = newRedisStore(redis, route.Name, settings.Release), r.store
 	}
-	if r.cancel == nil {
+	if first {
 		r.exchange()
-		var ctx context.Context
-		ctx, r.cancel = context.WithCancel(context.Background())
-		r.running.Go(func() { mono.Every(ctx, lookEvery, r.look) })
-		r.running.Go(func() { mono.Every(ctx, shareEvery, r.share) })
+		r.running.Start(
+			func(ctx context.Context) { mono.Every(ctx, lookEvery, r.look) },
+			func(ctx context.Context) { mono.Every(ctx, shareEvery, r.share) })
 	}
 	r.change(func(p *progress, now time.Time) {
 		r.stable = route.Upstream.Name
@@ -207,8 +206,7 @@ func (r *Rollout) status() Status {
 
 // stop ends the background work, after a last try at storing the decision.
 func (r *Rollout) stop() {
-	r.cancel()
-	r.running.Wait()
+	r.running.Stop()
 	r.share()
 }
 

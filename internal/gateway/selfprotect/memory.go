@@ -8,6 +8,7 @@ import (
 
 	"example.com/plateau/internal/adaptive"
 	"example.com/plateau/internal/buffer"
+	"example.com/plateau/internal/sys/background"
 	"example.com/plateau/internal/sys/mono"
 )
 
@@ -62,7 +63,7 @@ func (g *Guard) usableMemory() float64 {
 // queued behind thousands of them.
 func (g *Guard) checkMemory() {
 	if g.memoryLimit() > 0 && g.noteFull(read()) {
-		g.wake()
+		background.Wake(g.wakeSampler)
 	}
 }
 
@@ -71,13 +72,6 @@ func (g *Guard) noteFull(r reading) bool {
 		g.rules.Load().Mode == adaptive.Enforce && !g.memoryPinned.Load()
 	g.memoryFull.Store(full)
 	return full
-}
-
-func (g *Guard) wake() {
-	select {
-	case g.wakeSampler <- struct{}{}:
-	default:
-	}
 }
 
 // awaitCollection gives the collector a moment, since memory that is full may be
@@ -146,7 +140,7 @@ func (s *sampler) collect() {
 		m.collector.Go(func() {
 			runtime.GC()
 			m.collecting.Store(false)
-			s.wake()
+			background.Wake(s.wakeSampler)
 		})
 	}
 }

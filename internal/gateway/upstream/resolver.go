@@ -4,9 +4,9 @@ import (
 	"context"
 	"log/slog"
 	"net/netip"
-	"sync"
 
 	"example.com/plateau/dnscache"
+	"example.com/plateau/internal/sys/background"
 	"example.com/plateau/internal/sys/mono"
 )
 
@@ -15,14 +15,12 @@ import (
 type resolver struct {
 	*dnscache.Cache
 	servers  []netip.AddrPort
-	stop     context.CancelFunc
-	watching sync.WaitGroup
+	watching background.Task
 }
 
 func startResolver(settings dnscache.Config, log *slog.Logger) *resolver {
-	ctx, stop := context.WithCancel(context.Background())
-	r := &resolver{Cache: dnscache.New(settings), servers: settings.Servers, stop: stop}
-	r.watching.Go(func() { r.watch(ctx, log) })
+	r := &resolver{Cache: dnscache.New(settings), servers: settings.Servers}
+	r.watching.Start(func(ctx context.Context) { r.watch(ctx, log) })
 	return r
 }
 
@@ -42,7 +40,6 @@ func (r *resolver) watch(ctx context.Context, log *slog.Logger) {
 }
 
 func (r *resolver) Close() {
-	r.stop()
-	r.watching.Wait()
+	r.watching.Stop()
 	r.Cache.Close()
 }

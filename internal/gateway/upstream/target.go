@@ -10,6 +10,7 @@ import (
 
 	"example.com/plateau/dnscache"
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/sys/background"
 	"example.com/plateau/internal/sys/mono"
 )
 
@@ -109,12 +110,7 @@ func (t *Target) needsRefresh() bool {
 }
 
 // wakeUp asks maintain for a refresh. While one is asked for already, it takes no lock.
-func (u *Upstream) wakeUp() {
-	select {
-	case u.wake <- struct{}{}:
-	default:
-	}
-}
+func (u *Upstream) wakeUp() { background.Wake(u.wake) }
 
 // stop lets go of the servers. Requests that still have the target can use them.
 func (t *Target) stop() {

@@ -6,6 +6,7 @@ import (
 
 	"example.com/plateau/internal/lab/load/machine"
 	"example.com/plateau/internal/lab/load/pace"
+	"example.com/plateau/internal/sys/background"
 	"example.com/plateau/internal/sys/mono"
 )
 
@@ -177,7 +178,7 @@ func (d *dispatcher) takeOrRest(w *worker, now mono.Time) (job, bool) {
 		d.idle = append(d.idle, w)
 	}
 	if d.starved {
-		d.signal()
+		background.Wake(d.freed)
 	}
 	return job{}, false
 }
@@ -217,14 +218,7 @@ func (d *dispatcher) sweep(now mono.Time, all bool) {
 		d.run.tallies[0].drop(d.schedule.SkipBefore(now.Sub(d.run.start)), now, d.starved)
 	}
 	if d.starved && !d.isDue(now) {
-		d.signal()
-	}
-}
-
-func (d *dispatcher) signal() {
-	select {
-	case d.freed <- struct{}{}:
-	default:
+		background.Wake(d.freed)
 	}
 }
 

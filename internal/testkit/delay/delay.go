@@ -8,6 +8,8 @@ import (
 	"context"
 	"iter"
 	"time"
+
+	"example.com/plateau/internal/sys/mono"
 )
 
 // By makes a server or client of the test's own slower by d.
@@ -19,12 +21,8 @@ func Outlast(d time.Duration) { time.Sleep(d) }
 // Every paces traffic: it runs a loop's body after each gap, until ctx ends.
 func Every(ctx context.Context, gap time.Duration) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for i := 0; ; i++ {
-			select {
-			case <-ctx.Done():
-			case <-time.After(gap):
-			}
-			if ctx.Err() != nil || !yield(i) {
+		for i := 0; mono.Sleep(ctx, gap); i++ {
+			if !yield(i) {
 				return
 			}
 		}

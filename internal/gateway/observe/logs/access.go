@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/plateau/internal/gateway/observe/record"
+	"example.com/plateau/internal/sys/background"
 	"example.com/plateau/internal/sys/prefetch"
 )
 
@@ -57,7 +58,7 @@ func (a *Access) Redirect(out io.WriteCloser) {
 	}
 	a.out = out
 	a.mu.Unlock()
-	a.signal()
+	background.Wake(a.wake)
 }
 
 // Log queues the line for r. It builds the line in scratch, and returns that.
@@ -75,7 +76,7 @@ func (a *Access) Log(r *record.Record, scratch []byte) []byte {
 	if !fits {
 		a.dropped.Add(1)
 	} else if first {
-		a.signal()
+		background.Wake(a.wake)
 	}
 	return line
 }
@@ -88,17 +89,10 @@ func (a *Access) Close() {
 	a.mu.Lock()
 	a.closed = true
 	a.mu.Unlock()
-	a.signal()
+	background.Wake(a.wake)
 	select {
 	case <-a.done:
 	case <-time.After(closePatience):
-	}
-}
-
-func (a *Access) signal() {
-	select {
-	case a.wake <- struct{}{}:
-	default:
 	}
 }
 

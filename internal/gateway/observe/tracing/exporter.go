@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/sys/background"
 )
 
 const (
@@ -92,10 +93,7 @@ func (e *Exporter) Export(spans []byte, count int) bool {
 	if !fits {
 		e.dropped.Add(uint64(count))
 	} else if before < batchSize && before+len(spans) >= batchSize {
-		select {
-		case e.wake <- struct{}{}:
-		default:
-		}
+		background.Wake(e.wake)
 	}
 	return fits
 }

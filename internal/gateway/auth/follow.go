@@ -3,34 +3,10 @@ package auth
 import (
 	"context"
 	"os"
-	"sync"
 	"time"
 
 	"example.com/plateau/internal/files"
 )
-
-// A task is the background work of a part. The zero value has none.
-type task struct {
-	cancel  context.CancelFunc
-	running sync.WaitGroup
-}
-
-// start runs each job on a goroutine of its own. It may be called once.
-func (t *task) start(jobs ...func(context.Context)) {
-	var ctx context.Context
-	ctx, t.cancel = context.WithCancel(context.Background())
-	for _, job := range jobs {
-		t.running.Go(func() { job(ctx) })
-	}
-}
-
-// stop returns once the work has ended.
-func (t *task) stop() {
-	if t.cancel != nil {
-		t.cancel()
-		t.running.Wait()
-	}
-}
 
 const pollInterval = 100 * time.Millisecond
 
