@@ -160,15 +160,11 @@ func (g *Gate) Next() (w *Waiter, t Ticket, refusal Reason) {
 	if w == nil {
 		return nil, Ticket{}, 0
 	}
-	lane := w.lane()
-	c := lane.class
+	c := w.lane().class
 	if c.limit != nil && g.now-w.since > minDelay/4 {
 		c.limit.neededAt = g.now
 	}
-	if c.limit != nil && c.waiting == 1 && 4*c.cost() < c.limit.work {
-		lane.lost /= 2 // it has caught up, and only dear requests are in excess
-	}
-	g.queue.remove(w)
+	g.giveTurn(w)
 	if t = g.send(c, w.since); c.outlasted(g.now, w) {
 		c.freePlace(t.number)
 	}

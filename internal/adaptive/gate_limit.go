@@ -55,6 +55,15 @@ type limit struct {
 	sentAt, answeredAt, neededAt, lostAt float64
 }
 
+// addLimit puts l in force, from the places that its classes hold now. The caller
+// then gives it a throughput and a phase.
+func (g *Gate) addLimit(l *limit, gain, latency float64) {
+	l.slowdown, l.doubt, l.gain, l.latency = 1, true, gain, latency
+	l.from, l.fewest = l.places(), l.places()
+	l.quickAt, l.neededAt, l.answeredAt = g.now, g.now, g.now
+	g.limits = append(g.limits, l)
+}
+
 type phase uint8
 
 const (

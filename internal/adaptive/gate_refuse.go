@@ -150,6 +150,16 @@ func (l *lane) waitAtCap() float64 {
 	return wait
 }
 
+// giveTurn takes out of the queue a request that is admitted. It is the last chance to see
+// that a lane has caught up, since reviewLane sees only lanes with waiters.
+func (g *Gate) giveTurn(w *Waiter) {
+	l := w.lane()
+	if c := l.class; c.limit != nil && c.waiting == 1 && 4*c.cost() < c.limit.work {
+		l.lost /= 2 // only dear requests are in excess
+	}
+	g.queue.remove(w)
+}
+
 // drop takes out of the queue a request that got no turn.
 func (g *Gate) drop(w *Waiter) {
 	l := w.lane()

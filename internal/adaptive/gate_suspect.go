@@ -162,11 +162,12 @@ func (g *Gate) checkMember(c *class, flight float64) {
 		return
 	}
 	// Its backlog, let go at once, could overload its own pool.
-	own := &limit{classes: []*class{c}, work: work, latency: c.flight, slowdown: 1, gain: usualGain, doubt: true}
+	own := &limit{classes: []*class{c}, work: work}
+	g.addLimit(own, usualGain, c.flight)
 	own.throughput = max(float64(c.places())*work/max(c.flight, work), c.calmRate()*work, 1)
-	own.provenAt, own.answeredAt, own.neededAt, own.sentAt = g.now, g.now, g.now, g.now
+	own.provenAt, own.sentAt = g.now, g.now
 	own.settle(g.now)
-	c.limit, c.strays, g.limits = own, 0, append(g.limits, own)
+	c.limit, c.strays = own, 0
 }
 
 func (c *class) leaveLimit() {

@@ -26,11 +26,9 @@ func (g *Gate) startTrial(l *limit) {
 	for _, c := range classes {
 		l.join(c)
 	}
-	l.firstFlight, l.quickAt = first.flight, g.now
-	l.slowdown, l.gain, l.doubt = 1, generousGain, true
-	l.latency, l.delay = max(first.level, first.flight), first.level-first.usual.mean
-	l.from, l.fewest, l.throughput = l.places(), l.places(), l.demand
-	l.neededAt, l.answeredAt, l.until = g.now, g.now, g.now+5*l.latency
+	g.addLimit(l, generousGain, max(first.level, first.flight))
+	l.firstFlight, l.delay = first.flight, first.level-first.usual.mean
+	l.throughput, l.until = l.demand, g.now+5*l.latency
 	if first.unanswered > 0 && first.late > 0 {
 		l.answeredAt = max(first.lateAt, first.work.addedAt)
 	}
@@ -38,7 +36,6 @@ func (g *Gate) startTrial(l *limit) {
 	if g.settings.Mode == Observe {
 		l.phase = observing
 	}
-	g.limits = append(g.limits, l)
 	g.noteSuspected(l)
 }
 
