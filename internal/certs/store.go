@@ -2,6 +2,7 @@ package certs
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -20,6 +21,15 @@ import (
 type Pair struct {
 	CertFile, KeyFile string
 	Certificate       *tls.Certificate
+}
+
+// Equal reports whether two pairs have the same files and chain. Either may be nil.
+func (p *Pair) Equal(other *Pair) bool {
+	if p == nil || other == nil {
+		return p == other
+	}
+	return p.CertFile == other.CertFile && p.KeyFile == other.KeyFile &&
+		slices.EqualFunc(p.Certificate.Certificate, other.Certificate.Certificate, bytes.Equal)
 }
 
 // A Store picks certificates for handshakes, and follows their files. It is
@@ -108,14 +118,9 @@ func (s *Store) GetCertificate(hello *tls.ClientHelloInfo) (*tls.Certificate, er
 		if CheckDates(cert, now) == nil {
 			return cert, nil
 		}
-		if lapsed == nil {
-			lapsed = cert
-		}
+		lapsed = cmp.Or(lapsed, cert)
 	}
-	if lapsed != nil {
-		return lapsed, nil
-	}
-	return candidates[0], nil // crypto/tls will tell the client why it does not fit
+	return cmp.Or(lapsed, candidates[0]), nil // if none fits, crypto/tls will tell the client why
 }
 
 func (c *certSet) candidates(hello *tls.ClientHelloInfo) []*tls.Certificate {

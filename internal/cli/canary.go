@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -98,11 +97,8 @@ func (o *canaryOptions) print(w io.Writer, report canary.Report) error {
 }
 
 func describeCanary(s canary.Status) string {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	row := func(label, layout string, args ...any) {
-		fmt.Fprintf(table, "%s\t%s\n", label, format.Printable(fmt.Sprintf(layout, args...)))
-	}
+	var table format.Table
+	row := func(label, layout string, args ...any) { table.Add(label, fmt.Sprintf(layout, args...)) }
 	side := func(label string, side canary.SideStatus) {
 		latency := ""
 		if side.P50 > 0 {
@@ -121,6 +117,5 @@ func describeCanary(s canary.Status) string {
 	if s.StoreError != "" {
 		row("not stored", "%s", s.StoreError)
 	}
-	_ = table.Flush() // a strings.Builder cannot fail
-	return text.String()
+	return table.String()
 }

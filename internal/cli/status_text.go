@@ -96,16 +96,10 @@ func largest(parts map[string]float64, show func(float64) string) string {
 }
 
 func protectionTable(upstreams []status.Upstream) format.Table {
-	share := func(of *float64, otherwise string) string {
-		if of == nil {
-			return otherwise
-		}
-		return format.Percent(*of)
-	}
 	table := format.Table{{"UPSTREAM", "PROTECTION", "IN FLIGHT", "LIMIT", "QUEUED", "HEADROOM", "BREAKER", "REUSE"}}
 	for _, u := range upstreams {
 		o := u.Overload
-		state, limit := o.State, "none"
+		state, limit, headroom := o.State, "none", "unknown"
 		if o.Reason != "" {
 			state += " (" + o.Reason + ")"
 		}
@@ -115,8 +109,11 @@ func protectionTable(upstreams []status.Upstream) format.Table {
 		if o.Limit > 0 {
 			limit = fmt.Sprint(o.Limit)
 		}
+		if o.Headroom != nil {
+			headroom = format.Percent(*o.Headroom)
+		}
 		table.Add(u.Name, state, fmt.Sprint(o.InFlight), limit, fmt.Sprint(o.Queued),
-			share(o.Headroom, "unknown"), cmp.Or(u.Breaker, format.NoValue), share(u.Traffic.Reuse, format.NoValue))
+			headroom, cmp.Or(u.Breaker, format.NoValue), format.Optional(u.Traffic.Reuse, format.Percent))
 	}
 	return table
 }

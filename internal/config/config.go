@@ -205,8 +205,17 @@ type UpstreamTLS struct {
 
 // Config returns the settings without the client certificate, which each user renews
 // in its own way.
-func (t UpstreamTLS) Config() *tls.Config {
+func (t *UpstreamTLS) Config() *tls.Config {
 	return &tls.Config{RootCAs: t.RootCAs, ServerName: t.ServerName, InsecureSkipVerify: t.Insecure}
+}
+
+// Equal reports whether connections made with t will do for other. Either may be nil.
+func (t *UpstreamTLS) Equal(other *UpstreamTLS) bool {
+	if t == nil || other == nil {
+		return t == other
+	}
+	return t.ServerName == other.ServerName && t.Insecure == other.Insecure && t.RootCAs.Equal(other.RootCAs) &&
+		t.ClientCert.Equal(other.ClientCert)
 }
 
 // ServerHost as Route.UpstreamHost sends the chosen server's own authority.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/format"
 	"example.com/plateau/internal/format/spelling"
 )
 
@@ -89,12 +90,8 @@ func suggest(word string, known []string) string {
 		return fmt.Sprintf("did you mean %q?", meant)
 	}
 	const mostListed = 24
-	switch last := len(known) - 1; {
-	case last == 0:
-		return "use " + known[0]
-	case last >= mostListed:
-		return "use " + strings.Join(known[:mostListed], ", ") + " or another that is defined"
-	default:
-		return "use " + strings.Join(known[:last], ", ") + " or " + known[last]
+	if len(known) > mostListed {
+		known = append(known[:mostListed:mostListed], "another that is defined")
 	}
+	return "use " + format.List(known, "or")
 }

@@ -2,7 +2,11 @@
 package format
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -150,3 +154,12 @@ func List(items []string, conjunction string) string {
 
 // NoValue stands for what was not measured, since a zero would read as fast.
 const NoValue = "–"
+
+// Tally writes counts in the order of their keys: 12 × 200, 3 × 503.
+func Tally[K cmp.Ordered](counts map[K]int64) string {
+	var parts []string
+	for _, key := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%s × %v", Count(counts[key]), key))
+	}
+	return strings.Join(parts, ", ")
+}

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -145,13 +144,5 @@ func withoutPasswords(err error, settings *config.Redis) error {
 func (c *Conn) CanReuseFor(b *config.Redis) bool {
 	a := c.settings
 	return b != nil && slices.Equal(a.Addresses, b.Addresses) && a.Login == b.Login && a.Database == b.Database &&
-		a.Master == b.Master && a.SentinelLogin == b.SentinelLogin && a.Timeout == b.Timeout && sameTLS(a.TLS, b.TLS)
-}
-
-func sameTLS(a, b *config.UpstreamTLS) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return a.ServerName == b.ServerName && a.Insecure == b.Insecure && a.RootCAs.Equal(b.RootCAs) &&
-		reflect.DeepEqual(a.ClientCert, b.ClientCert)
+		a.Master == b.Master && a.SentinelLogin == b.SentinelLogin && a.Timeout == b.Timeout && a.TLS.Equal(b.TLS)
 }

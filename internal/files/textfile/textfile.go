@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -19,29 +18,14 @@ import (
 // Read returns the decoded text of a file of at most limit bytes. Pipes work
 // too. Every error starts with the path.
 func Read(path string, limit int64) ([]byte, error) {
-	text, err := readFile(path, limit)
+	text, err := files.ReadFile(path, limit, tooLarge(limit))
+	if err == nil {
+		text, err = Decode(text)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, files.WithoutPath(err))
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return text, nil
-}
-
-func readFile(path string, limit int64) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	switch {
-	case err != nil:
-		return nil, err
-	case info.IsDir():
-		return nil, errors.New("is a directory, not a file")
-	case info.Size() > limit:
-		return nil, tooLarge(limit)
-	}
-	return ReadFrom(file, limit)
 }
 
 // ReadFrom is Read for a stream. The caller puts its name before an error.

@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"net/url"
-	"reflect"
 
 	"example.com/plateau/internal/certs"
 	"example.com/plateau/internal/config"
@@ -29,17 +28,7 @@ func newDialSettings(settings *config.Upstream) *dialSettings {
 func (d *dialSettings) canReuseFor(b *config.Upstream) bool {
 	a := d.from
 	return a.HTTP2 == b.HTTP2 && a.ConnectTimeout == b.ConnectTimeout &&
-		a.IdleTimeout == b.IdleTimeout && a.KeepAlive == b.KeepAlive &&
-		a.TLS.ServerName == b.TLS.ServerName && a.TLS.Insecure == b.TLS.Insecure &&
-		a.TLS.RootCAs.Equal(b.TLS.RootCAs) && sameKeyPair(a.TLS.ClientCert, b.TLS.ClientCert)
-}
-
-func sameKeyPair(a, b *config.KeyPair) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return a.CertFile == b.CertFile && a.KeyFile == b.KeyFile &&
-		reflect.DeepEqual(a.Certificate.Certificate, b.Certificate.Certificate)
+		a.IdleTimeout == b.IdleTimeout && a.KeepAlive == b.KeepAlive && a.TLS.Equal(&b.TLS)
 }
 
 func (d *dialSettings) hasFiles() bool {

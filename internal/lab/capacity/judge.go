@@ -145,7 +145,8 @@ func queueGrowth(timeline []load.Second, seconds float64, unloaded hist.Histogra
 	if half < 1 {
 		return 0
 	}
-	early, late := latencyOf(timeline[from:from+half]), latencyOf(timeline[to-half:to])
+	_, early := load.SumSeconds(timeline[from : from+half])
+	_, late := load.SumSeconds(timeline[to-half : to])
 	if early.Count() == 0 || late.Count() == 0 {
 		return 0
 	}
@@ -168,14 +169,6 @@ func settledSeconds(seconds float64, unloaded hist.Histogram) (from, to int) {
 		from = int(math.Ceil(slow.Seconds()))
 	}
 	return from, int(seconds)
-}
-
-func latencyOf(seconds []load.Second) hist.Histogram {
-	var all hist.Recorder
-	for _, second := range seconds {
-		all.Add(second.Latency)
-	}
-	return all.Histogram()
 }
 
 // medianError is the median's standard error in seconds: 1.25 σ/√n for a

@@ -76,12 +76,7 @@ func Stages(plan load.Plan, timeline []load.Second) (stages []Stage) {
 		if seconds > len(timeline) {
 			break
 		}
-		var counts load.Counts
-		var latency hist.Histogram
-		for _, s := range timeline[:seconds] {
-			counts.Add(s.Counts)
-			latency = hist.Merge(latency, s.Latency)
-		}
+		counts, latency := load.SumSeconds(timeline[:seconds])
 		rate := func(n int64) float64 { return float64(n) / float64(seconds) }
 		stages = append(stages, Stage{planned.From, rate(counts.OK), rate(counts.Failed), rate(counts.TimedOut), latency})
 		timeline = timeline[seconds:]

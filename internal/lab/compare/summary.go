@@ -27,14 +27,14 @@ func (r *Result) Figures(text func(estimate.Interval, func(float64) string) stri
 	table := format.Table{{string(r.Sweep), "target", "goodput", "p50", "p99", "errors", CPU.Label(), "memory", "descriptors"}}
 	r.eachPoint(r.Targets, func(level, name string, p Point) {
 		metric := func(m Metric) string {
-			return textOf(m.Of(p), func(i estimate.Interval) string { return text(i, m.Format) })
+			return format.Optional(m.Of(p), func(i estimate.Interval) string { return text(i, m.Format) })
 		}
 		errors := format.NoValue
 		if p.Requests.Planned > 0 {
 			errors = format.Percent(p.Requests.ErrorShare())
 		}
 		table.Add(level, name, metric(Goodput), metric(P50), metric(P99), errors, metric(CPU),
-			textOf(p.Memory, format.Bytes), textOf(p.Descriptors, format.Number))
+			format.Optional(p.Memory, format.Bytes), format.Optional(p.Descriptors, format.Number))
 	})
 	return table.WithoutEmptyColumns()
 }
@@ -72,13 +72,6 @@ func (r *Result) eachPoint(curves []Curve, visit func(level, name string, p Poin
 	}
 }
 
-func textOf[T any](value *T, show func(T) string) string {
-	if value == nil {
-		return format.NoValue
-	}
-	return show(*value)
-}
-
 // String says what was found: "better: ×1.42 (1.3 to 1.55)".
 func (d Difference) String() string {
 	call := "unclear"
@@ -102,7 +95,7 @@ func (s Sample) String() string {
 	if s.Invalid {
 		return "left out: " + s.Reason
 	}
-	line := fmt.Sprintf("goodput %s, p99 %s", format.Rate(s.Goodput), textOf(s.P99, format.Millis))
+	line := fmt.Sprintf("goodput %s, p99 %s", format.Rate(s.Goodput), format.Optional(s.P99, format.Millis))
 	if s.CPU != nil {
 		line += ", " + format.Millis(*s.CPU) + " of CPU a request"
 	}

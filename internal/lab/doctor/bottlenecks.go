@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"gonum.org/v1/gonum/stat"
+
 	"example.com/plateau/internal/format"
 	"example.com/plateau/internal/lab/doctor/stack"
 )
@@ -66,7 +68,7 @@ func (b bottleneck) waiting(e *observations) (waiters float64, matters bool) {
 			seen++
 		}
 	}
-	waiters = mean(counts)
+	waiters = stat.Mean(counts, nil)
 	return waiters, seen >= 3 && 3*seen >= 2*len(counts) && waiters/e.rate() >= minWait && waiters >= minWaitShare*e.inFlight()
 }
 

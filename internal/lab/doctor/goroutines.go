@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/gonum/stat"
+
 	"example.com/plateau/internal/lab/doctor/stack"
 )
 
@@ -152,20 +154,13 @@ func climbs(counts []float64, base float64) bool {
 	const minPile = 20
 	rise := counts[len(counts)-1] - base
 	for quarter := range 4 {
-		level := mean(counts[quarter*len(counts)/4 : (quarter+1)*len(counts)/4])
+		level := stat.Mean(counts[quarter*len(counts)/4:(quarter+1)*len(counts)/4], nil)
 		if quarter > 0 && level-base < rise/12 {
 			return false
 		}
 		base = level
 	}
 	return rise >= minPile
-}
-
-func mean(values []float64) (m float64) {
-	for _, v := range values {
-		m += v / float64(len(values))
-	}
-	return m
 }
 
 // listener returns the stack from which the service's own code serves HTTP. It

@@ -199,3 +199,14 @@ type Second struct {
 	FailedLatency hist.Histogram `json:"failed_latency_ms,omitzero"`
 	Statuses      map[int]int64  `json:"statuses,omitempty"`
 }
+
+// SumSeconds adds up the counts of some seconds, and the latency of their ok replies.
+func SumSeconds(seconds []Second) (Counts, hist.Histogram) {
+	var counts Counts
+	var latency hist.Recorder
+	for _, s := range seconds {
+		counts.Add(s.Counts)
+		latency.Add(s.Latency)
+	}
+	return counts, latency.Histogram()
+}

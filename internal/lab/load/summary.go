@@ -36,11 +36,7 @@ func (r *Result) factRows() [][]string {
 		{"goodput", format.Rate(r.Goodput)},
 	}
 	if len(r.Statuses) > 0 {
-		var statuses []string
-		for _, status := range slices.Sorted(maps.Keys(r.Statuses)) {
-			statuses = append(statuses, fmt.Sprintf("%s × %d", format.Count(r.Statuses[status]), status))
-		}
-		rows = append(rows, []string{"replies", fmt.Sprintf("%s; %s; %s of bodies", strings.Join(statuses, ", "),
+		rows = append(rows, []string{"replies", fmt.Sprintf("%s; %s; %s of bodies", format.Tally(r.Statuses),
 			strings.Join(slices.Sorted(maps.Keys(r.Protocols)), " and "), format.Bytes(float64(r.BodyBytes)))})
 	}
 	rows = append(rows, []string{"connections", r.connectionFacts()})

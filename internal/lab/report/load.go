@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -106,18 +105,13 @@ func loadTimeline(r *load.Result) (timeline []sample) {
 }
 
 func sampleOf(seconds []load.Second, length float64) sample {
-	var counts load.Counts
-	var latency hist.Recorder
-	for _, s := range seconds {
-		counts.Add(s.Counts)
-		latency.Add(s.Latency)
-	}
+	counts, latency := load.SumSeconds(seconds)
 	return sample{
 		second:  float64(seconds[0].Second),
 		offered: float64(counts.Planned) / length,
 		goodput: float64(counts.OK) / length,
 		errors:  float64(counts.Errors()) / length,
-		latency: latency.Histogram(),
+		latency: latency,
 	}
 }
 
@@ -163,7 +157,7 @@ func loadMethod(r *load.Result) []fact {
 	facts = append(facts, fact{"Requests", fmt.Sprintf("%s planned: %s ok, %s failed, %s timed out, %s unsent",
 		format.Count(n.Planned), format.Count(n.OK), format.Count(n.Failed), format.Count(n.TimedOut), format.Count(n.Unsent))})
 	if len(r.Statuses) > 0 {
-		facts = append(facts, fact{"Replies", tally(r.Statuses) + "; " + tally(r.Protocols)})
+		facts = append(facts, fact{"Replies", format.Tally(r.Statuses) + "; " + format.Tally(r.Protocols)})
 	}
 
 	c := r.Connections
@@ -216,14 +210,6 @@ func arrivalsText(poisson bool) string {
 		return "Poisson arrivals"
 	}
 	return "evenly spaced"
-}
-
-func tally[K int | string](counts map[K]int64) string {
-	var parts []string
-	for _, key := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, fmt.Sprintf("%s × %v", format.Count(counts[key]), key))
-	}
-	return strings.Join(parts, ", ")
 }
 
 func targetText(setup load.Setup) string {

@@ -3,8 +3,6 @@ package result
 import (
 	"fmt"
 	"io"
-	"strings"
-	"text/tabwriter"
 
 	"example.com/plateau/internal/format"
 )
@@ -17,22 +15,8 @@ func WriteSummary(w io.Writer, h *Header, tables ...format.Table) {
 		fmt.Fprintln(w, "Warning:", format.Printable(warning))
 	}
 	for _, table := range tables {
-		if len(table) == 0 {
-			continue
-		}
-		var aligned strings.Builder
-		columns := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
-		for _, row := range table {
-			cells := make([]string, len(row))
-			for i, cell := range row {
-				cells[i] = format.Printable(cell)
-			}
-			fmt.Fprintln(columns, strings.Join(cells, "\t"))
-		}
-		columns.Flush()
-		fmt.Fprintln(w)
-		for line := range strings.Lines(aligned.String()) {
-			fmt.Fprintln(w, strings.TrimRight(line, " \n"))
+		if len(table) > 0 {
+			fmt.Fprint(w, "\n", table)
 		}
 	}
 }

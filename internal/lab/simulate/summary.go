@@ -69,10 +69,7 @@ func (r *Result) Figures(text func(estimate.Interval, func(float64) string) stri
 		return format.NoValue
 	}
 	millis := func(i *estimate.Interval) string {
-		if i == nil {
-			return format.NoValue
-		}
-		return text(*i, format.Millis)
+		return format.Optional(i, func(i estimate.Interval) string { return text(i, format.Millis) })
 	}
 	table := format.Table{{"rate", "CV", "gateway", "replicas", "load", "goodput", "refused", "timed out", "attempts", "mean wait", "p50", "p99", "objective"}}
 	for _, c := range r.Cases {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 	"unicode/utf8"
@@ -88,13 +87,9 @@ func readText(path string, stdin io.Reader) (string, error) {
 }
 
 func readBounded(path string, stdin io.Reader) ([]byte, error) {
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		stdin = file
+	tooLarge := fmt.Errorf("a table may be at most %d MiB", maxTableSize>>20)
+	if path == "-" {
+		return files.ReadAtMost(stdin, maxTableSize, tooLarge)
 	}
-	return files.ReadAtMost(stdin, maxTableSize, fmt.Errorf("a table may be at most %d MiB", maxTableSize>>20))
+	return files.ReadFile(path, maxTableSize, tooLarge)
 }

@@ -8,7 +8,6 @@ import (
 	"mime"
 	"mime/multipart"
 	"net/textproto"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -23,26 +22,14 @@ const MaxBody = 256 << 20
 
 // ReadBody returns a file's bytes exactly as they are.
 func ReadBody(path string) ([]byte, error) {
-	body, err := readBody(path)
+	body, err := files.ReadFile(path, MaxBody, errBodyTooLarge)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, files.WithoutPath(err))
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return body, nil
 }
 
 var errBodyTooLarge = fmt.Errorf("bodies may be at most %d MiB", MaxBody>>20)
-
-func readBody(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.Size() > MaxBody {
-		return nil, errBodyTooLarge
-	}
-	return files.ReadAtMost(file, MaxBody, errBodyTooLarge)
-}
 
 // A Part is one field of a multipart form.
 type Part struct {

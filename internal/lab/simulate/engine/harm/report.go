@@ -3,8 +3,10 @@ package harm
 import (
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
-	"text/tabwriter"
+
+	"example.com/plateau/internal/format"
 )
 
 // An Outcome is a Case that has been played.
@@ -51,15 +53,14 @@ func Report(out io.Writer, outcomes []Outcome) (total Tally) {
 		total.add(o)
 		byTrouble[o.Trouble] = tally
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	table := format.Table{{"trouble", "cases", "harmed", "overloads", "protected"}}
 	row := func(name string, t Tally) {
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\n", name, t.Cases, t.Harmed, t.Overloads, t.Protected)
+		table.Add(name, strconv.Itoa(t.Cases), strconv.Itoa(t.Harmed), strconv.Itoa(t.Overloads), strconv.Itoa(t.Protected))
 	}
-	fmt.Fprintln(table, "trouble\tcases\tharmed\toverloads\tprotected")
 	for _, trouble := range troubles {
 		row(trouble.name, byTrouble[trouble.name])
 	}
 	row("all", total)
-	_ = table.Flush() // a report that cannot be written cannot say so either
+	fmt.Fprint(out, table)
 	return total
 }
