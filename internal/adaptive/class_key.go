@@ -1,9 +1,6 @@
 package adaptive
 
-import (
-	"strings"
-	"unicode"
-)
+import "strings"
 
 // A ClassKey says which requests are alike. Its hashes go from the narrowest
 // description to the widest, so that rare paths can be judged together.
@@ -55,12 +52,14 @@ const folded = "/{id}"
 func segment[Text string | []byte](path Text, start int) (end int, isID bool) {
 	digits := 0
 	for end = start + 1; end < len(path) && path[end] != '/'; end++ {
-		if unicode.IsDigit(rune(path[end])) {
+		if isDigit(path[end]) {
 			digits++
 		}
 	}
-	return end, digits >= 3 || digits > 0 && unicode.IsDigit(rune(path[start+1]))
+	return end, digits >= 3 || digits > 0 && isDigit(path[start+1])
 }
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 // Hash extends a hash with text, by FNV-1a. It has no random seed, so that a
 // simulation gives the same result each time.
