@@ -156,7 +156,10 @@ func (e *cutError) Unwrap() []error { return []error{e.reason, http.ErrServerClo
 
 // poll reports whether done became true before ctx ended.
 func poll(ctx context.Context, done func() bool) bool {
-	for !done() && mono.Sleep(ctx, drainPoll) {
+	for !done() {
+		if !mono.Sleep(ctx, drainPoll) {
+			return false
+		}
 	}
 	return ctx.Err() == nil
 }
