@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"context"
 	"errors"
 	"io"
 	"net"
@@ -13,7 +12,6 @@ import (
 	"example.com/plateau/internal/socket"
 	"example.com/plateau/internal/sys/mono"
 	"example.com/plateau/internal/sys/prefetch"
-	"example.com/plateau/internal/wire"
 )
 
 // A Request is what to send, and how long to wait. Its Framing and Length must
@@ -86,16 +84,12 @@ type stream interface {
 	// abort makes every other method fail promptly. Any goroutine may call it.
 	abort()
 	close(aborted bool) (reusable bool)
+	tunnel() Tunnel
 }
 
 // A splicer is a stream whose response body can be moved without copying.
 type splicer interface {
 	nextPipe() (*socket.Pipe, error)
-}
-
-// A tunneler is a stream that can give up its connection after a 101.
-type tunneler interface {
-	tunnel(ctx context.Context) (*wire.Conn, error)
 }
 
 func (x *Exchange) newStream(conn *Conn) stream {
@@ -187,34 +181,29 @@ func (x *Exchange) NextPipe() (*socket.Pipe, error) {
 // Trailers returns the trailers of a response that has ended.
 func (x *Exchange) Trailers() httpmsg.Fields { return x.stream.trailers() }
 
-// Tunnel returns the connection after a 101. It first waits until the request body
-// has been sent or ctx is done. Close and Abort still end the connection.
-func (x *Exchange) Tunnel(ctx context.Context) (*wire.Conn, error) {
-	s, ok := x.stream.(tunneler)
-	if !ok {
-		return nil, &Error{Fault: Malformed, Err: errNoUpgrade}
-	}
-	conn, err := s.tunnel(ctx)
-	return conn, x.explain(err)
-}
-
 // Close ends the exchange, cancelling it if it is unfinished, and reports
 // whether its connection is still good. A good one returns to its Pool, if it
 // has one, and any other is closed.
 func (x *Exchange) Close() (reusable bool) {
-	s := x.stream
-	if s == nil {
+	if x.stream == nil {
 		return false
 	}
-	// From here on Abort must not reach the connection, which another exchange may take.
-	x.mu.Lock()
-	aborted := x.aborted != nil
-	x.stream = nil
-	x.mu.Unlock()
-
+	s, aborted := x.takeStream()
 	reusable = s.close(aborted)
-	x.request, x.answered, x.watchdog, x.http1 = nil, false, nil, http1Stream{}
+	x.clear()
 	return reusable
+}
+
+// takeStream keeps Abort from reaching the connection, which somebody else may take.
+func (x *Exchange) takeStream() (s stream, aborted bool) {
+	x.mu.Lock()
+	s, aborted, x.stream = x.stream, x.aborted != nil, nil
+	x.mu.Unlock()
+	return s, aborted
+}
+
+func (x *Exchange) clear() {
+	x.request, x.answered, x.watchdog, x.http1 = nil, false, nil, http1Stream{}
 }
 
 // explain finds the first cause of a failed read. Aborts, uploads and the

@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"context"
 	"errors"
 	"io"
 
@@ -103,26 +102,6 @@ func (s *http1Stream) next() ([]byte, error)           { return s.conn.wire.Next
 func (s *http1Stream) nextPipe() (*socket.Pipe, error) { return s.conn.wire.NextPipe() }
 func (s *http1Stream) trailers() httpmsg.Fields        { return s.conn.wire.Trailers() }
 func (s *http1Stream) abort()                          { s.conn.Close() }
-
-// tunnel waits for the upload because the new protocol begins after the request
-// body, and a server may send its 101 before that.
-func (s *http1Stream) tunnel(ctx context.Context) (*wire.Conn, error) {
-	if s.upload == nil {
-		return &s.conn.wire, nil
-	}
-	watchdog := s.x.watchdog
-	select {
-	case <-s.upload.done:
-	case <-watchdog.awaitUpload():
-		return nil, errClosedEarly
-	case <-ctx.Done():
-		return nil, &Error{Fault: Aborted, Err: context.Cause(ctx)}
-	}
-	if watchdog.stop(); !s.upload.whole || watchdog.verdict() != nil {
-		return nil, errClosedEarly
-	}
-	return &s.conn.wire, nil
-}
 
 func (s *http1Stream) explain(err error) *Error { return s.x.classify(err) }
 

@@ -32,7 +32,11 @@ func (x *Exchange) beginHTTP2(conn *Conn) *http2Stream {
 
 func (s *http2Stream) send() mono.Time {
 	req := s.x.request
-	s.Send(&req.Request, req.Body, req.Stream != nil)
+	if len(req.Upgrade) > 0 {
+		s.sendConnect()
+	} else {
+		s.Send(&req.Request, req.Body, req.Stream != nil)
+	}
 	now := mono.Now()
 	switch {
 	case req.Stream != nil:
@@ -76,6 +80,9 @@ func (s *http2Stream) receive() error {
 	}
 	if err := s.Receive(&x.Response); err != nil {
 		return err
+	}
+	if len(x.request.Upgrade) > 0 && x.Response.Status/100 == 2 {
+		switchProtocols(&x.Response, x.request)
 	}
 	if s.conn.MayAskForHTTP1() {
 		s.conn.pool.answersHTTP2.Store(true)

@@ -48,11 +48,32 @@ func NewPool(dialer *Dialer) *Pool {
 }
 
 // Take returns an open connection that req can be sent on, or nil.
-func (p *Pool) Take(req *Request) *Conn { return p.take(p.allowsHTTP2(req), !req.FreshConn, req.GRPC) }
+func (p *Pool) Take(req *Request) *Conn { return p.take(req, p.allowsHTTP2(req), !req.FreshConn) }
 
-// Only HTTP/1.1 can upgrade, and only HTTP/2 carries gRPC.
+// allowsHTTP2 is true for gRPC whatever the server prefers, since nothing else carries it.
 func (p *Pool) allowsHTTP2(req *Request) bool {
-	return p.dialer.HTTP2 && len(req.Upgrade) == 0 && !req.OnlyHTTP1 && (req.GRPC || !p.wantsHTTP1.Load())
+	return p.dialer.HTTP2 && !req.OnlyHTTP1 && (req.GRPC || !p.wantsHTTP1.Load()) &&
+		(len(req.Upgrade) == 0 || p.mayConnect(req))
+}
+
+// mayConnect reports whether an upgrade should try an extended CONNECT. Only a server's
+// settings tell whether it takes one, so without a connection the answer is yes. A server
+// with TLS offers HTTP/1.1 too, where a tunnel shares its fate with no other.
+func (p *Pool) mayConnect(req *Request) bool {
+	if p.dialer.TLS != nil || !req.fitsConnect() {
+		return false
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return !slices.ContainsFunc(p.shared, func(conn *Conn) bool {
+		status := conn.shared.Status()
+		return !status.Ended && !status.TakesUpgrades
+	})
+}
+
+// suits reports whether an HTTP/2 connection can carry req.
+func (c *Conn) suits(req *Request) bool {
+	return (c.forGRPC || !req.GRPC) && (len(req.Upgrade) == 0 || c.shared.Status().TakesUpgrades)
 }
 
 // PreferHTTP1 is for a server that has asked for HTTP/1.1. Later requests go that way at
@@ -84,7 +105,7 @@ func (p *Pool) Open(caller context.Context, req *Request) (*Conn, error) {
 	if req.GRPC {
 		p.servesGRPC.Store(true)
 	}
-	conn, err := p.open(ctx, p.allowsHTTP2(req), req.GRPC)
+	conn, err := p.open(ctx, req)
 	if err == nil {
 		return conn, nil
 	}
@@ -97,12 +118,12 @@ func (p *Pool) Open(caller context.Context, req *Request) (*Conn, error) {
 	return nil, err
 }
 
-func (p *Pool) take(allowHTTP2, allowIdle, forGRPC bool) *Conn {
+func (p *Pool) take(req *Request, allowHTTP2, allowIdle bool) *Conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if allowHTTP2 {
 		for _, conn := range p.shared {
-			if (conn.forGRPC || !forGRPC) && conn.Reserve() {
+			if conn.suits(req) && conn.Reserve() {
 				return conn
 			}
 		}
@@ -124,29 +145,39 @@ func (p *Pool) take(allowHTTP2, allowIdle, forGRPC bool) *Conn {
 // maxSharedDials bounds the wait for a server whose connections take no streams.
 const maxSharedDials = 16
 
-func (p *Pool) open(ctx context.Context, allowHTTP2, forGRPC bool) (*Conn, error) {
+func (p *Pool) open(ctx context.Context, req *Request) (*Conn, error) {
 	for range maxSharedDials {
-		dial := p.joinDial(allowHTTP2)
-		if dial == nil {
+		allowHTTP2 := p.allowsHTTP2(req)
+		if dial := p.joinDial(allowHTTP2); dial == nil {
 			conn, err := p.dial(ctx, allowHTTP2)
 			if err != nil || conn.shared == nil {
 				return conn, err
 			}
-		} else {
-			select {
-			case <-dial.done:
-				if dial.err != nil {
-					return nil, dial.err
-				}
-			case <-ctx.Done():
-				return nil, dialError(Unreachable, ctx.Err())
+		} else if err := p.awaitDial(ctx, dial); err != nil {
+			if fault := AsError(err).Fault; len(req.Upgrade) > 0 && (fault == Malformed || fault == Broken) {
+				return p.dial(ctx, false) // the server is there, but speaks no HTTP/2
 			}
+			return nil, err
 		}
-		if conn := p.take(allowHTTP2, true, forGRPC); conn != nil {
+		if conn := p.take(req, allowHTTP2, true); conn != nil {
 			return conn, nil
 		}
 	}
 	return nil, &Error{Fault: Unreachable, Unprocessed: true, Err: errNoStreams}
+}
+
+// awaitDial follows joinDial. A request that gives up leaves its place to another, or a
+// server that is slow to accept would be dialled for requests that have long gone.
+func (p *Pool) awaitDial(ctx context.Context, dial *sharedDial) error {
+	select {
+	case <-dial.done:
+		return dial.err
+	case <-ctx.Done():
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		dial.waiting--
+		return dialError(Unreachable, ctx.Err())
+	}
 }
 
 // joinDial returns the dial that requests share, or nil if each makes its own.
@@ -299,7 +330,7 @@ func (p *Pool) Idle() int {
 // CloseIdle closes up to most of the idle HTTP/1.1 connections, and returns how many.
 func (p *Pool) CloseIdle(most int) (closed int) {
 	for ; closed < most; closed++ {
-		conn := p.take(false, true, false)
+		conn := p.take(nil, false, true)
 		if conn == nil {
 			break
 		}

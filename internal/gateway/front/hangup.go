@@ -67,6 +67,8 @@ const (
 	started
 	// tested is a response that began after the FIN, and so was its own probe.
 	tested
+	// tunnelled needs no probe: a tunnel reads, and so learns of the client's end itself.
+	tunnelled
 )
 
 func (c *conn) watch(a Aborter) {
@@ -87,7 +89,7 @@ func (c *conn) watch(a Aborter) {
 func (c *conn) PeerChanged() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.watcher == nil {
+	if c.watcher == nil || c.reply == tunnelled {
 		return
 	}
 	gone := c.socket.Peer() == socket.PeerGone

@@ -13,7 +13,6 @@ import (
 	"example.com/plateau/internal/socket"
 	"example.com/plateau/internal/sys/mono"
 	"example.com/plateau/internal/sys/prefetch"
-	"example.com/plateau/internal/wire"
 )
 
 var (
@@ -38,12 +37,10 @@ type http1Client struct {
 	framing   httpmsg.Framing
 	closing   bool // the response said "Connection: close"
 	ended     bool // the response was sent whole
+	isTunnel  bool // the connection is the handler's until EndTunnel
 }
 
-var (
-	_ Splicer  = (*http1Client)(nil)
-	_ Tunneler = (*http1Client)(nil)
-)
+var _ Splicer = (*http1Client)(nil)
 
 var http1Clients = sync.Pool{New: func() any { return new(http1Client) }}
 
@@ -52,7 +49,7 @@ var http1Clients = sync.Pool{New: func() any { return new(http1Client) }}
 func (c *conn) serveRequest(refusal error) bool {
 	s := c.listener.settings.Load()
 	h := http1Clients.Get().(*http1Client)
-	defer http1Clients.Put(h)
+	defer h.recycle()
 	prefetch.Value(h).Fetch()
 	r := &h.request
 	r.Start, r.Peer, r.Client = mono.Now(), &c.peer, h
@@ -82,17 +79,26 @@ func (c *conn) serveRequest(refusal error) bool {
 	}
 	h.begin(c, s)
 	end, dismissed := h.serve(s)
-	if dismissed {
+	switch {
+	case h.isTunnel:
+		return false
+	case dismissed:
 		c.endEvicted(h.ended)
 		return false
 	}
 	return h.finish(s, end)
 }
 
+func (h *http1Client) recycle() {
+	if !h.isTunnel {
+		http1Clients.Put(h)
+	}
+}
+
 func (h *http1Client) serve(s *Settings) (end mono.Time, dismissed bool) {
 	r := &h.request
 	h.conn.attach(r)
-	defer func() { dismissed = h.conn.detach(r) }()
+	defer func() { dismissed = !h.isTunnel && h.conn.detach(r) }()
 	return s.Handler.Serve(r), false
 }
 
@@ -335,9 +341,4 @@ func (h *http1Client) TakesPipes() bool { return h.conn.wire.TakesPipes() }
 func (h *http1Client) WritePipe(pipe *socket.Pipe) error {
 	defer h.request.noteReplied()
 	return h.conn.wire.WritePipe(pipe)
-}
-
-func (h *http1Client) Tunnel() *wire.Conn {
-	h.conn.setState(Tunnel)
-	return &h.conn.wire
 }

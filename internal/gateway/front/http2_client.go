@@ -19,6 +19,8 @@ type http2Client struct {
 	request Request
 	stream  multiplex.Stream
 	conn    *conn
+	// isTunnel says that the stream is the handler's until EndTunnel.
+	isTunnel bool
 
 	mu      sync.Mutex
 	watcher Aborter
@@ -42,6 +44,9 @@ func (h *http2Client) Ready() {
 	}
 	c.attach(r)
 	end, panicked := h.serve(s)
+	if h.isTunnel {
+		return
+	}
 	c.detach(r)
 	if h.stream.Finish(end) && !panicked {
 		http2Clients.Put(h)
@@ -127,7 +132,15 @@ func (h *http2Client) Interim(head *httpmsg.Response) error {
 	return h.stream.Flush()
 }
 
-func (h *http2Client) Start(head *httpmsg.Response) { h.stream.SetHead(head) }
+func (h *http2Client) Start(head *httpmsg.Response) {
+	if head.Status == 101 {
+		opened := *head // RFC 8441, section 5
+		opened.Status, opened.Length = 200, httpmsg.NoLength
+		h.stream.SetHead(&opened)
+		return
+	}
+	h.stream.SetHead(head)
+}
 
 func (h *http2Client) Write(p []byte) error {
 	if len(p) == 0 {

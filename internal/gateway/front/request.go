@@ -14,13 +14,13 @@ import (
 	"example.com/plateau/internal/socket"
 	"example.com/plateau/internal/sys/mono"
 	"example.com/plateau/internal/sys/prefetch"
-	"example.com/plateau/internal/wire"
 )
 
 // A Handler answers requests. It must End or Break each response, and keep nothing
-// of the request after it returns.
+// of the request after it returns, unless it has opened a tunnel.
 type Handler interface {
-	// Serve returns when it ended, which saves the caller a clock reading.
+	// Serve returns when it ended, which saves the caller a clock reading. After a
+	// tunnel was opened, that means nothing.
 	Serve(*Request) mono.Time
 }
 
@@ -122,10 +122,4 @@ type Splicer interface {
 	// have been started and flushed.
 	TakesPipes() bool
 	WritePipe(*socket.Pipe) error
-}
-
-// A Tunneler is a Client that can switch to another protocol.
-type Tunneler interface {
-	// Tunnel returns the connection, after a 101 was started and flushed.
-	Tunnel() *wire.Conn
 }

@@ -16,11 +16,8 @@ import (
 // uploadGrace is how long a body may take to arrive and still count against max_limit.
 const uploadGrace = 100 * time.Millisecond
 
-// An admission is what a request holds of the gateway and of its upstream.
+// An admission is what a request holds of its upstream.
 type admission struct {
-	// clientLeft says that the response came after its client had left.
-	guarded, clientLeft bool
-
 	pass    control.BreakerPass
 	hasPass bool
 

@@ -1,11 +1,8 @@
 package proxy
 
 import (
-	"bytes"
-
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/control"
-	"example.com/plateau/internal/gateway/front"
 	"example.com/plateau/internal/gateway/observe/record"
 	"example.com/plateau/internal/gateway/route"
 	"example.com/plateau/internal/gateway/upstream"
@@ -34,8 +31,8 @@ func (x *exchange) prepareRequest() {
 	if r.ReplacePrefix != "" && out.Target[0] == '/' {
 		out.Target = x.keep(route.AppendRewritten(x.scratch, out.Target, x.match.Prefix, r.ReplacePrefix))
 	}
-	if len(out.Upgrade) > 0 && !x.mayTunnel(out.Upgrade) {
-		out.Upgrade = nil
+	if len(out.Upgrade) > 0 {
+		x.prepareUpgrade()
 	}
 
 	if out.Framing == httpmsg.NoBody {
@@ -51,22 +48,6 @@ func (x *exchange) prepareRequest() {
 	default:
 		x.frameWholeBody(body)
 	}
-}
-
-// mayTunnel refuses upgrades to HTTP itself, through which further requests
-// would reach the server without passing any route. It also refuses them
-// for a client whose protocol has no tunnels.
-func (x *exchange) mayTunnel(offer []byte) bool {
-	for protocol := range httpmsg.Elements(offer) {
-		name, _, _ := bytes.Cut(protocol, []byte("/"))
-		for _, refused := range [...]string{"h2c", "h2", "HTTP", "TLS"} {
-			if httpmsg.EqualFold(name, refused) {
-				return false
-			}
-		}
-	}
-	_, ok := x.client.(front.Tunneler)
-	return ok
 }
 
 // attempt sends the request to a server and waits for the final head. It reports

@@ -49,9 +49,7 @@ func stickySelector(key config.Sticky) attr.Selector {
 	return attr.ByClaim(key.Name)
 }
 
-// The methods below are called only for a route with a split.
-
-// chooseSide returns the route's upstream or the canary's.
+// chooseSide, like sideAnswered, is only for a route with a split. It returns the route's upstream or the canary's.
 func (x *exchange) chooseSide() *upstream.Target {
 	s := x.route.split
 	var request canary.Request
@@ -84,6 +82,9 @@ func (x *exchange) sideAnswered(cause record.Cause) {
 
 // reportSide counts a reply that broke off, or whose trailers held an error. A tunnel may end in any way.
 func (x *exchange) reportSide() {
+	if x.route.split == nil {
+		return
+	}
 	x.side.End(canary.Unjudged, 0) // in case of a panic
 	endedInError := x.Cause == record.OK && x.Status >= 500
 	if endedInError || (x.Status != http.StatusSwitchingProtocols && x.serverFailed(x.Cause)) {

@@ -34,32 +34,38 @@ type exchange struct {
 	shard   metrics.Shard
 }
 
-// progress is the part of an exchange that starts from zero for each request.
-type progress struct {
+// An account is the part of a request that lasts as long as its tunnel: what finish has
+// yet to give back and to report.
+type account struct {
 	record.Record
-	admission
 	protection
-	cancellation cancellation
+	// viaProxy says that the peer is a trusted proxy.
+	viaProxy bool
 
 	site   *site
 	in     *front.Request
 	client front.Client
-	// viaProxy says that the peer is a trusted proxy.
-	viaProxy bool
+	route  *liveRoute
+	target *upstream.Target // nil unless the request is forwarded
+	server *upstream.Server // nil between attempts
+	side   canary.Ticket
+	trace  trace
+}
+
+// progress is the part of an exchange that starts from zero for each request.
+type progress struct {
+	account
+	admission
+	cancellation cancellation
 
 	match    route.Match
-	route    *liveRoute
 	deadline mono.Time
 	class    adaptive.ClassKey
 	// preflight says that the request only asks whether a browser may call the route.
 	preflight bool
 	identity  *attr.Identity // nil unless the route needs one
 	limits    ratelimits.Check
-	side      canary.Ticket
-	trace     trace
-	target    *upstream.Target // nil unless the request is forwarded
 	body      *requestBody     // nil unless the body streams
-	server    *upstream.Server // nil between attempts
 	report    upstream.Attempt // on the attempt under way
 	call      *grpcCall        // nil unless the request is a gRPC call
 	connAuth  *connAuth        // nil unless the attempt is on a private connection
@@ -69,8 +75,6 @@ type progress struct {
 	holdsConfig bool
 	// replying says that the final head has been handed to the client.
 	replying bool
-	// stepsFinished counts the steps of finish that have begun.
-	stepsFinished uint8
 	// trailers are those of the upstream's response, once its body has ended.
 	trailers httpmsg.Fields
 	own      memorySource

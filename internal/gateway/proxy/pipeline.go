@@ -21,16 +21,24 @@ import (
 func (s *site) Serve(in *front.Request) mono.Time {
 	x := s.begin(in)
 	x.Cause = x.run()
+	if x.Stage == record.Tunnel {
+		t := x.openTunnel()
+		x.recycle()
+		t.start() // it outlives this call, and runs finish when it ends
+		return 0
+	}
 	x.finish()
 	end := x.Now
 	x.recycle()
 	return end
 }
 
+func panicError(p any) error { return fmt.Errorf("%v\n%s", p, debug.Stack()) }
+
 func (x *exchange) run() (cause record.Cause) {
 	defer func() {
 		if p := recover(); p != nil {
-			cause, x.Err = record.Panic, fmt.Errorf("%v\n%s", p, debug.Stack())
+			cause, x.Err = record.Panic, panicError(p)
 		}
 	}()
 	if cause := x.receive(); cause != record.OK {
@@ -152,7 +160,7 @@ func (x *exchange) forward() record.Cause {
 		return cause
 	case x.up.Response.Status == 101:
 		x.release(cause)
-		return x.tunnel()
+		return x.switchProtocols()
 	}
 	return x.send(x.fromUpstream())
 }
@@ -161,6 +169,9 @@ func (x *exchange) forward() record.Cause {
 func (x *exchange) checkPrepared() record.Cause {
 	if x.route.MaxBody > 0 && x.BytesIn > x.route.MaxBody {
 		return record.BodyTooLarge // it declared no length
+	}
+	if x.isExtendedConnect() && len(x.out.Upgrade) == 0 {
+		return x.refuseTunnel()
 	}
 	if err := x.aborted(); err != nil {
 		return x.recordFailure(err)
@@ -173,9 +184,7 @@ func (x *exchange) checkPrepared() record.Cause {
 func (x *exchange) finish() {
 	x.client.Watch(nil)
 	x.releaseConfig()
-	for x.stepsFinished < finishSteps {
-		x.runFinishSteps()
-	}
+	x.runSteps(finishSteps)
 
 	// Nothing is held from here on. A panic is reported as trouble with the connection.
 	p := x.site.proxy
@@ -187,35 +196,27 @@ func (x *exchange) finish() {
 	p.logFailure(&x.Record)
 }
 
-const finishSteps = 6
+var finishSteps = []func(*exchange){
+	(*exchange).reportToUpstream,
+	(*exchange).endAttempt,
+	(*exchange).endClient,
+	(*exchange).stopClock,
+	(*exchange).leaveSelfProtection,
+	(*exchange).reportSide,
+	(*exchange).traceEnd,
+}
 
-// runFinishSteps runs those that have not been tried yet, until one panics.
-func (x *exchange) runFinishSteps() {
+// runSteps runs every step, also those after one that panics.
+func (x *exchange) runSteps(steps []func(*exchange)) {
+	var current int
 	defer func() {
 		if p := recover(); p != nil {
-			x.Cause, x.Err = record.Panic, fmt.Errorf("%v\n%s", p, debug.Stack())
+			x.Cause, x.Err = record.Panic, panicError(p)
+			x.runSteps(steps[current+1:])
 		}
 	}()
-	for x.stepsFinished < finishSteps {
-		switch x.stepsFinished++; x.stepsFinished {
-		case 1:
-			x.reportToUpstream()
-		case 2:
-			x.endAttempt()
-		case 3:
-			x.endClient()
-		case 4:
-			x.Enter(x.Stage)
-			x.leaveSelfProtection()
-		case 5:
-			if x.route.split != nil {
-				x.reportSide()
-			}
-		case 6:
-			if x.route.telemetry != nil {
-				x.traceEnd()
-			}
-		}
+	for current = range steps {
+		steps[current](x)
 	}
 }
 
@@ -240,3 +241,5 @@ func (x *exchange) endClient() {
 		x.sendError()
 	}
 }
+
+func (x *exchange) stopClock() { x.Enter(x.Stage) }

@@ -142,7 +142,7 @@ func (x *exchange) sendError() {
 // carries its own inside the body.
 func (x *exchange) speaksGRPC() bool {
 	subtype, ok := bytes.CutPrefix(x.in.Fields.Get("Content-Type"), grpcContentType)
-	return ok && (len(subtype) == 0 || subtype[0] != '-') && x.Protocol == "HTTP/2"
+	return ok && (len(subtype) == 0 || subtype[0] != '-') && !x.isExtendedConnect() && x.Protocol == "HTTP/2"
 }
 
 func (x *exchange) addGRPCStatus(fields *httpmsg.Fields, p problem) {

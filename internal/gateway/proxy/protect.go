@@ -13,8 +13,11 @@ import (
 
 // A protection is what a request holds of the gateway's own limits.
 type protection struct {
-	// counted says that it counts towards max_requests_per_client.
-	counted bool
+	// guarded says that it counts as in flight, and counted that it counts towards
+	// max_requests_per_client.
+	guarded, counted bool
+	// clientLeft says that the response came after its client had left.
+	clientLeft bool
 }
 
 // protect sheds what the gateway itself has no room for.

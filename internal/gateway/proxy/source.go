@@ -34,6 +34,9 @@ type pipeSource interface {
 // send sends a final response. It writes all that is available at once, and flushes
 // before every wait. While the client is slow it reads nothing, which slows the source.
 func (x *exchange) send(from source) record.Cause {
+	if x.isExtendedConnect() && from.Head().Status/100 == 2 {
+		return x.refuseTunnel()
+	}
 	from = x.sendHead(from)
 	for {
 		piece, readErr := from.Poll()

@@ -24,8 +24,8 @@ type routeTelemetry struct {
 	watch              *slo.Watch // nil means no objective
 }
 
-// newRouteTelemetry returns nil if the route needs none. Only otherwise are the
-// exchange's methods in this file called.
+// newRouteTelemetry returns nil if the route needs none. Only otherwise is an
+// attempt traced.
 func newRouteTelemetry(r *config.Route, settings *config.Tracing, parts *Parts) *routeTelemetry {
 	live := &routeTelemetry{watch: parts.Objectives[r.Name]}
 	if settings != nil && !r.Untraced {
@@ -116,6 +116,19 @@ func (x *exchange) traceState() []byte {
 	return x.in.Fields.Get(string(tracing.StateField))
 }
 
+// copyTracedFields returns the request's fields that traceEnd reads, in memory of their own.
+func (x *exchange) copyTracedFields() (fields httpmsg.Fields) {
+	if !x.trace.own.Sampled() {
+		return nil
+	}
+	for _, name := range [...][]byte{tracing.StateField, userAgentName} {
+		fields.Add(name, slices.Clone(x.in.Fields.Get(string(name))))
+	}
+	return fields
+}
+
+var userAgentName = []byte("User-Agent")
+
 var serverTimingName = []byte("Server-Timing")
 
 // addServerTiming is a filter. The upstream's own Server-Timing stays.
@@ -137,6 +150,9 @@ func (x *exchange) addServerTiming(fields *httpmsg.Fields) {
 // traceEnd comes before the request is counted and logged.
 func (x *exchange) traceEnd() {
 	t := x.route.telemetry
+	if t == nil {
+		return
+	}
 	if t.watch != nil {
 		t.watch.Observe(&x.Record)
 	}
@@ -158,7 +174,7 @@ func (x *exchange) traceEnd() {
 		TLS:     x.in.Peer.TLS,
 	}
 	if x.in.Err == nil {
-		request.UserAgent = x.in.Fields.Get("User-Agent")
+		request.UserAgent = x.in.Fields.Get(string(userAgentName))
 	}
 	x.line = request.AppendTo(x.line[:0], &x.Record, now)
 	if x.trace.attempt != 0 {
