@@ -129,11 +129,11 @@ type frames struct {
 	encoded bytes.Buffer
 }
 
-func newFrames(w *wire) *frames {
+func newFrames(w *wire, settings ...http2.Setting) *frames {
 	f := &frames{Framer: http2.NewFramer(w.Conn, w.in), t: w.t}
 	f.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
 	f.encoder = hpack.NewEncoder(&f.encoded)
-	_ = f.WriteSettings() // as in Send
+	_ = f.WriteSettings(settings...) // as in Send
 	return f
 }
 
