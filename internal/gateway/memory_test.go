@@ -36,9 +36,6 @@ func readThrough(conn net.Conn, buffer, end []byte) error {
 }
 
 func TestAPlainRequestAllocatesNothing(t *testing.T) {
-	if underRaceDetector() {
-		t.Skip("the race detector makes sync.Pool drop what it is given")
-	}
 	for name, c := range map[string]struct{ request, end, reply string }{
 		"GET":     {get("/orders/7?full", "User-Agent: test", "Accept: */*"), "\r\n\r\n", okReply},
 		"POST":    {post("/orders", "Content-Length: 5") + "order", "order", okReply},
@@ -46,35 +43,52 @@ func TestAPlainRequestAllocatesNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			request, reply := []byte(c.request), []byte(c.reply)
-			server := startScripted(t, h1, func(w *wire) {
-				for buffer, end := make([]byte, 4096), []byte(c.end); readThrough(w.Conn, buffer, end) == nil; {
-					_, _ = w.Write(reply) // the next read fails too
-				}
+			conn := startBare(t, startScripted(t, h1, replyAfterEach(c.end, c.reply))).Dial().Conn
+			buffer := make([]byte, 4096)
+			wantNoAllocations(t, func() {
+				_, err := conn.Write(request)
+				check(t, err)
+				check(t, readThrough(conn, buffer, reply[len(reply)-7:]))
 			})
-			// Not the rig, whose access log is no default.
-			g, err := gateway.Start(parseConfig(t, fmt.Sprintf(`{
-				listeners: {name: main, address: "127.0.0.1:0"}, admin: {address: "127.0.0.1:0"},
-				upstreams: {origin: %q}, routes: {path: /, upstream: origin}}`, server)), gateway.Options{Log: slog.New(slog.DiscardHandler)})
-			check(t, err)
-			gw := &rig{Gateway: g, pairing: plain, t: t, Client: new(http.Client), Log: newLines(), accessLog: newLines()}
-			t.Cleanup(gw.stop)
-
-			conn, buffer := gw.Dial().Conn, make([]byte, 4096)
-			batch := func() {
-				for range 100 {
-					_, err := conn.Write(request)
-					check(t, err)
-					check(t, readThrough(conn, buffer, reply[len(reply)-7:]))
-				}
-			}
-			// Timers allocate now and then, so one clean batch is the proof.
-			least := testing.AllocsPerRun(1, batch)
-			for try := 0; least > 0 && try < 20; try++ {
-				least = min(least, testing.AllocsPerRun(1, batch))
-			}
-			want(t, "allocations in 100 requests", least, 0)
 		})
 	}
+}
+
+// replyAfterEach is a server's script that allocates nothing for a request.
+func replyAfterEach(end, reply string) func(*wire) {
+	return func(w *wire) {
+		for buffer, end, reply := make([]byte, 4096), []byte(end), []byte(reply); readThrough(w.Conn, buffer, end) == nil; {
+			_, _ = w.Write(reply) // the next read fails too
+		}
+	}
+}
+
+// startBare runs a gateway with default settings. The rig's access log is no default.
+func startBare(t *testing.T, server string) *rig {
+	g, err := gateway.Start(parseConfig(t, fmt.Sprintf(`{
+		listeners: {name: main, address: "127.0.0.1:0"}, admin: {address: "127.0.0.1:0"},
+		upstreams: {origin: %q}, routes: {path: /, upstream: origin}}`, server)), gateway.Options{Log: slog.New(slog.DiscardHandler)})
+	check(t, err)
+	gw := &rig{Gateway: g, pairing: plain, t: t, Client: new(http.Client), Log: newLines(), accessLog: newLines()}
+	t.Cleanup(gw.stop)
+	return gw
+}
+
+func wantNoAllocations(t *testing.T, request func()) {
+	if underRaceDetector() {
+		t.Skip("the race detector makes sync.Pool drop what it is given")
+	}
+	batch := func() {
+		for range 100 {
+			request()
+		}
+	}
+	// Timers allocate now and then, so one clean batch is the proof.
+	least := testing.AllocsPerRun(1, batch)
+	for try := 0; least > 0 && try < 20; try++ {
+		least = min(least, testing.AllocsPerRun(1, batch))
+	}
+	want(t, "allocations in 100 requests", least, 0)
 }
 
 // A heapGauge finds the most memory that was in use while a body flowed.

@@ -70,13 +70,14 @@ var (
 
 // tunnel switches protocols and greets in one write, echoes until the client
 // has finished, and then says goodbye.
-func tunnel(w http.ResponseWriter, _ *http.Request) {
+func tunnel(w http.ResponseWriter, r *http.Request) {
 	conn, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return
 	}
 	defer conn.Close()
-	_, _ = io.Copy(conn, io.MultiReader(strings.NewReader(upgradeReply+"hello"), buffered.Reader, strings.NewReader("bye")))
+	reply := replyToUpgrade(r.Header.Get("Sec-WebSocket-Key"))
+	_, _ = io.Copy(conn, io.MultiReader(strings.NewReader(reply+"hello"), buffered.Reader, strings.NewReader("bye")))
 }
 
 // Tunnel opens one to an origin that runs tunnel.
@@ -155,4 +156,49 @@ func TestOnlyTheTunnelTimeoutEndsASilentTunnel(t *testing.T) {
 		wantWaited(t, lastSent, ample)
 		want(t, "logged status", gw.Logged().Status, http.StatusSwitchingProtocols)
 	})
+}
+
+func TestAHalfClosedTunnelMayNotStall(t *testing.T) {
+	t.Parallel()
+	gw := plain.start(t, setup{Route: timeouts("idle", brief), Servers: []string{startScripted(t, h1, func(w *wire) {
+		w.ReadHead()
+		w.Send(upgradeReply + "hello")
+		<-t.Context().Done()
+	})}})
+	w := gw.Tunnel()
+	w.CloseWrite()
+	w.Rest()
+	gw.WantCause("deadline")
+}
+
+func TestAPanicWhileATunnelIsFinishedLeavesNothingHeld(t *testing.T) {
+	t.Parallel()
+	eachOf(t, []protocol{h1, h2c}, onlyPlain, func(t *testing.T, p pairing) {
+		gw, armed := p.startWithFaultyLog(t, setup{Origin: tunnel, Route: timeouts("tunnel", ample)})
+		armed.Store(true) // the timeout is warned of
+		if p.front == h2c {
+			gw.StreamTunnel()
+		} else {
+			gw.Tunnel()
+		}
+		gw.WantCause("deadline")
+		gw.WantTrouble("panic")
+		gw.WantMetric(0, "plateau_requests_in_flight")
+		gw.WantMetric(0, connections, `state="active"`)
+		gw.WantMetric(0, connections, `state="tunnel"`)
+	})
+}
+
+func TestATunnelsSpanKeepsWhatItsHeadSaid(t *testing.T) {
+	c := startCollector(t)
+	gw := plain.start(t, setup{Top: c.Setting(), Origin: tunnel})
+	w := gw.Dial()
+	w.Send(get("/chat", "Connection: Upgrade", "Upgrade: websocket", "User-Agent: first"))
+	w.Reply()
+	w.Send(noise(20_000)) // passes through the buffers that held the heads
+	w.CloseWrite()
+	w.Rest()
+	gw.Logged()
+	requests, _ := c.Want(gw, 1, 1)
+	requests[0].want(t, map[string]string{"url.path": "/chat", "user_agent.original": "first"})
 }
