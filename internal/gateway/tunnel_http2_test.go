@@ -360,7 +360,6 @@ func TestAStreamIsTunnelledToAStream(t *testing.T) {
 }
 
 func TestABrowserHoldsAWebSocketOverHTTP2(t *testing.T) {
-	t.Parallel()
 	ctx, cancel := context.WithTimeout(browsertest.Open(t, chromedp.IgnoreCertErrors), 2*time.Minute)
 	defer cancel()
 	gw := pairing{h2, h1}.start(t, setup{Origin: func(w http.ResponseWriter, r *http.Request) {

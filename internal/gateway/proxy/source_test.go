@@ -90,6 +90,7 @@ func TestFiltersApplyToAnySource(t *testing.T) {
 	} {
 		var calls transcript
 		x := new(exchange)
+		x.in = new(front.Request)
 		x.route, x.client = c.route, fakeClient{transcript: &calls}
 		x.sendInterim(newSlowSource(&calls))
 		if cause := x.send(newSlowSource(&calls)); cause != record.OK || x.BytesOut != 4 || !slices.Equal(calls, c.want) {
@@ -101,6 +102,7 @@ func TestFiltersApplyToAnySource(t *testing.T) {
 func TestAbortEndsWaitsWithItsFirstCause(t *testing.T) {
 	for _, waitsFirst := range []bool{true, false} {
 		x := new(exchange)
+		x.in = new(front.Request)
 		var ctx context.Context
 		if waitsFirst {
 			ctx = x.abortContext()
