@@ -24,7 +24,6 @@ var (
 	errCoding         = &httpmsg.Error{Status: 501, Reason: "chunked is the only transfer coding supported"}
 	errChunkedHTTP10  = &httpmsg.Error{Status: 400, Reason: "HTTP/1.0 has no Transfer-Encoding"}
 	errOptions        = &httpmsg.Error{Status: 400, Reason: "the Connection field names too many options"}
-	errTrailerNames   = &httpmsg.Error{Status: 400, Reason: "the Trailer field announces a field that frames the body"}
 	errChunkSize      = &httpmsg.Error{Status: 400, Reason: "a chunk size is malformed"}
 	errChunkEnd       = &httpmsg.Error{Status: 400, Reason: "a chunk does not end in CR LF"}
 	errChunkOverhead  = &httpmsg.Error{Status: 400, Reason: "chunk extensions are too long"}

@@ -305,15 +305,5 @@ func (d *digest) checkChunked(h *httpmsg.Head) error {
 		}
 		return errCoding
 	}
-	for _, field := range h.Fields {
-		if !httpmsg.EqualFold(field.Name, "Trailer") {
-			continue
-		}
-		for name := range httpmsg.Elements(field.Value) {
-			if k := httpmsg.KindOf(name); k == httpmsg.ContentLength || k == httpmsg.TransferEncoding || httpmsg.EqualFold(name, "Trailer") {
-				return errTrailerNames
-			}
-		}
-	}
-	return nil
+	return h.CheckTrailerNames()
 }

@@ -20,6 +20,21 @@ func (r *Request) Check() error {
 	return nil
 }
 
+// CheckTrailerNames returns an *Error if the Trailer field announces one that frames the body.
+func (h *Head) CheckTrailerNames() error {
+	for _, field := range h.Fields {
+		if !EqualFold(field.Name, "Trailer") {
+			continue
+		}
+		for name := range Elements(field.Value) {
+			if k := KindOf(name); k == ContentLength || k == TransferEncoding || EqualFold(name, "Trailer") {
+				return errTrailerNames
+			}
+		}
+	}
+	return nil
+}
+
 func (r *Request) validTarget() bool {
 	target := r.Target
 	if len(target) == 0 || target[0] != '/' {

@@ -24,4 +24,6 @@ var (
 	errTarget  = &Error{400, "the request target is malformed"}
 	errConnect = &Error{501, "CONNECT is not supported"}
 	errHost    = &Error{400, "the Host is malformed"}
+
+	errTrailerNames = &Error{400, "the Trailer field announces a field that frames the body"}
 )
