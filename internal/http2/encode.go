@@ -53,7 +53,9 @@ func AppendRequest(b []byte, r *httpmsg.Request, secure bool) []byte {
 	} else {
 		b = append(b, indexed|httpIndex)
 	}
-	b = appendNamed(appendNamed(b, literal, pathIndex, r.Target), literal, authorityIndex, r.Host)
+	if b = appendNamed(b, literal, pathIndex, r.Target); len(r.Host) > 0 {
+		b = appendNamed(b, literal, authorityIndex, r.Host)
+	}
 	if b = appendHead(b, &r.Head, r.Length); r.AcceptsTrailers {
 		b = appendString(appendString(append(b, literal), "te"), "trailers")
 	}
@@ -65,7 +67,7 @@ func AppendResponse(b []byte, r *httpmsg.Response) []byte {
 	if r.Status == 200 {
 		b = append(b, indexed|statusIndex)
 	} else {
-		b = appendNumber(b, statusIndex, int64(r.Status))
+		b = appendNumber(b, literalFor(&r.Head), statusIndex, int64(r.Status))
 	}
 	if r.Status < 200 || r.Status == 204 {
 		return appendHead(b, &r.Head, httpmsg.NoLength) // RFC 9110, section 8.6
@@ -89,7 +91,7 @@ func literalFor(h *httpmsg.Head) byte {
 
 func appendHead(b []byte, h *httpmsg.Head, length int64) []byte {
 	if b = appendFields(b, literalFor(h), h.Fields); length != httpmsg.NoLength {
-		b = appendNumber(b, contentLengthIndex, length)
+		b = appendNumber(b, literalFor(h), contentLengthIndex, length)
 	}
 	return b
 }
@@ -131,9 +133,9 @@ func appendNamed[T string | []byte](b []byte, literal byte, nameIndex int, value
 	return appendString(appendInteger(b, literal, 4, nameIndex), value)
 }
 
-func appendNumber(b []byte, nameIndex int, n int64) []byte {
+func appendNumber(b []byte, literal byte, nameIndex int, n int64) []byte {
 	var digits [20]byte
-	return appendNamed(b, plainLiteral, nameIndex, strconv.AppendInt(digits[:0], n, 10))
+	return appendNamed(b, literal, nameIndex, strconv.AppendInt(digits[:0], n, 10))
 }
 
 func appendString[T string | []byte](b []byte, text T) []byte {

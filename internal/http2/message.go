@@ -36,10 +36,13 @@ func (s *Section) Request(r *httpmsg.Request, ended bool) (bodySize int64, err e
 	if !s.has(authority) {
 		r.Host = s.host
 	}
-	if s.hostsDiffer || (s.host != nil && !httpmsg.EqualFold(s.host, r.Host)) {
+	if s.hostsDiffer || (s.hasHost && !httpmsg.EqualFold(s.host, r.Host)) {
 		return s.length, errHostMismatch
 	}
-	return s.length, r.Check()
+	if err = r.Check(); err == nil && r.Framing == httpmsg.Chunked {
+		err = r.CheckTrailerNames()
+	}
+	return s.length, err
 }
 
 func (s *Section) checkRequest(ended bool) error {

@@ -24,8 +24,8 @@ type digest struct {
 	host   []byte
 	length int64
 
-	hasRegular, acceptsTrailers, sensitive, hostsDiffer bool
-	cookies                                             int
+	hasRegular, hasHost, acceptsTrailers, sensitive, hostsDiffer bool
+	cookies                                                      int
 	// refusal stops the collecting of fields.
 	refusal error
 	// untidy is a fault that has one meaning. It is repaired in a response, since servers
@@ -39,6 +39,9 @@ const (
 	firstMemory  = 256
 	// maxKeptMemory keeps one huge head from enlarging a section for good.
 	maxKeptMemory = 16 << 10
+	// maxCrumbs is how many Cookie fields count as the one that they are in HTTP/1.1. Browsers
+	// send one for each cookie, and keep up to 180 cookies for a site.
+	maxCrumbs = 256
 	// spareFields is room for those that a route adds.
 	spareFields = 4
 )
@@ -62,7 +65,8 @@ func (s *Section) since(start int) []byte { return slices.Clip(s.memory[start:])
 
 // admit reports whether f is valid and within the limits, and nothing before it was refused.
 func (s *Section) admit(f *field) bool {
-	if s.room.HeadSize -= len(f.Name) + len(f.Value) + lineOverhead; f.kind > pseudoKinds {
+	s.room.HeadSize -= len(f.Name) + len(f.Value) + lineOverhead
+	if crumb := f.kind == cookie && 0 < s.cookies && s.cookies < maxCrumbs; f.kind > pseudoKinds && !crumb {
 		s.room.Fields--
 	}
 	switch {
@@ -103,7 +107,8 @@ func (s *Section) add(f *field) {
 	case regular:
 		s.fields.Add(f.Name, value)
 	case host:
-		s.host, s.hostsDiffer = value, s.hostsDiffer || (s.host != nil && !httpmsg.EqualFold(s.host, value))
+		s.hostsDiffer = s.hostsDiffer || (s.hasHost && !httpmsg.EqualFold(s.host, value))
+		s.host, s.hasHost = value, true
 	case contentLength:
 		length, ok := httpmsg.ParseDecimal(value)
 		if !ok || (s.length != httpmsg.NoLength && s.length != length) {
