@@ -76,7 +76,7 @@ var (
 	errFieldValue    = &Error{ProtocolError, "a field value holds a control character"}
 	errFieldSpace    = &Error{ProtocolError, "a field value begins or ends with white space"}
 	errPseudoOrder   = &Error{ProtocolError, "a pseudo-header is repeated, or follows a regular field"}
-	errPseudoSet     = &Error{ProtocolError, "a pseudo-header is missing, empty, or does not belong in this message"}
+	errPseudoSet     = &Error{ProtocolError, "a pseudo-header is missing, invalid, or does not belong in this message"}
 	errConnection    = &Error{ProtocolError, "a field such as Connection or Transfer-Encoding is not allowed in HTTP/2"}
 	errLength        = &Error{ProtocolError, "the Content-Length is not one number"}
 	errStatus        = &Error{ProtocolError, "the status is malformed, or not allowed in HTTP/2"}

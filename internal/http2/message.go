@@ -1,6 +1,7 @@
 package http2
 
 import (
+	"bytes"
 	"slices"
 
 	"example.com/plateau/internal/httpmsg"
@@ -36,7 +37,7 @@ func (s *Section) Request(r *httpmsg.Request, ended bool) (bodySize int64, err e
 	if !s.has(authority) {
 		r.Host = s.host
 	}
-	if s.hostsDiffer || (s.hasHost && !httpmsg.EqualFold(s.host, r.Host)) {
+	if s.hostsDiffer || (s.hasHost && !httpmsg.EqualFold(s.withoutDefaultPort(s.host), s.withoutDefaultPort(r.Host))) {
 		return s.length, errHostMismatch
 	}
 	if err = r.Check(); err == nil && r.Framing == httpmsg.Chunked {
@@ -45,9 +46,28 @@ func (s *Section) Request(r *httpmsg.Request, ended bool) (bodySize int64, err e
 	return s.length, err
 }
 
+// withoutDefaultPort lets two spellings of one host compare equal (RFC 9113, section 8.3.1).
+func (s *Section) withoutDefaultPort(host []byte) []byte {
+	if httpmsg.EqualFold(s.pseudo[scheme], "https") {
+		return bytes.TrimSuffix(host, []byte(":443"))
+	}
+	return bytes.TrimSuffix(host, []byte(":80"))
+}
+
+// isScheme follows RFC 3986, section 3.1.
+func isScheme(b []byte) bool {
+	for i, c := range b {
+		letter := 'a' <= c|0x20 && c|0x20 <= 'z'
+		if other := ('0' <= c && c <= '9') || c == '+' || c == '-' || c == '.'; !letter && (i == 0 || !other) {
+			return false
+		}
+	}
+	return len(b) > 0
+}
+
 func (s *Section) checkRequest(ended bool) error {
 	const usual, tunnel = 1<<method | 1<<scheme | 1<<path, 1<<method | 1<<authority
-	complete := s.seen&^(1<<authority|1<<protocol) == usual && len(s.pseudo[path]) > 0 && len(s.pseudo[scheme]) > 0
+	complete := s.seen&^(1<<authority|1<<protocol) == usual && len(s.pseudo[path]) > 0 && isScheme(s.pseudo[scheme])
 	switch connect := string(s.pseudo[method]) == "CONNECT"; {
 	case s.has(protocol):
 		complete = complete && connect && httpmsg.IsToken(s.pseudo[protocol])

@@ -78,8 +78,6 @@ type pendingResponse struct {
 	final    httpmsg.Response
 	interims []httpmsg.Response
 	toHEAD   bool
-	// toConnect says that a success opens a tunnel, whose length nothing declares.
-	toConnect bool
 	// unsent is what flow control has held back of a body in memory.
 	unsent []byte
 	// firstBatch is the one that the request's head was in.
@@ -114,8 +112,7 @@ func (s *ClientStream) Send(r *httpmsg.Request, body []byte, more bool) {
 		return
 	}
 	s.list((c.lastID + 1) | 1)
-	s.pending.toHEAD, s.pending.firstBatch = r.IsHEAD(), c.batch
-	s.pending.toConnect = len(r.Upgrade) > 0
+	s.pending.toHEAD, s.pending.firstBatch, s.tunnel = r.IsHEAD(), c.batch, len(r.Upgrade) > 0
 	s.appendBlock()
 	if !more {
 		if rest := body[s.appendData(body):]; len(rest) > 0 {
@@ -207,9 +204,6 @@ func (c *Conn) onResponse(s *Stream, f *http2.Frame) error {
 	}
 	p, ended := s.response, f.Has(http2.EndStream)
 	size, err := s.head.Response(&p.final, ended, p.toHEAD)
-	if p.toConnect && p.final.Status/100 == 2 {
-		size = httpmsg.NoLength // RFC 9110, section 9.3.6
-	}
 	switch {
 	case err != nil:
 		c.answer(c.appendReset(s.id, http2.ProtocolError))
@@ -220,8 +214,11 @@ func (c *Conn) onResponse(s *Stream, f *http2.Frame) error {
 		}
 	default:
 		c.earnOverhead(len(f.Payload))
+		if s.tunnel = s.tunnel && p.final.Status < 300; s.tunnel {
+			size = httpmsg.NoLength // RFC 9110, section 9.3.6
+		}
 		if s.hasHead, s.missing = true, size; ended {
-			s.onEnd() // Response has checked the length
+			_ = s.onEnd() // Response has checked the length
 		}
 	}
 	s.notify()

@@ -21,6 +21,7 @@ var (
 	errAfterEnd     = &http2.Error{Code: http2.StreamClosed, Reason: "a frame follows the end of its stream"}
 	errEarlyData    = &http2.Error{Code: http2.ProtocolError, Reason: "a body comes before the final response head"}
 	errOpenTrailers = &http2.Error{Code: http2.ProtocolError, Reason: "trailers do not end their stream"}
+	errTunnelFields = &http2.Error{Code: http2.ProtocolError, Reason: "a field block is sent through a tunnel"}
 	errTrailerSize  = &http2.Error{Code: http2.EnhanceYourCalm, Reason: "the trailers are too large"}
 )
 
@@ -170,6 +171,8 @@ func (c *Conn) onTrailers(s *Stream, f *http2.Frame) error {
 	case breach != nil:
 	case err != nil:
 		breach = errTrailerSize
+	case s.tunnel:
+		breach = errTunnelFields
 	case !f.Has(http2.EndStream):
 		breach = errOpenTrailers
 	default:

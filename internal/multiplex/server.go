@@ -121,6 +121,7 @@ func (c *Conn) onRequest(f *http2.Frame) error {
 			c.breakStream(s, breach)
 		}
 	}
+	s.tunnel = len(request.Upgrade) > 0
 	return nil
 }
 
