@@ -3,8 +3,8 @@
 //
 //	go run -C bench ./interop
 //
-// It leaves out the cases that need cloud credentials or a load balancer. A case that
-// fails ends the program. It takes about a minute, most of it in waiting for load reports.
+// It leaves out the cases that need cloud credentials or a load balancer, and orca_oob, whose
+// server needs an option that is private to grpc-go. A case that fails ends the program.
 package main
 
 import (
@@ -28,7 +28,7 @@ import (
 	"example.com/plateau/bench/internal/rig"
 )
 
-const patience = 3 * time.Minute
+const patience = time.Minute
 
 // A dialer returns a new connection to the gateway.
 type dialer func(...grpc.DialOption) *grpc.ClientConn
@@ -60,17 +60,14 @@ var cases = []testCase{
 		soak(ctx, func() *grpc.ClientConn { return shared })
 	}},
 	{"channel_soak", func(ctx context.Context, dial dialer) { soak(ctx, func() *grpc.ClientConn { return dial() }) }},
-	{"orca_per_rpc", withLoadReports(interop.DoORCAPerRPCTest)},
-	{"orca_oob", withLoadReports(interop.DoORCAOOBTest)},
+	{"orca_per_rpc", func(ctx context.Context, dial dialer) {
+		const config = `{"loadBalancingConfig": [{"test_backend_metrics_load_balancer": {}}]}`
+		interop.DoORCAPerRPCTest(ctx, pb.NewTestServiceClient(dial(grpc.WithDefaultServiceConfig(config))))
+	}},
 }
 
 func withOptions(run func(context.Context, pb.TestServiceClient, ...grpc.CallOption)) func(context.Context, dialer) {
 	return func(ctx context.Context, dial dialer) { run(ctx, pb.NewTestServiceClient(dial())) }
-}
-
-func withLoadReports(run func(context.Context, pb.TestServiceClient)) func(context.Context, dialer) {
-	balancer := grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"test_backend_metrics_load_balancer": {}}]}`)
-	return func(ctx context.Context, dial dialer) { run(ctx, pb.NewTestServiceClient(dial(balancer))) }
 }
 
 func soak(ctx context.Context, channel func() *grpc.ClientConn) {
@@ -159,11 +156,8 @@ func (b bench) startServer(ctx context.Context, scheme string) (_ net.Addr, err 
 			return nil, err
 		}
 	}
-	server, metrics := grpc.NewServer(grpc.Creds(creds), orca.CallMetricsServerOption(nil)), orca.NewServerMetricsRecorder()
-	pb.RegisterTestServiceServer(server, interop.NewTestServer(interop.NewTestServerOptions{MetricsRecorder: metrics}))
-	if err := orca.Register(server, orca.ServiceOptions{ServerMetricsProvider: metrics}); err != nil {
-		return nil, err
-	}
+	server := grpc.NewServer(grpc.Creds(creds), orca.CallMetricsServerOption(nil))
+	pb.RegisterTestServiceServer(server, interop.NewTestServer())
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err

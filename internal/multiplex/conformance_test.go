@@ -191,7 +191,7 @@ func TestRFC9113Frames(t *testing.T) {
 		{"4.2 DATA too large", both, frameSizeError, onStream(http2.FrameData, end, zeros(16385))},
 		{"4.2 HEADERS too large", both, frameSizeError, with("x: " + strings.Repeat("~", 16384))},
 		{"4.2 large messages are sent in small frames", both, accepted, func(p *peer) {
-			p.subject.fields.Add([]byte("X"), []byte(strings.Repeat("~", 40000)))
+			p.subject.sendField("X", strings.Repeat("~", 40000))
 			p.subject.bodySize.Store(60000)
 			p.open()
 			p.wantData(60000)
@@ -466,7 +466,7 @@ func TestRFC9113Messages(t *testing.T) {
 		{"8.1.1 content in a 204", client, malformed, func(p *peer) { p.next(); p.headers(more, ":status: 204"); p.body(end, "hi") }},
 
 		{"8.2 names are sent in lower case, and values trimmed", both, accepted, func(p *peer) {
-			p.subject.fields = httpmsg.Fields{{Name: []byte("X-MiXed"), Value: []byte(" y\t")}}
+			p.subject.sendField("X-MiXed", " y\t")
 			p.open()
 			p.awaitHead()
 			last := p.heads[1][len(p.heads[1])-1]
@@ -527,7 +527,7 @@ func TestRFC9113Messages(t *testing.T) {
 // openTunnel is open for the extended CONNECT of RFC 8441.
 func (p *peer) openTunnel(fields ...string) {
 	if p.role == client {
-		p.subject.upgrade = []byte("websocket")
+		p.subject.head.Store(&httpmsg.Head{Upgrade: []byte("websocket"), Length: httpmsg.NoLength})
 		p.open(fields...)
 		return
 	}

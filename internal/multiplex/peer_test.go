@@ -35,9 +35,8 @@ const (
 // sends a head and a body, reads the peer's message, reports that, and ends when it is told to.
 type subject struct {
 	*multiplex.Conn
-	// fields, upgrade and bodySize describe the messages that it sends.
-	fields   httpmsg.Fields
-	upgrade  []byte
+	// head and bodySize describe the messages that it sends.
+	head     atomic.Pointer[httpmsg.Head]
 	bodySize atomic.Int64
 	// received gets each of the peer's messages as "head|body|trailers", or an error's text.
 	received chan string
@@ -45,6 +44,10 @@ type subject struct {
 }
 
 const failed = "failed: "
+
+func (s *subject) sendField(name, value string) {
+	s.head.Store(&httpmsg.Head{Fields: httpmsg.Fields{{Name: []byte(name), Value: []byte(value)}}, Length: httpmsg.NoLength})
+}
 
 func (s *subject) sendBody(stream *multiplex.Stream) {
 	// A failure shows in what is read.
@@ -78,8 +81,7 @@ func (s *subject) request() {
 	var stream multiplex.ClientStream
 	stream.Begin(s.Conn)
 	defer func() { stream.Close(mono.Now()) }()
-	head := httpmsg.Head{Fields: s.fields, Length: httpmsg.NoLength, Upgrade: s.upgrade}
-	stream.Send(&httpmsg.Request{Head: head, Method: []byte("POST"), Target: []byte("/"), Host: []byte("a.test")}, nil, true)
+	stream.Send(&httpmsg.Request{Head: *s.head.Load(), Method: []byte("POST"), Target: []byte("/"), Host: []byte("a.test")}, nil, true)
 	s.sendBody(&stream.Stream)
 	var r httpmsg.Response
 	err := stream.Receive(&r)
@@ -112,7 +114,7 @@ func (*handler) Lost(error)         {}
 
 func (h *handler) Ready() {
 	if h.refusal == nil {
-		h.stream.SetHead(&httpmsg.Response{Status: 200, Head: httpmsg.Head{Fields: h.subject.fields, Length: httpmsg.NoLength}})
+		h.stream.SetHead(&httpmsg.Response{Status: 200, Head: *h.subject.head.Load()})
 		h.subject.sendBody(&h.stream)
 	}
 	h.subject.readRest(&h.stream, describe(h.request.Fields), h.refusal)
@@ -157,6 +159,7 @@ func connect(t *testing.T, r role) (p *peer, ready func()) {
 	check(t, err)
 
 	s := &subject{received: make(chan string, 2*multiplex.MaxStreams), mayEnd: make(chan struct{})}
+	s.head.Store(&httpmsg.Head{Length: httpmsg.NoLength})
 	t.Cleanup(func() { close(s.mayEnd) })
 	p = &peer{t: t, role: r, subject: s, conn: theirs, framer: http2.NewFramer(theirs, theirs), heads: map[uint32][]hpack.HeaderField{}}
 	p.encoder, p.framer.ReadMetaHeaders, p.framer.AllowIllegalWrites = hpack.NewEncoder(&p.encoded), hpack.NewDecoder(4096, nil), true
