@@ -114,3 +114,26 @@ func TestOpeningThatNamesNoHTTPVersionIsAnInvalidPreface(t *testing.T) {
 	w.Send(opening)
 	want(t, "status without HTTP/2", w.Reply().StatusCode, http.StatusBadRequest)
 }
+
+// curl goes on with an upload after a 2xx, and hangs or fails if it cannot finish.
+func TestUploadMayFinishAfterAnEarlySuccess(t *testing.T) {
+	for status, wantRoom := range map[string]bool{"200": true, "403": false} {
+		gw := pairing{h2c, h1}.start(t, setup{Routes: []string{"{path: /, respond: {status: " + status + "}}"}})
+		f := gw.Dial().asClient()
+		f.Headers(1, false, pseudo("POST", "/")...)
+		f.WantHeaders(status)
+		var room uint32
+		for reset := false; !reset; { // as this upload stalls
+			frame, err := f.ReadFrame()
+			check(t, err)
+			switch frame := frame.(type) {
+			case *http2.WindowUpdateFrame:
+				room += frame.Increment
+			case *http2.RSTStreamFrame:
+				want(t, "code", frame.ErrCode, http2.ErrCodeNo)
+				reset = true
+			}
+		}
+		want(t, "room for the rest after "+status, room > 100<<20, wantRoom)
+	}
+}

@@ -13,8 +13,10 @@ const (
 	MaxPayload = 16 << 10
 	// DefaultWindow is the size of each flow-control window until the peer changes it.
 	DefaultWindow = 1<<16 - 1
-	// MaxWindow and MaxStreamID are the largest numbers of 31 bits.
-	MaxWindow, MaxStreamID = 1<<31 - 1, 1<<31 - 1
+	// MaxWindow is the largest size of a window.
+	MaxWindow = 1<<31 - 1
+	// MaxStreamID is the last stream that a connection can have.
+	MaxStreamID = 1<<31 - 1
 )
 
 // A FrameType is the type of a frame.

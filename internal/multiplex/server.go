@@ -17,8 +17,9 @@ const (
 	MaxStreams = 250
 	// uploadWindow is what each of them can make the server hold before it reads any.
 	uploadWindow = 16 << 10
-	// uploadPatience is how long a request that has been answered gets to end by itself.
-	uploadPatience = 100 * time.Millisecond
+	// uploadPatience is how long the upload of a request that has been answered may stall, and
+	// discardWindow how much more of it is taken.
+	uploadPatience, discardWindow = 100 * time.Millisecond, 1 << 30
 )
 
 // A Server takes the requests of one connection. Unless it says otherwise, a method is
@@ -128,7 +129,7 @@ func (c *Conn) onRequest(f *http2.Frame) error {
 // SetHead begins a response. It leaves with the first Write, Flush or End, so a
 // response without a body is one frame.
 func (s *Stream) SetHead(head *httpmsg.Response) {
-	s.block, s.hasBlock = http2.AppendResponse(s.block[:0], head), true
+	s.block, s.hasBlock, s.succeeded = http2.AppendResponse(s.block[:0], head), true, head.Status < 300
 }
 
 // Break sends what there is of a response, and then resets the stream.
@@ -153,9 +154,7 @@ func (s *Stream) Finish(now mono.Time) (reusable bool) {
 		c.earnReset()
 	}
 	if s.listed && s.ended {
-		// Some clients take a reset in the middle of their upload for a failure.
-		s.discarding, s.reads = true, limit{stall: uploadPatience}
-		_ = s.await(func(s *Stream) bool { return !s.listed }) // either way, the stream ends here
+		s.discardUpload(now)
 		s.reset(http2.NoError)
 	}
 	s.reset(http2.InternalError)
@@ -163,6 +162,23 @@ func (s *Stream) Finish(now mono.Time) (reusable bool) {
 	reusable = s.err == nil
 	c.flushHere()
 	return reusable
+}
+
+// discardUpload lets a request that has been answered end by itself, since some clients take a
+// reset for a failure. They give up an upload after an error, but after a success they need
+// room for the rest of it, and get that for as long as they use it.
+func (s *Stream) discardUpload(now mono.Time) {
+	c := s.conn
+	s.discarding, s.reads = true, limit{deadline: now.After(longestLinger), stall: uploadPatience}
+	if s.succeeded && !s.tunnel {
+		s.window.open, s.reads.stall = s.window.open+discardWindow, uploadPatience+min(2*c.roundTrip, lingerSilence)
+		c.out = http2.AppendWindowUpdate(c.reserve(0), s.id, discardWindow)
+		c.flushSoon()
+	}
+	for err := error(nil); s.listed && err == nil; {
+		goal := s.window.open - leastProgress
+		err = s.await(func(s *Stream) bool { return !s.listed || s.window.open <= goal })
+	}
 }
 
 // A history is what a server remembers of streams that have ended in unusual ways.

@@ -57,6 +57,8 @@ type state struct {
 	// answered says that a head has been sent.
 	hasHead, hasBlock, answered bool
 	peerEnded, ended            bool
+	// succeeded says that a server's response is a 2xx.
+	succeeded bool
 	// tunnel says that the request is an extended CONNECT, which no response has turned down.
 	tunnel bool
 	// discarding says that nobody will read the rest of the body.
