@@ -105,7 +105,7 @@ func TestOpeningThatNamesNoHTTPVersionIsAnInvalidPreface(t *testing.T) {
 	w.WantClosed()
 	gw.WantMetric(1, connectionErrors, `cause="http2_violation"`)
 
-	for _, request := range []string{message("GET /a b"), message("GET / http/1.1"), "hello\r\n", "\x16\x03\x01\r\n\r\n"} {
+	for _, request := range []string{message("GET /a b"), message("GET / http/1.1"), message("hello"), "\x16\x03\x01\r\n\r\n"} {
 		w := gw.Dial()
 		w.Send(request)
 		gw.WantRefusal(w.Reply(), http.StatusBadRequest, "bad_request")

@@ -96,10 +96,12 @@ func (h *http1Client) recycle() {
 }
 
 // meantForHTTP2 reports whether a connection's first bytes are HTTP/2's to judge: its preface,
-// or a whole head with no slash. Any attempt at HTTP/1.x has one, in its path or its version.
+// or an invalid one. That has three words and an empty line too, but no slash, which any
+// attempt at HTTP/1.x has in its path or its version.
 func meantForHTTP2(b []byte) bool {
 	head, _, whole := bytes.Cut(b, []byte("\r\n\r\n"))
-	return bytes.HasPrefix(b, http2Preface) || (whole && httpmsg.TokenEnd(head) > 0 && !bytes.Contains(head, []byte("/")))
+	invalid := whole && httpmsg.TokenEnd(head) > 0 && bytes.Count(head, []byte(" ")) == 2 && !bytes.Contains(head, []byte("/"))
+	return invalid || bytes.HasPrefix(b, http2Preface)
 }
 
 func (h *http1Client) serve(s *Settings) (end mono.Time, dismissed bool) {
