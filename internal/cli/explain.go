@@ -80,6 +80,9 @@ func (e *explanation) row(label, format string, args ...any) {
 
 func (e *explanation) explain(routes []*config.Route, listener *config.Listener) {
 	e.row("listener", "%s", listener.Name)
+	if listener.HTTP3 {
+		e.row("http3", "served over UDP, and announced by Alt-Svc")
+	}
 	if tls := listener.TLS; tls != nil && tls.ClientCAs != nil && !tls.ClientCertOptional {
 		e.row("requires", "a client certificate")
 	}

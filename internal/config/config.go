@@ -92,8 +92,10 @@ type Listener struct {
 	// TLS is nil for plain connections.
 	TLS *ListenerTLS
 
-	HTTP2     bool
-	KeepAlive bool
+	HTTP2, HTTP3 bool
+	// AltSvcPort is where clients are told to find HTTP/3. Zero means the bound port.
+	AltSvcPort int
+	KeepAlive  bool
 	// ProxyProtocol demands a PROXY header, of version 1 or 2, on every connection.
 	ProxyProtocol bool
 	// ReusePort lets other processes that ask the same listen on the address too.

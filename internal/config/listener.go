@@ -34,6 +34,8 @@ func (b *builder) listener(s *spec.Listener) *Listener {
 		Address:       parse(b, &s.Address, Address{}, b.parseListenAddress),
 		TLS:           b.listenerTLS(s.TLS, b.timeout(&s.Timeouts.Handshake, 10*time.Second)),
 		HTTP2:         orDefault(s.HTTP2, true),
+		HTTP3:         s.HTTP3,
+		AltSvcPort:    b.integer(&s.AltSvcPort, 0, 1, 65535),
 		KeepAlive:     orDefault(s.KeepAlive, true),
 		ProxyProtocol: s.ProxyProtocol,
 		ReusePort:     s.ReusePort,
@@ -48,9 +50,24 @@ func (b *builder) listener(s *spec.Listener) *Listener {
 	if l.ReusePort && l.Address.Network == "unix" {
 		b.at(s).fail("reuse_port is for TCP; a Unix socket cannot be shared")
 	}
+	b.checkHTTP3(s, l)
 	b.trust(s, l)
 	b.at(s).require(&s.Address, `add one, such as address: ":8080"`)
 	return l
+}
+
+func (b *builder) checkHTTP3(s *spec.Listener, l *Listener) {
+	switch at := b.at(&s.HTTP3); {
+	case !l.HTTP3 && l.AltSvcPort != 0:
+		b.at(&s.AltSvcPort).warn("alt_svc_port has no effect without http3: true")
+	case !l.HTTP3:
+	case l.Address.Network == "unix":
+		at.fail("http3 needs a UDP port, which a Unix socket does not have")
+	case s.TLS == nil:
+		at.fail("http3 is always encrypted; add tls to this listener")
+	case l.ProxyProtocol:
+		at.fail("http3 cannot be used with proxy_protocol, since QUIC carries no PROXY header")
+	}
 }
 
 // Bound returns one spelling for all the addresses that bind the same socket,

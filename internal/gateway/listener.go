@@ -20,6 +20,8 @@ type listener struct {
 	*front.Listener
 	socket *boundSocket
 	config *config.Listener
+	// quic is nil unless HTTP/3 is or has been on.
+	quic *front.QUICPort
 
 	// These are nil without TLS.
 	tlsConfig    *tls.Config
@@ -36,26 +38,44 @@ func (g *Gateway) openListener(settings *config.Listener, next *resources) (l *l
 	l = &listener{config: settings}
 	key, current := socketKey(settings.Name, settings.Address), *g.listeners.Load()
 	if i := slices.IndexFunc(current, func(old *listener) bool { return old.socket.key == key }); i >= 0 {
-		l.Listener, l.socket = current[i].Listener, current[i].socket
+		l.Listener, l.socket, l.quic = current[i].Listener, current[i].socket, current[i].quic
 		if current[i].sharedKeys == nil {
 			l.tickets = current[i].tickets
 		}
 		if l.socket.shared != settings.ReusePort {
 			g.log.Warn("a change of reuse_port takes a restart", "listener", settings.Name)
 		}
+		err = g.openQUIC(l, next)
 	} else {
-		if l.socket, err = g.bind(key, settings.Address, settings.ReusePort); err != nil {
-			return nil, err
-		}
-		if l.Listener, err = g.clients.Listen(l.socket.Listener); err != nil {
-			return nil, err
-		}
-		next.undo = append(next.undo, l.Close)
+		err = g.openPorts(l, key, next)
 	}
-	if settings.TLS != nil {
+	if err == nil && settings.TLS != nil {
 		err = l.configureTLS(settings.TLS)
 	}
 	return l, err
+}
+
+// portTries is how often port 0 is drawn to find a number that is free for UDP too.
+const portTries = 8
+
+// openPorts binds the sockets of a new listener.
+func (g *Gateway) openPorts(l *listener, key string, next *resources) (err error) {
+	address := l.config.Address
+	for try := 1; ; try++ {
+		if l.socket, err = g.bind(key, address, l.config.ReusePort); err != nil {
+			return err
+		}
+		if l.Listener, err = g.clients.Listen(l.socket.Listener); err != nil {
+			return err
+		}
+		if err = g.openQUIC(l, next); err == nil {
+			next.undo = append(next.undo, l.Close)
+			return nil
+		}
+		if l.Close(); try == portTries || !strings.HasSuffix(address.Address, ":0") {
+			return err
+		}
+	}
 }
 
 // An adminListener is the admin listener's socket and its server.

@@ -139,6 +139,7 @@ func (g *Gateway) commit(cfg *config.Config, next *resources) {
 		Exporter:   g.telemetry.exporter.Load(),
 		Objectives: *g.telemetry.watches.Load(),
 		Users:      g.users,
+		AltSvc:     altSvc(next.listeners),
 	})
 	if next.accessLog != nil {
 		g.proxy.AccessLog.Redirect(next.accessLog)
@@ -152,7 +153,9 @@ func (g *Gateway) commit(cfg *config.Config, next *resources) {
 		l.Configure(&front.Settings{
 			Listener:  l.config,
 			TLSConfig: l.tlsConfig,
+			QUIC:      l.quic,
 			Handler:   handlers[i],
+			Log:       g.log.With("listener", l.config.Name),
 			Report:    g.proxy.TroubleLogger(l.config.Name),
 		})
 	}

@@ -95,9 +95,16 @@ func (d *daemon) upgrade() (_ Upgraded, err error) {
 	cmd := exec.Command(os.Args[0], os.Args[1:]...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	state := d.gateway.HandoverState()
-	if err := handover.Start(ctx, cmd, state.Sockets, state.Overrides); err != nil {
+	freeUDP, err := handover.Start(ctx, cmd, handover.Sockets{Listeners: state.Sockets, UDP: state.UDPSockets}, state.Overrides)
+	if err != nil {
 		return Upgraded{}, err
 	}
+	go func() {
+		if d.gateway.ReleaseUDP(); d.udpFree != nil {
+			<-d.udpFree // the process before this one may still be reading
+		}
+		freeUDP()
+	}()
 
 	d.successor = cmd.Process
 	d.gateway.ReleaseAdmin()

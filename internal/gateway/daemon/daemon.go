@@ -57,6 +57,8 @@ type daemon struct {
 	// handing is held while a successor starts.
 	handing   sync.Mutex
 	successor *os.Process
+	// udpFree is nil unless a predecessor has passed on UDP sockets.
+	udpFree <-chan struct{}
 }
 
 // Run serves until the process is told to stop, or has been replaced.
@@ -74,6 +76,10 @@ func Run(options Options) error {
 	notifyOfUpgrades(upgrades)
 	// A log's reader that goes away must not take the gateway with it.
 	signal.Ignore(syscall.SIGPIPE)
+	// quic-go would write this to stderr. The gateway has its own, in the log.
+	if err := os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true"); err != nil {
+		return err
+	}
 
 	memory := memlimit.Start(memlimit.Config{Logger: d.Log})
 	defer memory.Stop()
@@ -124,8 +130,10 @@ func (d *daemon) start(memory *memlimit.Governor, stops chan<- os.Signal) error 
 	}
 
 	var state gateway.HandoverState
-	var err error
-	if state.Sockets, err = predecessor.Inherit(&state.Overrides); err == nil {
+	sockets, err := predecessor.Inherit(&state.Overrides)
+	if err == nil {
+		d.udpFree = predecessor.UDPFree()
+		state.Sockets, state.UDPSockets, state.UDPFree = sockets.Listeners, sockets.UDP, d.udpFree
 		err = d.open(state, memory, stops)
 	}
 	if err != nil {
@@ -135,6 +143,9 @@ func (d *daemon) start(memory *memlimit.Governor, stops chan<- os.Signal) error 
 	d.announce()
 	predecessor.Ready()
 	for _, unused := range state.Sockets {
+		unused.Close()
+	}
+	for _, unused := range state.UDPSockets {
 		unused.Close()
 	}
 	return nil
@@ -179,7 +190,11 @@ func (d *daemon) announce() {
 		d.Log.Info("admin listening", "address", addr.String())
 	}
 	for _, l := range cfg.Listeners {
-		d.Log.Info("listening", "address", d.gateway.Addr(l.Name).String(), "listener", l.Name, "tls", l.TLS != nil)
+		details := []any{"address", d.gateway.Addr(l.Name).String(), "listener", l.Name, "tls", l.TLS != nil}
+		if l.HTTP3 {
+			details = append(details, "http3", true)
+		}
+		d.Log.Info("listening", details...)
 	}
 }
 

@@ -21,7 +21,7 @@ const (
 func (c *conn) awaitMemory(weight int) {
 	supervisor := c.listener.group.supervisor
 	// Each one asks anew, so that all who paused do not resume at once.
-	for waited := time.Duration(0); supervisor.MemoryFull(weight) && waited < longestPause && !c.socket.Closed(); waited += recheckInterval {
+	for waited := time.Duration(0); supervisor.MemoryFull(weight) && waited < longestPause && !c.carrier().Closed(); waited += recheckInterval {
 		time.Sleep(recheckInterval)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/plateau/internal/http3"
 	"example.com/plateau/internal/multiplex"
 	"example.com/plateau/internal/rate"
 	"example.com/plateau/internal/socket"
@@ -20,7 +21,8 @@ import (
 // this struct and its socket are all it holds.
 type conn struct {
 	listener *Listener
-	socket   *socket.Conn
+	socket   *socket.Conn // nil over QUIC; see carrier
+	http3    *http3.Conn  // nil over a socket
 	wire     wire.Conn
 	peer     Peer
 	// opened says that the PROXY header and handshake are behind it, used that
@@ -73,7 +75,7 @@ func newConn(l *Listener, sock *socket.Conn) *conn {
 
 // firstHop returns the socket's own peer, whatever a PROXY header says.
 func (c *conn) firstHop() netip.Addr {
-	if addr := c.socket.Remote().Addr(); addr.IsValid() {
+	if addr := c.carrier().Remote().Addr(); addr.IsValid() {
 		return addr
 	}
 	return localPeer
@@ -94,7 +96,7 @@ func (c *conn) countForClient() {
 		c.counted = client
 	}
 	if c.excess = !allowed; c.excess {
-		time.AfterFunc(excessLife, func() { c.socket.Close() })
+		time.AfterFunc(excessLife, func() { c.carrier().Close() })
 	}
 }
 
@@ -182,8 +184,8 @@ func (c *conn) closeIfIdle(now mono.Time) bool {
 	if (state != Idle && state != Opening) || now.Sub(mono.Time(c.idleSince.Load())) < idleGrace {
 		return false
 	}
-	if h := c.http2.Load(); h != nil {
-		return h.CloseIfIdle()
+	if m := c.multiplexer(); m != nil {
+		return m.CloseIfIdle()
 	}
 	// A busy poller may not yet have seen a request that arrived long ago.
 	if c.socket.Readable() || !c.socket.Unpark() {
@@ -194,8 +196,8 @@ func (c *conn) closeIfIdle(now mono.Time) bool {
 }
 
 func (c *conn) goAway() {
-	if h := c.http2.Load(); h != nil {
-		h.GoAway()
+	if m := c.multiplexer(); m != nil {
+		m.GoAway()
 	}
 }
 
@@ -261,7 +263,7 @@ func (c *conn) beginClosing() {
 
 // release drops the connection. Its owner calls it once, as the last thing.
 func (c *conn) release() {
-	c.socket.Close()
+	c.carrier().Close()
 	if a := c.attachment.Load(); a != nil {
 		(*a).Close()
 	}

@@ -177,7 +177,7 @@ func (g *Group) evictHold(h *hold, short Resource) bool {
 		return false
 	}
 	// Only a stream can end alone, and only if its connection can still be written to.
-	if r := h.Item.request; r != nil && c.http2.Load() != nil && c.writeLag(now).lag < fair.Grace {
+	if r := h.Item.request; r != nil && r.Multiplexed() && c.writeLag(now).lag < fair.Grace {
 		g.evictRequest(r, e)
 		return true
 	}
@@ -209,10 +209,10 @@ func (c *conn) closeEvicted(e *Eviction) {
 		_ = c.socket.Reset() // a clean close would leave the unread bytes in the kernel
 		return
 	}
-	if h := c.http2.Load(); h != nil {
-		h.GoAway()
+	if m := c.multiplexer(); m != nil {
+		m.GoAway()
 	} else if c.requests == nil {
 		c.socket.InterruptReads()
 	}
-	time.AfterFunc(lastWords, func() { c.socket.Close() })
+	time.AfterFunc(lastWords, func() { c.carrier().Close() })
 }

@@ -59,6 +59,9 @@ type Group struct {
 	// left gets a signal when a connection ends or stops waiting.
 	left, waitersChanged chan struct{}
 
+	// quicPorts counts the UDP ports that are open.
+	quicPorts sync.WaitGroup
+
 	placesMu     sync.Mutex
 	places       recentRanking
 	forgetPlaces *time.Timer
@@ -193,6 +196,7 @@ func (g *Group) evict(now mono.Time) time.Duration {
 // Drain ends every connection: gracefully until ctx is done, and then by force,
 // which it reports as the context's error. The listeners must be closed.
 func (g *Group) Drain(ctx context.Context) error {
+	defer g.quicPorts.Wait()
 	if g.retire(ctx, nil) {
 		return nil
 	}
@@ -209,7 +213,7 @@ func (g *Group) Drain(ctx context.Context) error {
 		g.makeRoom(brief)
 	}
 	for c := range g.all {
-		c.socket.Close()
+		c.carrier().Close()
 	}
 	g.retire(context.Background(), nil)
 	if !cutShort {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"log/slog"
 	"net"
 	"slices"
 	"sync/atomic"
@@ -20,7 +21,10 @@ type Settings struct {
 	*config.Listener
 	// TLSConfig is nil for plain connections.
 	TLSConfig *tls.Config
-	Handler   Handler
+	// QUIC is nil unless HTTP/3 is or has been on. The listener takes the port over.
+	QUIC    *QUICPort
+	Handler Handler
+	Log     *slog.Logger
 	// Report is told of trouble that belongs to no request. It must not block.
 	Report func(Trouble, error)
 
@@ -47,6 +51,7 @@ func (s *Settings) sameTerms(other *Settings) bool {
 // A Listener accepts connections at one address.
 type Listener struct {
 	socket   *socket.Listener
+	quic     *quicListener // nil until there is a UDP port
 	group    *Group
 	settings atomic.Pointer[Settings]
 	gate     handshakeGate
@@ -88,6 +93,7 @@ func (l *Listener) Configure(s *Settings) {
 		l.accepting = make(chan struct{})
 		go l.accept()
 	}
+	l.configureQUIC(s)
 }
 
 // Addr returns the address that was bound.
@@ -110,6 +116,9 @@ func (l *Listener) Close() {
 	<-l.accepting
 	for _, sock := range waiting {
 		l.admit(sock)
+	}
+	if l.quic != nil {
+		<-l.quic.accepted
 	}
 }
 
@@ -141,11 +150,17 @@ var (
 	errFewDescriptors = errors.New("the limit on open files is near; new clients wait, and idle or stalled connections are closed for them")
 )
 
-// admit holds the listener up while the group is full and enough are waiting. Later
-// clients wait in the kernel's queue, where they cost nothing. At Close they are let
-// in over the cap.
 func (l *Listener) admit(sock *socket.Conn) {
-	c, g := newConn(l, sock), l.group
+	c := newConn(l, sock)
+	l.join(c)
+	c.awaitFirstBytes()
+}
+
+// join adds c to the group. It holds the listener up while that is full and enough are
+// waiting. Later clients wait in the kernel's queue, where they cost nothing, or in
+// quic-go's. At Close they are let in over the cap.
+func (l *Listener) join(c *conn) {
+	g := l.group
 	c.awaitMemoryToOpen()
 	if !l.settings.Load().ProxyProtocol {
 		c.countForClient()
@@ -159,7 +174,6 @@ func (l *Listener) admit(sock *socket.Conn) {
 		}
 		g.makeRoom(l.open)
 	}
-	c.awaitFirstBytes()
 }
 
 func (l *Listener) reportFull() {

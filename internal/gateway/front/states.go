@@ -80,6 +80,7 @@ const (
 	BadClientCertificate
 	HandshakeFailed
 	HTTP2Violation
+	HTTP3Violation
 	Panicked
 	TroubleCount
 )
@@ -97,6 +98,7 @@ var troubleNames = [TroubleCount]string{
 	BadClientCertificate: "bad_client_certificate",
 	HandshakeFailed:      "handshake_failed",
 	HTTP2Violation:       "http2_violation",
+	HTTP3Violation:       "http3_violation",
 	Panicked:             "panic",
 }
 

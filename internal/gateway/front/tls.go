@@ -35,23 +35,27 @@ func (c *conn) openTLS(s *Settings) bool {
 	c.socket.LimitWrites(0, 0)
 
 	state := secured.ConnectionState()
-	if state.DidResume {
-		c.listener.handshakes.resumed.Add(1)
-	} else {
-		c.listener.handshakes.full.Add(1)
-	}
+	c.noteHandshake(state)
 	c.usageMu.Lock()
 	c.wire, c.peer.TLS = wire.New(c.socket, secured), true
 	c.usageMu.Unlock()
-	if len(state.VerifiedChains) > 0 {
-		c.peer.Certificate = describeCertificate(state.PeerCertificates[0])
-	}
 	c.expect(Opening, mono.Now(), s.HeadTimeout)
 	if state.NegotiatedProtocol == "h2" {
 		c.serveHTTP2(s)
 		return false
 	}
 	return true
+}
+
+func (c *conn) noteHandshake(state tls.ConnectionState) {
+	if state.DidResume {
+		c.listener.handshakes.resumed.Add(1)
+	} else {
+		c.listener.handshakes.full.Add(1)
+	}
+	if len(state.VerifiedChains) > 0 {
+		c.peer.Certificate = describeCertificate(state.PeerCertificates[0])
+	}
 }
 
 func (c *conn) failHandshake(err error, heard bool) {

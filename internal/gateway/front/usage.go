@@ -159,7 +159,7 @@ func (r *Request) progress(now mono.Time, out writeLag) (lag, quiet time.Duratio
 	switch {
 	case !out.blocked:
 		return max(lag, replyLag), quiet
-	case replyLag > 0 || r.conn.http2.Load() == nil:
+	case replyLag > 0 || !r.Multiplexed():
 		return out.lag, out.lag
 	}
 	return lag, quiet
@@ -174,7 +174,7 @@ type writeLag struct {
 // writeLag gives credit to a client that has been seen to read. TCP shows a slow
 // reader's progress only in large steps.
 func (c *conn) writeLag(now mono.Time) writeLag {
-	silent, hasRead, blocked := c.socket.WriteBlocked(now)
+	silent, hasRead, blocked := c.carrier().WriteBlocked(now)
 	if hasRead {
 		silent = max(silent-fair.MaxCredit, 0)
 	}

@@ -95,7 +95,7 @@ const (
 )
 
 func listMemory(holds []hold, c *conn, now mono.Time) []hold {
-	out, h2 := c.writeLag(now), c.http2.Load()
+	out, multiplexed := c.writeLag(now), c.multiplexer() != nil
 	for r := c.requests; r != nil; r = r.next {
 		h := r.hold(now, out)
 		if h.Size = requestSize + r.Client.buffered()>>10; h.Lag > 0 {
@@ -106,11 +106,11 @@ func listMemory(holds []hold, c *conn, now mono.Time) []hold {
 		}
 	}
 	h := c.hold(now, out)
-	if c.requests != nil && (h2 == nil || h.Lag == 0) {
+	if c.requests != nil && (!multiplexed || h.Lag == 0) {
 		return holds
 	}
 	switch h.Size = openSize; {
-	case h2 != nil && out.blocked:
+	case multiplexed && out.blocked:
 		h.Size += 2 * bufferSize
 	case !c.peer.TLS && State(c.state.Load()) == Idle:
 		h.Size = parkedSize
@@ -154,7 +154,7 @@ func (c *conn) hold(now mono.Time, out writeLag) hold {
 	case c.requests == nil:
 		// It is idle, closing, or in a head or a handshake. Those may also wait for a processor.
 		h.Quiet = max(now.Sub(mono.Time(c.idleSince.Load())), 0)
-		if c.socket.AwaitsPeer() {
+		if c.carrier().AwaitsPeer() {
 			h.Lag = h.Quiet
 		}
 	}

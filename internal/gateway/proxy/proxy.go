@@ -46,4 +46,6 @@ type Parts struct {
 	Objectives map[string]*slo.Watch
 	// Users counts the requests that are using Auth and Limits.
 	Users *ConfigUsers
+	// AltSvc has the value of that header for each listener that serves HTTP/3.
+	AltSvc map[*config.Listener]string
 }

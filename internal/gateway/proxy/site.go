@@ -109,6 +109,9 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 		s.limitsByProxyField = hasProxies && slices.ContainsFunc(cfg.Limits, func(l *config.Limit) bool {
 			return l.By.Source == config.ByHeader && s.describesClient([]byte(l.By.Name))
 		})
+		if value := parts.AltSvc[listener]; value != "" {
+			s.announce([]byte(value))
+		}
 		sites = append(sites, &s)
 	}
 	return sites

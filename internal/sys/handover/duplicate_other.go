@@ -4,10 +4,9 @@ package handover
 
 import (
 	"errors"
-	"net"
 	"os"
 )
 
-func duplicate(net.Listener) (*os.File, error) {
+func duplicate(any, string) (*os.File, error) {
 	return nil, errors.New("this system cannot hand sockets over; restart instead")
 }

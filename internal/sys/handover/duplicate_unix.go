@@ -5,17 +5,16 @@ package handover
 import (
 	"cmp"
 	"errors"
-	"net"
 	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// duplicate avoids the listener's own File. Passing that to a child would put the
+// duplicate avoids the socket's own File. Passing that to a child would put the
 // socket in blocking mode, for the original too.
-func duplicate(listener net.Listener) (*os.File, error) {
-	conn, ok := listener.(syscall.Conn)
+func duplicate(socket any, name string) (*os.File, error) {
+	conn, ok := socket.(syscall.Conn)
 	if !ok {
 		return nil, errors.ErrUnsupported
 	}
@@ -29,5 +28,5 @@ func duplicate(listener net.Listener) (*os.File, error) {
 	if err := cmp.Or(err, failed); err != nil {
 		return nil, err
 	}
-	return os.NewFile(uintptr(copied), listener.Addr().String()), nil
+	return os.NewFile(uintptr(copied), name), nil
 }
