@@ -32,7 +32,7 @@ func (x *exchange) sizeBody() {
 		return
 	}
 	patience := bodyPatience
-	if !out.MethodTakesBody() && x.Protocol == "HTTP/2" {
+	if !out.MethodTakesBody() && x.in.Multiplexed() {
 		patience = noBodyPatience
 	}
 	x.Enter(record.Wait)

@@ -45,10 +45,10 @@ func (x *exchange) beginCall(contentType []byte) {
 	x.call, x.out.GRPC, x.out.Deadline = call, !web, mono.Earliest(x.deadline, call.deadline)
 }
 
-// timeCall lets a call stay quiet. It takes HTTP/2 on both sides, so that a Content-Type
+// timeCall lets a call stay quiet. It takes streams on both sides, so that a Content-Type
 // alone does not lift the limits on an HTTP/1.1 server, which may spend a thread on it.
 func (x *exchange) timeCall(conn *transport.Conn) {
-	if t := x.route.Timeouts; conn.HTTP2() && x.Protocol == "HTTP/2" {
+	if t := x.route.Timeouts; conn.HTTP2() && x.in.Multiplexed() {
 		x.out.FirstByte, x.out.Idle = t.CallFirstByte, t.CallIdle
 	} else {
 		x.out.FirstByte, x.out.Idle = t.FirstByte, t.Idle

@@ -142,7 +142,7 @@ func (x *exchange) sendError() {
 // carries its own inside the body.
 func (x *exchange) speaksGRPC() bool {
 	subtype, ok := bytes.CutPrefix(x.in.Fields.Get("Content-Type"), grpcContentType)
-	return ok && (len(subtype) == 0 || subtype[0] != '-') && !x.isExtendedConnect() && x.Protocol == "HTTP/2"
+	return ok && (len(subtype) == 0 || subtype[0] != '-') && !x.isExtendedConnect() && x.in.Multiplexed()
 }
 
 func (x *exchange) addGRPCStatus(fields *httpmsg.Fields, p problem) {
@@ -184,7 +184,7 @@ func (x *exchange) problemResponse(p problem) (*httpmsg.Response, []byte) {
 	}
 
 	// A body would keep the request in memory for as long as the client grants no window.
-	if x.Protocol == "HTTP/2" && p.status == http.StatusServiceUnavailable && x.site.proxy.Guard.Clients.MemoryTight() {
+	if x.in.Multiplexed() && p.status == http.StatusServiceUnavailable && x.site.proxy.Guard.Clients.MemoryTight() {
 		return head, nil
 	}
 
