@@ -34,6 +34,8 @@ func TestAccessLogDescribesTheRequest(t *testing.T) {
 		}
 		if p.front.isHTTP2() {
 			expected.Protocol = "HTTP/2"
+		} else if p.front == h3 {
+			expected.Protocol = "HTTP/3"
 		}
 		if diff := cmp.Diff(expected, e, cmpopts.IgnoreFields(e, "Time", "Phase", "Duration", "Stages")); diff != "" {
 			t.Errorf("entry (-want +got):\n%s", diff)

@@ -120,7 +120,7 @@ func proxyV2(command, family byte, payload ...[]byte) string {
 func TestProxyProtocolNamesTheClient(t *testing.T) {
 	ip := func(text string) []byte { return netip.MustParseAddr(text).AsSlice() }
 	ports, extension := []byte{0x30, 0x39, 0x01, 0xbb}, []byte{0x04, 0, 3, 'p', 'a', 'd'}
-	eachFront(t, func(t *testing.T, p pairing) {
+	eachOf(t, anyProtocol, onlyPlain, func(t *testing.T, p pairing) {
 		gw := p.start(t, setup{Listener: "proxy_protocol: true, trusted_proxies: 127.0.0.1"})
 		for header, client := range map[string]string{
 			"PROXY TCP4 192.0.2.1 192.0.2.2 12345 443\r\n":     "192.0.2.1",

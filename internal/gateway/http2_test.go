@@ -57,7 +57,7 @@ func TestStreamsThatTheUpstreamDidNotProcessAreReplayed(t *testing.T) {
 		"REFUSED_STREAM": func(f *frames, stream uint32) error { return f.WriteRSTStream(stream, http2.ErrCodeRefusedStream) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachOf(t, anyProtocol, anyHTTP2, func(t *testing.T, p pairing) {
+			eachOf(t, anyFront, anyHTTP2, func(t *testing.T, p pairing) {
 				var requests atomic.Int64
 				server := startFramed(t, p.back, func(f *frames, stream uint32) {
 					if requests.Add(1) == 2 {
@@ -88,7 +88,7 @@ func TestStreamThatTheUpstreamAcceptedSurvivesGoAway(t *testing.T) {
 }
 
 func TestStreamThatTheUpstreamResetIsNotReplayed(t *testing.T) {
-	eachOf(t, anyProtocol, anyHTTP2, func(t *testing.T, p pairing) {
+	eachOf(t, anyFront, anyHTTP2, func(t *testing.T, p pairing) {
 		gw := p.start(t, setup{Origin: onPath("/reset", abort)})
 		r := gw.Do(gw.Request("POST /reset", strings.NewReader("order")))
 		gw.WantRefusal(r, http.StatusBadGateway, "upstream_broken")

@@ -77,6 +77,9 @@ func TestNoHeaderIsInvented(t *testing.T) {
 		}})
 		r := gw.Call("GET /")
 		names := func(h http.Header) string { return list(slices.Sorted(maps.Keys(h))...) }
+		if p.front == h3 {
+			r.Header.Del("Alt-Svc")
+		}
 		want(t, "reply's fields", names(r.Header), list("Content-Length", "Date"))
 		seen := gw.Origin.Received()
 		want(t, "request's fields", names(seen.Header), list("X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"))
@@ -234,7 +237,7 @@ func TestRefusedExpectationIsRelayed(t *testing.T) {
 		want(t, "status", r.StatusCode, http.StatusUnauthorized)
 		want(t, "body", r.Text, "who are you?\n")
 		gw.WantCause("ok")
-		if !p.front.isHTTP2() { // there, net/http answers the expectation itself
+		if !p.front.hasStreams() { // there, net/http answers the expectation itself
 			want(t, "interim replies", len(interim), 0)
 		}
 	})
@@ -256,7 +259,7 @@ func TestHopByHopFieldsOfARequestAreRemoved(t *testing.T) {
 }
 
 func TestHopByHopFieldsOfAReplyAreRemoved(t *testing.T) {
-	eachOf(t, anyProtocol, anyHTTP1, func(t *testing.T, p pairing) {
+	eachOf(t, anyFront, anyHTTP1, func(t *testing.T, p pairing) {
 		gw := p.start(t, setup{Servers: []string{startReplying(t, p.back, message("HTTP/1.1 200 OK", "Content-Length: 0",
 			"Connection: close, X-Hop", "X-Hop: 1", "X-Kept: 2", "Keep-Alive: timeout=5", "Proxy-Connection: close", "Upgrade: h2"))}})
 		r := gw.Call("GET /")

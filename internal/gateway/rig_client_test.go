@@ -18,6 +18,16 @@ import (
 // NewClient returns a client with connections of its own, which speaks the
 // front protocol and adds nothing to a request.
 func (gw *rig) NewClient() *http.Client {
+	client := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	if gw.front == h3 {
+		client.Transport = gw.quicTransport(gw.clientTLS())
+	} else {
+		client.Transport = gw.tcpTransport()
+	}
+	return client
+}
+
+func (gw *rig) tcpTransport() *http.Transport {
 	transport := &http.Transport{
 		DialContext:           func(context.Context, string, string) (net.Conn, error) { return gw.connect() },
 		TLSClientConfig:       gw.clientTLS(),
@@ -30,10 +40,7 @@ func (gw *rig) NewClient() *http.Client {
 	transport.Protocols.SetHTTP2(gw.front == h2)
 	transport.Protocols.SetUnencryptedHTTP2(gw.front == h2c)
 	gw.t.Cleanup(transport.CloseIdleConnections)
-	return &http.Client{
-		Transport:     transport,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
+	return transport
 }
 
 func (gw *rig) connect() (net.Conn, error) {

@@ -39,13 +39,16 @@ const (
 	h1TLS protocol = "h1tls"
 	h2c   protocol = "h2c"
 	h2    protocol = "h2"
+	h3    protocol = "h3" // from clients only
 )
 
-func (p protocol) isTLS() bool   { return p == h1TLS || p == h2 }
-func (p protocol) isHTTP2() bool { return p == h2c || p == h2 }
+func (p protocol) isTLS() bool      { return p == h1TLS || p == h2 || p == h3 }
+func (p protocol) isHTTP2() bool    { return p == h2c || p == h2 }
+func (p protocol) hasStreams() bool { return p.isHTTP2() || p == h3 }
 
 var (
 	anyProtocol = []protocol{h1, h1TLS, h2c, h2}
+	anyFront    = []protocol{h1, h1TLS, h2c, h2, h3}
 	anyHTTP1    = []protocol{h1, h1TLS}
 	anyHTTP2    = []protocol{h2c, h2}
 	anyTLS      = []protocol{h1TLS, h2}
@@ -59,11 +62,11 @@ type pairing struct{ front, back protocol }
 var plain = pairing{h1, h1}
 
 func eachPairing(t *testing.T, test func(*testing.T, pairing)) {
-	eachOf(t, anyProtocol, anyProtocol, test)
+	eachOf(t, anyFront, anyProtocol, test)
 }
 
 // eachFront is for behaviour in which the upstream has no part.
-func eachFront(t *testing.T, test func(*testing.T, pairing)) { eachOf(t, anyProtocol, onlyPlain, test) }
+func eachFront(t *testing.T, test func(*testing.T, pairing)) { eachOf(t, anyFront, onlyPlain, test) }
 
 // eachBack is for behaviour in which the client has no part.
 func eachBack(t *testing.T, test func(*testing.T, pairing)) { eachOf(t, onlyPlain, anyProtocol, test) }
@@ -166,6 +169,9 @@ func (gw *rig) Config(s setup) *config.Config {
 	var listenerTLS, upstreamTLS string
 	if gw.front.isTLS() && !strings.Contains(s.Listener, "tls:") {
 		listenerTLS = fmt.Sprintf("tls: {cert: %q, key: %q}", certs.server.CertFile, certs.server.KeyFile)
+	}
+	if gw.front == h3 && !strings.Contains(s.Listener, "http3:") {
+		s.Listener = strings.TrimSuffix("http3: true, "+s.Listener, ", ")
 	}
 	if gw.back.isTLS() && !strings.Contains(s.Upstream, "tls:") {
 		upstreamTLS = fmt.Sprintf("tls: {ca: %q}", certs.ca.File)

@@ -107,7 +107,7 @@ func TestStreamsTunnelsAndSlowUploadsHoldNoPlace(t *testing.T) {
 		_, body := gw.Upload("POST /")
 		write(t, body, "begun")
 		gw.Origin.Received()
-		if !p.front.isHTTP2() {
+		if !p.front.hasStreams() {
 			wantEcho(t, gw.WebSocket(), "hello")
 		}
 		gw.WantOK(gw.Call("GET /"), "")

@@ -35,7 +35,7 @@ func TestShutdownLetsRequestsFinish(t *testing.T) {
 		close(gate)
 		r := call.Reply()
 		gw.WantOK(r, "finished")
-		want(t, "close announced", r.Close, !p.front.isHTTP2())
+		want(t, "close announced", r.Close, !p.front.hasStreams())
 		check(t, wait.Receive(t, done, "the shutdown"))
 		wait.Until(t, "the upstream connection is closed", func() bool { return gw.Origin.Closed.Load() == 1 })
 	})

@@ -272,7 +272,7 @@ func TestEarlyRefusalOfAnUploadReachesTheClient(t *testing.T) {
 		})
 	})
 	t.Run("upstream closes at once", func(t *testing.T) {
-		eachOf(t, anyProtocol, anyHTTP1, func(t *testing.T, p pairing) {
+		eachOf(t, anyFront, anyHTTP1, func(t *testing.T, p pairing) {
 			refusal := message("HTTP/1.1 413 Content Too Large", "Content-Length: 8", "Connection: close") + "too big\n"
 			wantRefusal(p.start(t, setup{Servers: []string{startReplying(t, p.back, refusal)}}))
 		})

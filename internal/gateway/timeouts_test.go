@@ -87,7 +87,7 @@ func TestConnectionThatSendsNothingIsClosed(t *testing.T) {
 
 func TestIdleConnectionIsClosed(t *testing.T) {
 	t.Parallel()
-	eachFront(t, func(t *testing.T, p pairing) {
+	eachOf(t, anyProtocol, onlyPlain, func(t *testing.T, p pairing) {
 		const idle = ample / 2
 		gw := p.start(t, setup{Listener: timeouts("idle", idle), Origin: func(http.ResponseWriter, *http.Request) {
 			delay.Outlast(idle * 3 / 2) // a connection that awaits a reply is not idle
@@ -157,7 +157,7 @@ func TestStalledReplyIsCut(t *testing.T) {
 
 func TestClientThatStopsReadingIsCut(t *testing.T) {
 	t.Parallel()
-	eachOf(t, anyProtocol, cleartext, func(t *testing.T, p pairing) {
+	eachOf(t, anyFront, cleartext, func(t *testing.T, p pairing) {
 		gw := p.start(t, setup{Route: timeouts("idle", ample), Origin: func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = io.Copy(w, new(flood))
 		}})

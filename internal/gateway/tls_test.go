@@ -22,6 +22,11 @@ const handshakesTotal = "plateau_tls_handshakes_total"
 
 func eachTLSFront(t *testing.T, test func(*testing.T, pairing)) { eachOf(t, anyTLS, onlyPlain, test) }
 
+// eachSecureFront adds QUIC, which has no TLS 1.2.
+func eachSecureFront(t *testing.T, test func(*testing.T, pairing)) {
+	eachOf(t, []protocol{h1TLS, h2, h3}, onlyPlain, test)
+}
+
 func keyPair(leaf *certstest.Leaf) string {
 	return fmt.Sprintf("cert: %q, key: %q", leaf.CertFile, leaf.KeyFile)
 }
@@ -41,7 +46,11 @@ func renewInPlace(t *testing.T, old, next *certstest.Leaf) {
 func (gw *rig) Visit(config *tls.Config, fields ...string) (reply, error) {
 	client := gw.NewClient()
 	defer client.CloseIdleConnections()
-	client.Transport.(*http.Transport).TLSClientConfig = config.Clone()
+	if gw.front == h3 {
+		client.Transport = gw.quicTransport(config.Clone())
+	} else {
+		client.Transport.(*http.Transport).TLSClientConfig = config.Clone()
+	}
 	return readReply(client.Do(gw.Request("GET /", nil, fields...)))
 }
 
@@ -77,7 +86,7 @@ var tlsVersions = []uint16{tls.VersionTLS12, tls.VersionTLS13}
 
 func TestTheNameAskedForChoosesTheCertificate(t *testing.T) {
 	t.Parallel()
-	eachTLSFront(t, func(t *testing.T, p pairing) {
+	eachSecureFront(t, func(t *testing.T, p pairing) {
 		ca := certificates(t).ca.Intermediate("Issuer")
 		var pairs []string
 		for _, name := range []string{"first.test", "*.shop.test", "eu.shop.test"} {
@@ -100,7 +109,7 @@ func TestTheNameAskedForChoosesTheCertificate(t *testing.T) {
 
 func TestARenewedCertificateIsServedWithoutAReload(t *testing.T) {
 	t.Parallel()
-	eachTLSFront(t, func(t *testing.T, p pairing) {
+	eachSecureFront(t, func(t *testing.T, p pairing) {
 		ca := certificates(t).ca
 		old, next := ca.Server(), ca.Server()
 		gw := p.start(t, setup{Listener: "tls: " + mapping(keyPair(old))})
@@ -166,7 +175,7 @@ func TestSessionsResumeAlsoAfterAReload(t *testing.T) {
 
 func TestReplicasThatShareTicketKeysResumeEachOthersSessions(t *testing.T) {
 	t.Parallel()
-	eachTLSFront(t, func(t *testing.T, p pairing) {
+	eachSecureFront(t, func(t *testing.T, p pairing) {
 		oldKey, newKey := strings.Repeat("0a", 32)+"\n", strings.Repeat("0b", 32)+"\n"
 		file := tempFile(t, oldKey)
 		sharing := serving(t, fmt.Sprintf("ticket_keys: %q", file))
