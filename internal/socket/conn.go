@@ -340,6 +340,12 @@ func (c *Conn) control(f func() error) error {
 	return f()
 }
 
+// LimitUnsent makes writes wait while the system holds about size bytes that it has yet
+// to send. Bytes in flight do not count. It works only for TCP on Linux.
+func (c *Conn) LimitUnsent(size int) error {
+	return c.control(func() error { return c.device.limitUnsent(size) })
+}
+
 // CloseWrite tells the peer that nothing more will be sent.
 func (c *Conn) CloseWrite() error { return c.control(c.device.closeWrite) }
 

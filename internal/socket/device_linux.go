@@ -120,6 +120,10 @@ func (d *device) sinceLastSent() (time.Duration, bool) {
 	return time.Duration(info.Last_data_sent) * time.Millisecond, true
 }
 
+func (d *device) limitUnsent(size int) error {
+	return os.NewSyscallError("setsockopt", unix.SetsockoptInt(int(d.fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, size))
+}
+
 func (d *device) closeWrite() error {
 	return os.NewSyscallError("shutdown", unix.Shutdown(int(d.fd), unix.SHUT_WR))
 }

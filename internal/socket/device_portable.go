@@ -138,6 +138,8 @@ func (d *device) readable() bool { return false }
 
 func (d *device) sinceLastSent() (time.Duration, bool) { return 0, false }
 
+func (d *device) limitUnsent(int) error { return errors.ErrUnsupported }
+
 func (d *device) closeWrite() error {
 	if conn, ok := d.conn.(interface{ CloseWrite() error }); ok {
 		return conn.CloseWrite()
