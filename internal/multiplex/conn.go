@@ -116,6 +116,9 @@ func (c *Conn) unlist(s *Stream) {
 	if !s.listed {
 		return
 	}
+	if !s.peerEnded {
+		c.expectLateData(s.window.open)
+	}
 	i, _ := c.search(s.id)
 	s.listed, c.streams = false, slices.Delete(c.streams, i, i+1)
 	if len(c.streams) == 0 && cap(c.streams) > keptStreams {

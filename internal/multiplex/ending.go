@@ -64,12 +64,15 @@ func (c *Conn) CloseIfIdle() bool {
 	return idle
 }
 
-func (c *Conn) drain() {
+func (c *Conn) drain() { c.drainFor(http2.NoError, "") }
+
+// drainFor takes no more streams, and tells a client why.
+func (c *Conn) drainFor(code http2.Code, reason string) {
 	if c.phase >= draining {
 		return
 	}
 	if c.phase, c.drainAt = draining, 0; c.server != nil {
-		c.sendGoAway(http2.NoError, "")
+		c.sendGoAway(code, reason)
 	}
 	c.endIfDrained()
 }

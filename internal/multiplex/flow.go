@@ -143,34 +143,39 @@ func (s *Stream) giveBack(size int) {
 	if w.used += size; w.used < w.size/4 || s.peerEnded || !s.listed {
 		return
 	}
-	increment := w.used + s.grow()
+	increment := w.used + s.resize()
 	w.open, w.used = w.open+increment, 0
-	c.out = http2.AppendWindowUpdate(c.reserve(0), s.id, increment)
+	c.answer(http2.AppendWindowUpdate(c.reserve(0), s.id, increment))
 	c.flushSoon()
 }
 
-// grow widens a window if half of it was used within two round trips, and returns by how much.
-func (s *Stream) grow() (added int) {
+// resize widens a window if half of it was used within two round trips, and narrows one
+// that is over its share. It returns the change.
+func (s *Stream) resize() (change int) {
 	c, w := s.conn, &s.window
-	if w.usedInRound += w.used; w.usedInRound < w.size/2 {
-		return 0
+	if w.usedInRound += w.used; w.usedInRound >= w.size/2 {
+		now := mono.Now()
+		if (c.roundTrip == 0 || now.Sub(w.roundStart) < 2*c.roundTrip) && !buffer.Saving() {
+			if change = w.size; w.size < quickGrowth {
+				change *= 3
+			}
+		}
+		w.usedInRound, w.roundStart = 0, now
 	}
-	now := mono.Now()
-	quick := c.roundTrip == 0 || now.Sub(w.roundStart) < 2*c.roundTrip
-	w.usedInRound, w.roundStart = 0, now
-	if !quick || buffer.Saving() {
-		return 0
-	}
+	// What was granted cannot be taken back, so a window narrows by granting less.
+	change = max(min(change, s.widestWindow()-w.size), -w.used/2)
+	w.size, c.growth = w.size+change, c.growth+change
+	return change
+}
 
-	if added = w.size; w.size < quickGrowth {
-		added *= 3
-	}
+// widestWindow lets an upload have three quarters of the growth that the others have left.
+// So busy ones come to even shares, and one that stalls leaves some for its neighbours.
+func (s *Stream) widestWindow() int {
+	c := s.conn
 	bound := int(min(max(2*c.roundTrip.Seconds()*fillRate, leastGrowth), mostGrowth))
-	if c.server != nil {
-		added = min(added, bound-c.growth)
-	} else {
-		added = max(min(added, bound-w.size), 0)
+	if c.server == nil {
+		return max(bound, c.firstWindow)
 	}
-	w.size, c.growth = w.size+added, c.growth+added
-	return added
+	others := c.growth - (s.window.size - c.firstWindow)
+	return c.firstWindow + (bound-others)*3/4
 }

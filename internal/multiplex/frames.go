@@ -71,11 +71,12 @@ func (c *Conn) onData(f *http2.Frame) error {
 		return err
 	}
 	c.noteReceived(f.Size)
-	if s == nil || len(f.Payload) == 0 {
-		// A peer may have sent a whole window before it learnt of a reset.
-		c.chargeOverhead(f.Size - len(f.Payload))
-	}
-	if len(f.Payload) > 0 && (s != nil || len(f.Payload) >= usefulData) {
+	switch {
+	case s == nil:
+		c.chargeLateData(f.Size)
+	case len(f.Payload) == 0:
+		c.chargeOverhead(f.Size)
+	default:
 		c.earnOverhead(len(f.Payload))
 	}
 	if s == nil {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"example.com/plateau/internal/http2"
+	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/sys/mono"
 )
 
@@ -14,6 +15,8 @@ type budgets struct {
 	filledAt         mono.Time
 	// slowed counts the resets since the budget for them ran out.
 	slowed int
+	// late is what the peer may still send for streams that ended before their bodies.
+	late int
 	// opened counts the streams since the server last had a chance to pause.
 	opened int
 }
@@ -27,17 +30,21 @@ const (
 	// updates and the ping that gRPC may send in return.
 	overheadPerFrame = 4
 
-	maxResets = 100
+	// maxResets lets a client cancel all that it has under way, as a browser does when it leaves a page.
+	maxResets = MaxStreams
 	// rapidReset is the age below which cancelling an unanswered request counts as a reset.
 	rapidReset = 100 * time.Millisecond
 	// maxSlowed is how many resets over the budget are only slowed down.
-	maxSlowed = 300
+	maxSlowed = 100
 
 	// refillEvery is how often time adds one to each budget.
 	refillEvery = 10 * time.Millisecond
 
-	// maxAnswers bounds the acknowledgements and resets that wait for the peer to read.
+	// maxAnswers bounds the acknowledgements, window updates and resets that wait for the peer to read.
 	maxAnswers = 64 << 10
+	// maxFromTables is how much of a request may be copied from the HPACK tables. It is
+	// several times what they hold.
+	maxFromTables = 16 << 10
 	// streamsPerPause is how many requests are read before the server may pause for memory.
 	streamsPerPause = 8
 )
@@ -53,6 +60,19 @@ func (b *budgets) chargeOverhead(size int) { b.overhead -= 1 + size/usefulData }
 
 func (b *budgets) earnOverhead(size int) {
 	b.overhead = min(b.overhead+overheadPerFrame+size/(2*usefulData), maxOverhead)
+}
+
+// expectLateData is for a stream that ends with size left in its window. The peer may have
+// sent that already, in frames of any size.
+func (b *budgets) expectLateData(size int) { b.late = min(b.late+max(size, 0), connectionWindow) }
+
+// chargeLateData is for a DATA frame whose stream has ended.
+func (b *budgets) chargeLateData(size int) {
+	if size > 0 && size <= b.late {
+		b.late -= size
+	} else {
+		b.chargeOverhead(size)
+	}
 }
 
 func (b *budgets) chargeReset() { b.resets-- }
@@ -87,8 +107,12 @@ func (c *Conn) checkBudgets() error {
 	case c.overhead < 0:
 		return errOverhead
 	case c.resets >= 0:
-	case c.slowed >= maxSlowed:
-		return errResets
+	case c.slowed >= maxSlowed && c.phase < draining:
+		// An honest client gets here when its deadlines are short and the service hangs. It
+		// keeps the streams that it has, and opens the next on a new connection.
+		c.report(errResets)
+		c.drainFor(errResets.Code, errResets.Reason)
+		c.resets = 0
 	default:
 		c.startStreams()
 		c.flushSoon()
@@ -99,6 +123,14 @@ func (c *Conn) checkBudgets() error {
 	return nil
 }
 
+// requestLimits keeps a few bytes that name a long field many times from costing a whole
+// head's memory. Huffman coding saves less than half.
+func (c *Conn) requestLimits(block []byte) httpmsg.Limits {
+	limits := c.server.Limits()
+	limits.HeadSize = min(limits.HeadSize, 2*len(block)+maxFromTables)
+	return limits
+}
+
 // holdBack waits until there is room for what a frame may cause.
 func (c *Conn) holdBack(f *http2.Frame) {
 	if c.answers > maxAnswers {
@@ -107,9 +139,10 @@ func (c *Conn) holdBack(f *http2.Frame) {
 	if f.Type != http2.Headers || c.server == nil || f.Stream <= c.lastID {
 		return
 	}
-	// A stream that the client has reset keeps its place until its work has ended.
-	if c.inUse >= MaxStreams {
-		c.pauseWhile(func() bool { return c.inUse >= MaxStreams && len(c.streams) < MaxStreams })
+	// A stream that the client has reset keeps its place until its work has ended, and no
+	// request is read while responses are backed up.
+	if c.inUse >= MaxStreams || len(c.out) >= maxBacklog {
+		c.pauseWhile(func() bool { return (c.inUse >= MaxStreams && len(c.streams) < MaxStreams) || len(c.out) >= maxBacklog })
 	}
 	if c.opened++; c.opened == streamsPerPause {
 		c.opened = 0

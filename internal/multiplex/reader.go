@@ -83,7 +83,7 @@ func (c *Conn) hangUp(cause error) {
 	c.mu.Lock()
 	defer c.unlockAndLeave()
 	c.abort(cause)
-	c.readerDone = true
+	c.readerDone, c.block = true, nil
 }
 
 // takeTurn handles the frames at hand. It starts all new streams but the first, which it returns.

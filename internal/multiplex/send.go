@@ -66,6 +66,7 @@ func (s *Stream) appendData(p []byte) (sent int) {
 		s.lastFrame, s.lastBatch = len(c.out), c.batch
 		c.out = http2.AppendData(c.reserve(n), s.id, p[sent:sent+n])
 		s.sendWindow, c.sendWindow, sent = s.sendWindow-n, c.sendWindow-n, sent+n
+		c.sent += uint64(n)
 		if s.leaveQueue(); n >= usefulData || sent == len(p) {
 			c.earnOverhead(n)
 		}

@@ -97,7 +97,7 @@ func (c *Conn) onRequest(f *http2.Frame) error {
 	}
 
 	owner, s, request := c.server.NewStream()
-	if err := c.decoder.Decode(&s.head, f.Payload, c.server.Limits()); err != nil {
+	if err := c.decoder.Decode(&s.head, f.Payload, c.requestLimits(f.Payload)); err != nil {
 		return err
 	}
 	s.begin(c)

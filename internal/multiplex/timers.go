@@ -110,8 +110,8 @@ type limit struct {
 	stall    time.Duration
 	stallAt  mono.Time // zero between waits
 	expired  bool
-	// batch is the connection's count of writes when the wait began.
-	batch uint64
+	// sent is what the connection had sent when the wait began.
+	sent uint64
 }
 
 // LimitReads makes reads fail with os.ErrDeadlineExceeded after the deadline, or when
@@ -151,7 +151,7 @@ func (s *Stream) wait(l *limit) error {
 		return os.ErrDeadlineExceeded
 	}
 	if l.stall > 0 && l.stallAt == 0 {
-		l.stallAt, l.batch = mono.Now().After(l.stall), s.conn.batch
+		l.stallAt, l.sent = mono.Now().After(l.stall), s.conn.sent
 		s.conn.wakeBy(l.stallAt)
 	}
 	s.changed.Wait()
@@ -161,8 +161,8 @@ func (s *Stream) wait(l *limit) error {
 func (s *Stream) checkLimit(l *limit, now mono.Time) {
 	c := s.conn
 	// A stream that waits for its turn on a connection that moves has not stalled.
-	if l == &s.writes && s.queued && l.stallAt != 0 && l.stallAt <= now && l.batch != c.batch && c.sendWindow > 0 {
-		l.stallAt, l.batch = now.After(l.stall), c.batch
+	if l == &s.writes && s.queued && l.stallAt != 0 && l.stallAt <= now && c.sent-l.sent >= leastProgress {
+		l.stallAt, l.sent = now.After(l.stall), c.sent
 	}
 	if !l.expired && c.due(mono.Earliest(l.deadline, l.stallAt), now) {
 		l.expired = true

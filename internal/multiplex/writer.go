@@ -17,6 +17,8 @@ type output struct {
 	answers int
 	// batch counts the times that the writer has taken out.
 	batch uint64
+	// sent counts the bytes of bodies.
+	sent uint64
 	// queue has the streams that wait for room in out or in the connection's window.
 	// They take turns of one frame.
 	queue []*Stream
@@ -26,6 +28,8 @@ type output struct {
 	flushing bool
 	// shut says that the last frame has been written, and broken that none can be.
 	shut, broken bool
+	// bulky says that a stream has had to queue.
+	bulky bool
 }
 
 // A tableState is what the peer knows of the dynamic table, which the encoder never uses.
@@ -44,12 +48,15 @@ const (
 	leastRoom = 1 << 10
 	// maxBacklog is how far heads, which have no flow control, may fill the buffer.
 	maxBacklog = 256 << 10
+	// maxUnsent is how much the kernel may hold ahead of TCP. Left alone it takes
+	// megabytes, which a new response or a ping would have to wait behind.
+	maxUnsent = 256 << 10
 )
 
 // reserve returns out, with room for a frame that has size bytes of a message.
 func (c *Conn) reserve(size int) []byte {
 	if size += len(c.out) + controlRoom; size > cap(c.out) {
-		next := buffer.Borrow(max(size, min(2*cap(c.out), maxBacklog)))
+		next := buffer.Borrow(max(size, cap(c.out)+cap(c.out)/2))
 		c.out = append(next.Bytes[:0], c.out...)
 		c.outBuffer.Return()
 		c.outBuffer = next
@@ -57,7 +64,7 @@ func (c *Conn) reserve(size int) []byte {
 	return c.out
 }
 
-// answer takes the result of appending a frame that the reader owes the peer.
+// answer takes the result of appending a frame that the peer's frames have caused.
 func (c *Conn) answer(out []byte) { c.out, c.answers = out, c.answers+len(out)-len(c.out) }
 
 func (c *Conn) dropOutput() {
@@ -82,8 +89,13 @@ func (c *Conn) passTurn() {
 }
 
 func (s *Stream) joinQueue() {
+	c := s.conn
 	if !s.queued {
-		s.queued, s.conn.queue = true, append(s.conn.queue, s)
+		s.queued, c.queue = true, append(c.queue, s)
+	}
+	if !c.bulky {
+		c.bulky = true
+		_ = c.wire.Socket.LimitUnsent(maxUnsent) // not every socket can
 	}
 }
 
