@@ -40,6 +40,12 @@ var lanes = [][]fault{{
 		defer o.frozen.Unlock()
 		lasts()
 	}},
+	{"an HTTP/2 origin stops reading", func(w *world, r *rand.Rand, lasts func()) {
+		o := pick(r, w.services[2:]...).origins[r.IntN(2)]
+		o.deaf.Lock()
+		defer o.deaf.Unlock()
+		lasts()
+	}},
 	{"an origin drains", func(w *world, r *rand.Rand, lasts func()) {
 		o := w.someOrigin(r)
 		ctx, cancel := context.WithTimeout(context.Background(), timeout/2)

@@ -28,6 +28,7 @@ const (
 	answer  act = "answers"
 	stream  act = "streams, with a trailer"
 	hint    act = "sends early hints"
+	retire  act = "answers, and retires the connection"
 	refuse  act = "refuses the upload unread"
 	cut     act = "dies within the reply"
 	drop    act = "dies before the reply"
@@ -61,6 +62,9 @@ func (w *world) startServices() {
 		s.port = "0"
 		for i := range s.origins {
 			o := &origin{ledger: w.ledger, service: s, address: address(i), cert: w.ca.Server(s.host()).Certificate, grpc: newGRPCEcho(w.ledger)}
+			if i == 1 {
+				o.http2 = &http.HTTP2Config{MaxConcurrentStreams: 4, MaxReceiveBufferPerStream: 8 << 10}
+			}
 			o.start()
 			w.t.Cleanup(o.kill)
 			s.origins[i] = o
@@ -84,11 +88,40 @@ type origin struct {
 	address string
 	cert    tls.Certificate
 	grpc    *grpc.Server
+	http2   *http.HTTP2Config
 
 	server *http.Server
 	cancel context.CancelFunc
 	// frozen is locked while the origin stalls.
 	frozen sync.RWMutex
+	// deaf is locked while it reads nothing from its connections.
+	deaf sync.RWMutex
+}
+
+// A gatedListener accepts connections whose bytes are held up while gate is locked.
+type gatedListener struct {
+	net.Listener
+	gate *sync.RWMutex
+}
+
+func (l gatedListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	return gatedConn{conn, l.gate}, err
+}
+
+type gatedConn struct {
+	net.Conn
+	gate *sync.RWMutex
+}
+
+func (c gatedConn) Read(p []byte) (int, error) {
+	defer pass(c.gate)
+	return c.Conn.Read(p)
+}
+
+func pass(gate *sync.RWMutex) {
+	gate.RLock()
+	gate.RUnlock() //nolint:staticcheck // only waits for it to open
 }
 
 func (o *origin) start() {
@@ -97,7 +130,7 @@ func (o *origin) start() {
 	if o.service.port == "0" {
 		_, o.service.port, _ = net.SplitHostPort(l.Addr().String())
 	}
-	if o.service.scheme == "https" {
+	if l = (gatedListener{l, &o.deaf}); o.service.scheme == "https" {
 		config := &tls.Config{Certificates: []tls.Certificate{o.cert}}
 		if o.service.http2 {
 			config.NextProtos = []string{"h2", "http/1.1"}
@@ -110,6 +143,7 @@ func (o *origin) start() {
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ErrorLog:    slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 		Protocols:   new(http.Protocols),
+		HTTP2:       o.http2,
 		// Shorter than the gateway's, so that requests race with its closing.
 		IdleTimeout: 300 * time.Millisecond,
 	}
@@ -126,8 +160,7 @@ func (o *origin) kill() {
 }
 
 func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	o.frozen.RLock()
-	o.frozen.RUnlock() //nolint:staticcheck // only waits for the thaw
+	pass(&o.frozen)
 	switch {
 	case r.URL.Path == "/healthz":
 	case r.Header.Get("Upgrade") != "":
@@ -172,6 +205,9 @@ func perform(asked act, w http.ResponseWriter, r *http.Request, reply message) {
 	body, control := reply.body(), http.NewResponseController(w)
 	if asked == hint {
 		w.WriteHeader(http.StatusEarlyHints)
+	}
+	if asked == retire {
+		w.Header().Set("Connection", "close") // which is a GOAWAY in HTTP/2
 	}
 	reply.label(w.Header())
 	if asked == stream {

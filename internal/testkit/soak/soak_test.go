@@ -71,6 +71,7 @@ func TestSoak(t *testing.T) {
 	w := newWorld(t)
 	defer w.report()
 	w.awaitCleanRound()
+	w.wantNeighboursUnharmed()
 	w.closeFronts()
 	before := w.gateway.restingUsage()
 

@@ -77,7 +77,7 @@ func (w *world) newVisit() *visit {
 		sent:   message{id, someSize(r)}, wanted: message{id, someSize(r)},
 	}
 	if r.IntN(8) == 0 {
-		v.act = pick(r, refuse, cut, drop, hang, stall, overrun)
+		v.act = pick(r, refuse, cut, drop, hang, stall, overrun, retire)
 		v.wanted.size = max(v.wanted.size, 2) // so that half of it is not all
 	}
 	if v.access == limited {
@@ -101,6 +101,7 @@ var manners = []struct {
 	{"stops reading", (*visit).stopReading},
 	{"has a bad token", (*visit).intrude},
 	{"pipelines", (*visit).pipeline},
+	{"multiplexes", (*visit).multiplex},
 	{"sends part of a request", (*visit).sendPart},
 	{"opens a WebSocket", (*visit).webSocket},
 	{"streams over gRPC", (*visit).callGRPC},
