@@ -209,7 +209,7 @@ func TestARequestIsLimitedByItsDecodedSize(t *testing.T) {
 		"bytes":         hugeOnceDecoded,
 		"repetitions":   hugeOnceDecoded[:15], // within the listener's limit
 		"fields":        slices.Repeat([]string{"x-a: 1"}, 257),
-		"cookie crumbs": slices.Repeat([]string{"cookie: a=1"}, 257),
+		"cookie crumbs": slices.Repeat([]string{"cookie: a=1"}, 600),
 	} {
 		t.Run(name, func(t *testing.T) {
 			gw := h2cFront.start(t, unlogged(setup{}))

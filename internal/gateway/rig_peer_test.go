@@ -216,9 +216,9 @@ type costMeter struct {
 	heap int
 }
 
-func startMeter(t *testing.T) costMeter { return costMeter{t, liveHeap()} }
+func startMeter(t *testing.T) costMeter { return costMeter{t, heapAfterGC()} }
 
-func liveHeap() int {
+func heapAfterGC() int {
 	runtime.GC() // with the next, this empties the pools
 	runtime.GC()
 	var m runtime.MemStats
@@ -231,7 +231,7 @@ func (m costMeter) WantAtMost(heap, goroutines int) {
 	m.t.Helper()
 	var added, running int
 	within := wait.Eventually(func() bool {
-		added, running = liveHeap()-m.heap, http2Goroutines()
+		added, running = heapAfterGC()-m.heap, http2Goroutines()
 		return added <= heap && running <= goroutines
 	})
 	if m.t.Logf("%d KiB and %d goroutines", added>>10, running); !within {
