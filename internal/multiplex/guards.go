@@ -1,6 +1,7 @@
 package multiplex
 
 import (
+	"runtime"
 	"time"
 
 	"example.com/plateau/internal/http2"
@@ -47,6 +48,7 @@ const (
 	maxFromTables = 16 << 10
 	// streamsPerPause is how many requests are read before the server may pause for memory.
 	streamsPerPause = 8
+	longBurst       = 3 * streamsPerPause
 )
 
 var (
@@ -145,7 +147,11 @@ func (c *Conn) holdBack(f *http2.Frame) {
 		c.pauseWhile(func() bool { return (c.inUse >= MaxStreams && len(c.streams) < MaxStreams) || len(c.out) >= maxBacklog })
 	}
 	if c.opened++; c.opened == streamsPerPause {
-		c.opened = 0
+		// Requests take their memory once they run, so a long burst starts in parts.
+		if c.opened = 0; c.first != nil && c.lastID-c.first.id >= 2*longBurst {
+			c.startStreams()
+			c.unlocked(runtime.Gosched)
+		}
 		c.unlocked(func() { c.server.AwaitMemory(streamsPerPause) })
 	}
 }
