@@ -5,11 +5,15 @@ import (
 	"sync"
 	"time"
 
+	"example.com/plateau/internal/buffer"
 	"example.com/plateau/internal/sys/prefetch"
 )
 
 // workerRest is how long a goroutine may go unneeded before it exits.
 const workerRest = 2 * time.Second
+
+// fewWorkers is how many may rest while memory is short, since each keeps its stack.
+const fewWorkers = 64
 
 // workers runs handlers on goroutines whose stacks have already grown. There is
 // no limit on their number. The last to finish is the next to run, since its
@@ -56,6 +60,10 @@ func (w *workers) await(inbox chan Handler) Handler {
 		w.next++
 		w.mu.Unlock()
 		return h
+	}
+	if len(w.idle) >= fewWorkers && buffer.Saving() {
+		w.mu.Unlock()
+		return nil
 	}
 	w.idle = append(w.idle, inbox)
 	if !w.trimming {
