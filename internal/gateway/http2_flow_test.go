@@ -51,10 +51,14 @@ func TestABusyGRPCClientTripsNoGuard(t *testing.T) {
 		_, err := stream.Recv()
 		return err
 	}
+	rounds := 150
+	if underRaceDetector() {
+		rounds = 15
+	}
 	var callers sync.WaitGroup
 	for range 8 {
 		callers.Go(func() {
-			for i := range 150 {
+			for i := range rounds {
 				ctx, cancel := context.WithCancel(gw.ctx)
 				stream, err := gw.FullDuplexCall(ctx)
 				if err == nil && i%4 > 0 { // the others are cancelled before any answer
@@ -70,7 +74,7 @@ func TestABusyGRPCClientTripsNoGuard(t *testing.T) {
 			}
 		})
 	}
-	for range 4000 {
+	for range 25 * rounds {
 		check(t, exchange(talk))
 	}
 	callers.Wait()

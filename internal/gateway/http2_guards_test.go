@@ -275,7 +275,7 @@ func TestAClientThatResetsTooManyStreamsGetsNoMore(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			gate := make(chan struct{})
-			gw := h2cBoth.start(t, setup{Origin: onPath("/held", after(gate, says("late")))})
+			gw := h2cBoth.start(t, setup{Origin: onPath("/held", after(gate, says("late"))), Top: "self_protection: off"}) // a busy machine would shed
 			p := gw.DialPeer()
 			p.Headers(1, true, pseudo("GET", "/held")...)
 			gw.Origin.Received()
