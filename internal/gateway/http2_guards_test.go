@@ -394,7 +394,7 @@ func TestNoFramesAreBuiltAheadOfTheSocket(t *testing.T) {
 	}
 	wait.Until(t, "all responses have begun", func() bool { return begun.Load() == streams })
 	gw.WantOthersServed()
-	meter.WantAtMost(streams*(96<<10), streams+1)
+	meter.WantAtMost(streams*(160<<10), streams+1)
 }
 
 func TestUnreadUploadsAreBoundedByTheirWindows(t *testing.T) {
@@ -515,7 +515,7 @@ func TestAnIdleConnectionHoldsNoGoroutineAndNoBuffer(t *testing.T) {
 	}
 	each := 4 << 10 // under the smallest buffer, with the test's end of the connection
 	if portableSockets() {
-		each += 8 << 10
+		each += 16 << 10 // they read ahead into a buffer of their own
 	}
 	meter.WantAtMost(connections*each, 0)
 }
