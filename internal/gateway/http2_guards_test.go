@@ -380,7 +380,7 @@ func TestAResponseThatMakesNoProgressIsCut(t *testing.T) {
 func TestNoFramesAreBuiltAheadOfTheSocket(t *testing.T) {
 	const streams = 50
 	var begun atomic.Int64
-	gw := h2cFront.start(t, setup{Origin: onPath("/long", func(w http.ResponseWriter, r *http.Request) {
+	gw := h2cFront.start(t, setup{Origin: onPath("/long", func(w http.ResponseWriter, _ *http.Request) {
 		flush(w, "x")
 		begun.Add(1)
 		for _, err := w.Write(fullFrame); err == nil; _, err = w.Write(fullFrame) {

@@ -81,7 +81,7 @@ func newConn(w *wire.Conn, server Server, timeouts Timeouts, window int) *Conn {
 	c.changed.L = &c.mu
 	c.now = mono.Now()
 	c.idleSince, c.heardAt, c.settingsSentAt = c.now, c.now, c.now
-	c.budgets.fill(c.now)
+	c.fillBudgets(c.now)
 	w.Socket.LimitReads(0, 0)
 	w.Socket.LimitWrites(0, timeouts.Write)
 	return c

@@ -56,7 +56,9 @@ var (
 	errResets   = &http2.Error{Code: http2.EnhanceYourCalm, Reason: "too many streams are reset"}
 )
 
-func (b *budgets) fill(now mono.Time) { b.overhead, b.resets, b.filledAt = maxOverhead, maxResets, now }
+func (b *budgets) fillBudgets(now mono.Time) {
+	b.overhead, b.resets, b.filledAt = maxOverhead, maxResets, now
+}
 
 func (b *budgets) chargeOverhead(size int) { b.overhead -= 1 + size/usefulData }
 
