@@ -340,7 +340,7 @@ func TestAClientThatReadsNothingIsNotRead(t *testing.T) {
 		meter, p := startMeter(t), gw.DialPeer()
 		// Requests come slowly enough for the earlier ones to time out and free their places.
 		id := uint32(1)
-		for range delay.Repeat(3, 2*brief) {
+		for range delay.Repeat(4, 2*brief) {
 			writeUntilBlocked(p, 100, func() error {
 				id += 2
 				return p.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: p.block(pseudo("GET", "/")...), EndHeaders: true, EndStream: true})
