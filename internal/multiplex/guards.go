@@ -31,6 +31,9 @@ const (
 	// updates and the ping that gRPC may send in return.
 	overheadPerFrame = 4
 
+	// maxLate is more than TCP has in flight, however wide the windows were.
+	maxLate = 64 << 20
+
 	// maxResets lets a client cancel all that it has under way, as a browser does when it leaves a page.
 	maxResets = MaxStreams
 	// rapidReset is the age below which cancelling an unanswered request counts as a reset.
@@ -68,7 +71,7 @@ func (b *budgets) earnOverhead(size int) {
 
 // expectLateData is for a stream that ends with size left in its window. The peer may have
 // sent that already, in frames of any size.
-func (b *budgets) expectLateData(size int) { b.late = min(b.late+max(size, 0), connectionWindow) }
+func (b *budgets) expectLateData(size int) { b.late = min(b.late+max(size, 0), maxLate) }
 
 // chargeLateData is for a DATA frame whose stream has ended.
 func (b *budgets) chargeLateData(size int) {
