@@ -2,7 +2,6 @@ package gateway_test
 
 import (
 	"fmt"
-	"net/http"
 	"regexp"
 	"strings"
 	"testing"
@@ -91,28 +90,6 @@ func fieldLines(frame http2.Frame) string {
 		}
 	}
 	return lines.String()
-}
-
-// RFC 9113, section 3.4.
-func TestOpeningThatNamesNoHTTPVersionIsAnInvalidPreface(t *testing.T) {
-	const opening = "INVALID CONNECTION PREFACE\r\n\r\n"
-	gw := plain.start(t, setup{})
-	w := gw.Dial()
-	w.Send(opening)
-	if goAway, ok := newFrames(w).Next().(*http2.GoAwayFrame); !ok || goAway.ErrCode != http2.ErrCodeProtocol {
-		t.Errorf("got %v, want GOAWAY with PROTOCOL_ERROR", goAway)
-	}
-	w.WantClosed()
-	gw.WantMetric(1, connectionErrors, `cause="http2_violation"`)
-
-	for _, request := range []string{message("GET /a b"), message("GET / http/1.1"), message("hello"), "\x16\x03\x01\r\n\r\n"} {
-		w := gw.Dial()
-		w.Send(request)
-		gw.WantRefusal(w.Reply(), http.StatusBadRequest, "bad_request")
-	}
-	w = plain.start(t, setup{Listener: "http2: false"}).Dial()
-	w.Send(opening)
-	want(t, "status without HTTP/2", w.Reply().StatusCode, http.StatusBadRequest)
 }
 
 // curl goes on with an upload after a 2xx, and hangs or fails if it cannot finish.

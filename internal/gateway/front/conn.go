@@ -3,7 +3,6 @@ package front
 import (
 	"fmt"
 	"net/netip"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -124,7 +123,7 @@ func (c *conn) expect(state State, now mono.Time, patience time.Duration) {
 func (c *conn) Ready() {
 	defer func() {
 		if p := recover(); p != nil {
-			c.listener.report(Panicked, fmt.Errorf("%v\n%s", p, debug.Stack()))
+			c.listener.reportPanic(p)
 			c.release()
 		}
 	}()

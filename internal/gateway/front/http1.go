@@ -62,7 +62,7 @@ func (c *conn) serveRequest(refusal error) bool {
 	c.used = true
 	if r.Err != nil {
 		switch received := c.wire.Buffered(); {
-		case first && s.HTTP2 && !c.peer.TLS && meantForHTTP2(received):
+		case first && s.HTTP2 && !c.peer.TLS && bytes.HasPrefix(received, http2Preface):
 			c.serveHTTP2(s)
 			return false
 		case bytes.Equal(received, emptyLine):
@@ -93,15 +93,6 @@ func (h *http1Client) recycle() {
 	if !h.isTunnel {
 		http1Clients.Put(h)
 	}
-}
-
-// meantForHTTP2 reports whether a connection's first bytes are HTTP/2's to judge: its preface,
-// or an invalid one. That has three words and an empty line too, but no slash, which any
-// attempt at HTTP/1.x has in its path or its version.
-func meantForHTTP2(b []byte) bool {
-	head, _, whole := bytes.Cut(b, []byte("\r\n\r\n"))
-	invalid := whole && httpmsg.TokenEnd(head) > 0 && bytes.Count(head, []byte(" ")) == 2 && !bytes.Contains(head, []byte("/"))
-	return invalid || bytes.HasPrefix(b, http2Preface)
 }
 
 func (h *http1Client) serve(s *Settings) (end mono.Time, dismissed bool) {

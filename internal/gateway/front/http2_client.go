@@ -1,10 +1,6 @@
 package front
 
 import (
-	"errors"
-	"fmt"
-	"os"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -16,14 +12,11 @@ import (
 
 // An http2Client is one stream of an HTTP/2 connection.
 type http2Client struct {
-	request Request
-	stream  multiplex.Stream
-	conn    *conn
+	streamRequest
+	stream multiplex.Stream
+	conn   *conn
 	// isTunnel says that the stream is the handler's until EndTunnel.
 	isTunnel bool
-
-	mu      sync.Mutex
-	watcher Aborter
 }
 
 var http2Clients = sync.Pool{New: func() any { return new(http2Client) }}
@@ -56,48 +49,17 @@ func (h *http2Client) Ready() {
 func (h *http2Client) serve(s *Settings) (end mono.Time, panicked bool) {
 	defer func() {
 		if p := recover(); p != nil {
-			h.conn.listener.report(Panicked, fmt.Errorf("%v\n%s", p, debug.Stack()))
+			h.conn.listener.reportPanic(p)
 			end, panicked = mono.Now(), true
 		}
 	}()
 	return s.Handler.Serve(&h.request), false
 }
 
-// Lost implements multiplex.Owner.
-func (h *http2Client) Lost(cause error) { h.abortWatcher(lossCause(cause)) }
-
-// lossCause tells a client that broke the protocol, or read nothing, from one that left.
-func lossCause(err error) error {
-	if _, malformed := errors.AsType[*httpmsg.Error](err); malformed || errors.Is(err, os.ErrDeadlineExceeded) {
-		return err
-	}
-	return ErrClientGone
-}
-
-func (h *http2Client) abortWatcher(cause error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.watcher != nil {
-		h.watcher.Abort(cause)
-	}
-}
-
-func (h *http2Client) Watch(a Aborter) {
-	h.mu.Lock()
-	h.watcher = a
-	h.mu.Unlock()
-	if a == nil {
-		return
-	}
-	if h.request.abortIfEvicted(a); h.conn.listener.group.forced.Load() {
-		a.Abort(ErrShutdown)
-	} else if err := h.stream.Err(); err != nil {
-		a.Abort(lossCause(err))
-	}
-}
+func (h *http2Client) Watch(a Aborter) { h.watch(a, &h.stream) }
 
 func (h *http2Client) interrupt(cause error) {
-	h.abortWatcher(cause)
+	h.abort(cause)
 	h.stream.InterruptWrites()
 }
 
@@ -118,10 +80,7 @@ func (h *http2Client) Trailers() httpmsg.Fields { return h.stream.Trailers() }
 func (h *http2Client) InterruptRead() { h.stream.InterruptReads() }
 
 func (h *http2Client) LimitWrites(deadline mono.Time, stall time.Duration) {
-	if h.request.Evicted() != nil {
-		deadline = mono.Now().After(lastWords)
-	}
-	h.stream.LimitWrites(deadline, stall)
+	h.stream.LimitWrites(h.writeDeadline(deadline), stall)
 }
 
 func (h *http2Client) Interim(head *httpmsg.Response) error {
@@ -150,14 +109,7 @@ func (h *http2Client) Write(p []byte) error {
 	if err != nil || n == len(p) {
 		return err
 	}
-	r := &h.request
-	r.note(r.reply.Wait)
-	err = h.stream.Write(p[n:])
-	r.note(func(now mono.Time) {
-		r.reply.Moved(now, len(p))
-		r.replied(now)
-	})
-	return err
+	return h.send(len(p), func() error { return h.stream.Write(p[n:]) })
 }
 
 func (h *http2Client) Flush() error {

@@ -2,7 +2,6 @@ package front
 
 import (
 	"fmt"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -40,11 +39,8 @@ func (c *http3Server) Closed() { (*conn)(c).release() }
 
 // An http3Client is one stream of an HTTP/3 connection.
 type http3Client struct {
-	request Request
-	stream  http3.Stream
-
-	mu      sync.Mutex
-	watcher Aborter
+	streamRequest
+	stream http3.Stream
 }
 
 var http3Clients = sync.Pool{New: func() any { return new(http3Client) }}
@@ -53,7 +49,7 @@ var http3Clients = sync.Pool{New: func() any { return new(http3Client) }}
 func (h *http3Client) serve(c *conn) (end mono.Time) {
 	defer func() {
 		if p := recover(); p != nil {
-			c.listener.report(Panicked, fmt.Errorf("%v\n%s", p, debug.Stack()))
+			c.listener.reportPanic(p)
 			end = mono.Now()
 		}
 	}()
@@ -71,29 +67,9 @@ func (h *http3Client) serve(c *conn) (end mono.Time) {
 	return s.Handler.Serve(r)
 }
 
-func (h *http3Client) lost() { h.abort(lossCause(h.stream.Err())) }
+func (h *http3Client) lost() { h.Lost(h.stream.Err()) }
 
-func (h *http3Client) abort(cause error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.watcher != nil {
-		h.watcher.Abort(cause)
-	}
-}
-
-func (h *http3Client) Watch(a Aborter) {
-	h.mu.Lock()
-	h.watcher = a
-	h.mu.Unlock()
-	if a == nil {
-		return
-	}
-	if h.request.abortIfEvicted(a); h.request.conn.listener.group.forced.Load() {
-		a.Abort(ErrShutdown)
-	} else if h.HungUp() {
-		h.lost()
-	}
-}
+func (h *http3Client) Watch(a Aborter) { h.watch(a, &h.stream) }
 
 func (h *http3Client) interrupt(cause error) {
 	h.abort(cause)
@@ -117,10 +93,7 @@ func (h *http3Client) Trailers() httpmsg.Fields { return h.stream.Trailers() }
 func (h *http3Client) InterruptRead() { h.stream.InterruptReads() }
 
 func (h *http3Client) LimitWrites(deadline mono.Time, stall time.Duration) {
-	if h.request.Evicted() != nil {
-		deadline = mono.Now().After(lastWords)
-	}
-	h.stream.LimitWrites(deadline, stall)
+	h.stream.LimitWrites(h.writeDeadline(deadline), stall)
 }
 
 func (h *http3Client) Interim(head *httpmsg.Response) error {
@@ -143,14 +116,3 @@ func (h *http3Client) End(trailers httpmsg.Fields) error {
 }
 
 func (h *http3Client) Break() { h.stream.Break() }
-
-// send runs a write of size bytes, which may wait for the client, and notes its pace.
-func (h *http3Client) send(size int, write func() error) error {
-	r := &h.request
-	r.note(r.reply.Wait)
-	defer r.note(func(now mono.Time) {
-		r.reply.Moved(now, size)
-		r.replied(now)
-	})
-	return write()
-}

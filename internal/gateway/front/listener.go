@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
+	"runtime/debug"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -191,6 +193,8 @@ func (l *Listener) report(trouble Trouble, err error) {
 	l.troubles[trouble].Add(1)
 	l.settings.Load().Report(trouble, err)
 }
+
+func (l *Listener) reportPanic(p any) { l.report(Panicked, fmt.Errorf("%v\n%s", p, debug.Stack())) }
 
 // Troubles returns how often t has happened.
 func (l *Listener) Troubles(t Trouble) uint64 { return l.troubles[t].Load() }

@@ -1,7 +1,7 @@
 // Package front is the gateway's side towards clients. It accepts connections,
-// speaks TLS, HTTP/1.1 and HTTP/2 on them, and hands every request to a Handler
-// in one form. It applies no policy of its own, but evicts the
-// requests that package fair picks when a resource runs short.
+// speaks TLS and each version of HTTP on them, and hands every request to a Handler
+// in one form. It applies no policy of its own, but evicts the requests
+// that package fair picks when a resource runs short.
 package front
 
 import (

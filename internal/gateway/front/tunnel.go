@@ -1,9 +1,6 @@
 package front
 
 import (
-	"fmt"
-	"runtime/debug"
-
 	"example.com/plateau/internal/sys/mono"
 	"example.com/plateau/internal/wire"
 )
@@ -54,7 +51,7 @@ func (r *Request) finishTunnel(finish func()) {
 	defer r.conn.detach(r)
 	defer func() {
 		if p := recover(); p != nil {
-			r.conn.listener.report(Panicked, fmt.Errorf("%v\n%s", p, debug.Stack()))
+			r.conn.listener.reportPanic(p)
 		}
 	}()
 	finish()
