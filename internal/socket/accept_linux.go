@@ -62,7 +62,12 @@ func (a *acceptor) accept() (*Conn, error) {
 	var fd int
 	var remote netip.AddrPort
 	var failed error
+	var woken bool
 	err := a.raw.Read(func(listening uintptr) bool {
+		if !woken && !mayAccept(listening) {
+			woken = true
+			return false
+		}
 		fd, remote, failed = acceptOnce(listening)
 		return !errors.Is(failed, syscall.EAGAIN)
 	})
@@ -97,7 +102,7 @@ func (a *acceptor) acceptWaiting() (conns []*Conn) {
 
 // acceptOnce cannot block, so the scheduler is not told: that would wake its monitor.
 func acceptOnce(listening uintptr) (int, netip.AddrPort, error) {
-	for mayAccept(listening) {
+	for {
 		var name unix.RawSockaddrAny
 		size := uint32(unsafe.Sizeof(name))
 		fd, _, errno := syscall.RawSyscall6(unix.SYS_ACCEPT4, listening, uintptr(unsafe.Pointer(&name)), uintptr(unsafe.Pointer(&size)),
@@ -110,7 +115,6 @@ func acceptOnce(listening uintptr) (int, netip.AddrPort, error) {
 			return 0, netip.AddrPort{}, errno
 		}
 	}
-	return 0, netip.AddrPort{}, syscall.EAGAIN
 }
 
 // mayAccept is false if nobody waits. Asking is cheaper than an accept that

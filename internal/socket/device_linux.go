@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -20,7 +21,8 @@ type device struct {
 	fd     int32
 	// generation tells this connection's events from those of an earlier one
 	// with the same descriptor.
-	generation int32
+	generation  int32
+	watchesRoom atomic.Bool
 }
 
 // Adopt turns a TCP or Unix connection into a Conn. It closes conn either way.
@@ -79,12 +81,22 @@ func (d *device) read(p []byte) (int, error) {
 
 func (d *device) write(p []byte) (int, error) {
 	for {
-		if n := transfer(unix.SYS_SENDTO, uintptr(d.fd), p, unix.MSG_NOSIGNAL); n > 0 {
+		if n := transfer(unix.SYS_SENDTO, uintptr(d.fd), p, unix.MSG_NOSIGNAL); n == len(p) {
 			return n, nil
 		} else if n != interrupted {
-			return 0, failure("write", n)
+			return d.fellShort("write", n)
 		}
 	}
+}
+
+// fellShort explains the result of a call that did not send all it was given.
+func (d *device) fellShort(call string, result int) (int, error) {
+	if result > 0 || result == -int(syscall.EAGAIN) {
+		if err := d.watchRoom(); err != nil || result > 0 {
+			return max(result, 0), err
+		}
+	}
+	return 0, failure(call, result)
 }
 
 // failure explains the result of a call that moved nothing.

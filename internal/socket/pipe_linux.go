@@ -72,7 +72,7 @@ func (d *device) fillPipe(limit int64) (*Pipe, error) {
 func (d *device) drainPipe(p *Pipe) (int, error) {
 	n := splice(p.out, int(d.fd), p.held)
 	if n <= 0 {
-		return 0, failure("splice", n)
+		return d.fellShort("splice", n)
 	}
 	p.held -= n
 	return n, nil

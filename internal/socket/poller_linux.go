@@ -209,15 +209,26 @@ func (p *poller) add(c *Conn, fd int32, accepted bool) error {
 	p.conns[fd] = c
 	p.mu.Unlock()
 
-	err := unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, int(fd), &unix.EpollEvent{
-		Events: unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLET,
-		Fd:     fd,
-		Pad:    c.device.generation,
-	})
+	err := c.device.watch(unix.EPOLL_CTL_ADD, 0)
 	if err != nil {
 		p.remove(fd)
 	}
-	return os.NewSyscallError("epoll_ctl", err)
+	return err
+}
+
+// watch has the poller report bytes, hang-ups and any more events.
+func (d *device) watch(operation int, more uint32) error {
+	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLRDHUP | unix.EPOLLET | more, Fd: d.fd, Pad: d.generation}
+	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(d.poller.fd, operation, int(d.fd), &event))
+}
+
+// watchRoom follows a write that fell short. If it were asked for from the start, every
+// new connection would wake the poller only to say that it has room.
+func (d *device) watchRoom() error {
+	if d.watchesRoom.Swap(true) {
+		return nil
+	}
+	return d.watch(unix.EPOLL_CTL_MOD, unix.EPOLLOUT)
 }
 
 // remove forgets a descriptor. Closing it takes it out of the epoll set.
