@@ -346,6 +346,10 @@ func (c *Conn) LimitUnsent(size int) error {
 	return c.control(func() error { return c.device.limitUnsent(size) })
 }
 
+// Cork holds the last bytes of the writes that follow back for CloseWrite, so that they
+// leave in one packet with the FIN. Only the writer may call it.
+func (c *Conn) Cork() { c.device.cork() }
+
 // CloseWrite tells the peer that nothing more will be sent.
 func (c *Conn) CloseWrite() error { return c.control(c.device.closeWrite) }
 

@@ -23,6 +23,8 @@ type device struct {
 	// with the same descriptor.
 	generation  int32
 	watchesRoom atomic.Bool
+	// corked belongs to the writer.
+	corked bool
 }
 
 // Adopt turns a TCP or Unix connection into a Conn. It closes conn either way.
@@ -79,9 +81,15 @@ func (d *device) read(p []byte) (int, error) {
 	}
 }
 
+func (d *device) cork() { d.corked = true }
+
 func (d *device) write(p []byte) (int, error) {
+	flags := uintptr(unix.MSG_NOSIGNAL)
+	if d.corked {
+		flags |= unix.MSG_MORE
+	}
 	for {
-		if n := transfer(unix.SYS_SENDTO, uintptr(d.fd), p, unix.MSG_NOSIGNAL); n == len(p) {
+		if n := transfer(unix.SYS_SENDTO, uintptr(d.fd), p, flags); n == len(p) {
 			return n, nil
 		} else if n != interrupted {
 			return d.fellShort("write", n)

@@ -119,6 +119,8 @@ func (d *device) write(p []byte) (int, error) {
 	return n, ErrWouldBlock
 }
 
+func (d *device) cork() {}
+
 func (d *device) writeBriefly(p []byte) (int, error) {
 	if err := d.conn.SetWriteDeadline(time.Now().Add(pollInterval)); err != nil {
 		return 0, err

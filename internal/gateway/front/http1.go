@@ -314,10 +314,16 @@ func (h *http1Client) Flush() error {
 }
 
 func (h *http1Client) End(trailers httpmsg.Fields) (err error) {
-	if h.framing == httpmsg.Chunked {
-		err = h.conn.gap.write(0, func() error { return h.conn.wire.EndBody(trailers) })
-	} else {
-		err = h.conn.wire.EndBody(trailers)
+	switch c := h.conn; {
+	case h.framing == httpmsg.Chunked:
+		err = c.gap.write(0, func() error { return c.wire.EndBody(trailers) })
+	case h.request.Close && !c.peer.TLS && h.unread.Load() == 0:
+		c.socket.Cork()
+		if err = c.wire.EndBody(nil); err == nil {
+			_ = c.socket.CloseWrite() // fails only if the client has left
+		}
+	default:
+		err = c.wire.EndBody(trailers)
 	}
 	h.ended = err == nil
 	return err
