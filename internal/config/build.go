@@ -16,13 +16,12 @@ import (
 
 // Limits on a config. docs/config.md states them all.
 const (
-	maxFileSize     = 32 << 20
-	maxExpandedSize = 128 << 20 // with every alias written out
-	maxListeners    = 1000
-	maxKeyPairs     = 10_000
-	maxRoutes       = 100_000
-	maxMatches      = 1_000_000 // listeners × hosts × methods, summed over the routes
-	maxProblems     = 200       // reported at once
+	maxFileSize  = 32 << 20
+	maxListeners = 1000
+	maxKeyPairs  = 10_000
+	maxRoutes    = 100_000
+	maxMatches   = 1_000_000 // listeners × hosts × methods, summed over the routes
+	maxProblems  = 200       // reported at once
 )
 
 const defaultDrainTimeout = 30 * time.Second

@@ -1,128 +1,20 @@
 package config
 
-import (
-	"bytes"
-	"errors"
-	"fmt"
-	"io"
-	"regexp"
-	"strings"
-
-	"go.yaml.in/yaml/v4"
-)
+import "example.com/plateau/internal/files/yamlfile"
 
 // document parses the YAML. The value has no node if there is nothing to go on with.
 func (d *decoder) document(text []byte) value {
-	documents, err := loadDocuments(text)
-	switch {
-	case err != nil:
-		d.errors.add(syntaxProblem(text, err))
-		return value{}
-	case len(documents) == 0:
+	root, problems := yamlfile.Parse(text)
+	for _, p := range problems {
+		d.errors.add(position{p.Line, p.Column}.problem(p.Message))
+	}
+	if root != nil {
+		return d.value("the config", root)
+	}
+	if len(problems) == 0 {
 		d.errors.add(position{1, 1}.problem("the file is empty; a config needs listeners and routes"))
-		return value{}
-	case len(documents) > 1:
-		d.value("", documents[1]).fail("a second YAML document starts here; remove the --- line before it")
 	}
-	if _, culprit := (expansion{}).measure(documents[0]); culprit != nil {
-		d.errors.add(position{culprit.Line, culprit.Column}.problem(fmt.Sprintf("aliases make this larger than %d MiB, or make it contain itself; nest fewer of them", maxExpandedSize>>20)))
-		return value{}
-	}
-	return d.value("the config", documents[0])
+	return value{}
 }
 
-// loadDocuments returns the first two documents that are not empty.
-func loadDocuments(text []byte) ([]*yaml.Node, error) {
-	loader, err := yaml.NewLoader(bytes.NewReader(text))
-	if err != nil {
-		return nil, err
-	}
-	var roots []*yaml.Node
-	for len(roots) < 2 {
-		var document yaml.Node
-		if err := loader.Load(&document); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		if len(document.Content) > 0 && !isNull(document.Content[0]) {
-			roots = append(roots, document.Content[0])
-		}
-	}
-	return roots, nil
-}
-
-func isNull(node *yaml.Node) bool {
-	return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
-}
-
-var misplacedNoBreakSpace = regexp.MustCompile(`(?m)(^ *-?|:)\x{A0}`)
-
-// syntaxProblem adds advice for the usual slips to the parser's own words.
-func syntaxProblem(text []byte, err error) problem {
-	failure, ok := errors.AsType[*yaml.LoadError](err)
-	if !ok {
-		return position{1, 1}.problem("invalid YAML: " + err.Error())
-	}
-	at := failure.Mark
-	if at.Line == 0 { // the parser knows only the offset of a forbidden character
-		before := text[:min(at.Index, len(text))]
-		at.Line = 1 + bytes.Count(before, []byte("\n"))
-		at.Column = len(before) - bytes.LastIndexByte(before, '\n')
-	}
-	var line string
-	if lines := bytes.SplitN(text, []byte("\n"), at.Line+1); at.Line <= len(lines) {
-		line = string(lines[at.Line-1])
-	}
-	noBreakSpace := -1 // where it stands for indentation or follows a key
-	if found := misplacedNoBreakSpace.FindIndex(text); found != nil {
-		noBreakSpace = found[0]
-	}
-	advice := "check the indentation, brackets and quotes"
-	switch {
-	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
-		advice = "indent with spaces, not tabs"
-	case strings.HasPrefix(line, "```"):
-		advice = "remove the ``` lines that came with the copied text"
-	case noBreakSpace >= 0:
-		advice = fmt.Sprintf("line %d has a no-break space; replace it with a plain one", 1+bytes.Count(text[:noBreakSpace], []byte("\n")))
-	case strings.Contains(line, "*."):
-		advice = `put a value that starts with * in quotes`
-	case strings.Contains(failure.ContextMsg, "flow") && (strings.Contains(line, "${") || strings.Contains(line, "/{")):
-		advice = "inside { } or [ ], put a value that has braces in quotes"
-	case strings.Contains(failure.Message, "anchor"):
-		advice = "define an anchor with &name before using it as *name"
-	case failure.ContextMark.Line > 0 && failure.ContextMark.Line < at.Line:
-		advice += fmt.Sprintf(" from line %d on", failure.ContextMark.Line)
-	}
-	return position{at.Line, max(at.Column, 1)}.problem(fmt.Sprintf("invalid YAML: %s; %s", failure.Message, advice))
-}
-
-// An expansion holds the size of each anchored node with its aliases written
-// out. Measuring first lets the rest of the package follow aliases freely.
-type expansion map[*yaml.Node]int
-
-// measure returns the innermost node that is too large, if there is one.
-func (e expansion) measure(node *yaml.Node) (size int, culprit *yaml.Node) {
-	const nodeSize = 16
-	size = nodeSize + len(node.Value)
-	if node.Kind == yaml.AliasNode {
-		// Anchors come before their aliases, so one not yet measured encloses this one.
-		if size = e[node.Alias]; size == 0 {
-			return 0, node
-		}
-	}
-	for _, child := range node.Content {
-		childSize, culprit := e.measure(child)
-		if culprit != nil {
-			return 0, culprit
-		}
-		if size += childSize; size > maxExpandedSize {
-			return 0, node
-		}
-	}
-	if node.Anchor != "" {
-		e[node] = size
-	}
-	return size, nil
-}
+var isNull = yamlfile.IsNull
