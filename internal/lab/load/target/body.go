@@ -20,6 +20,9 @@ import (
 // target file may add up to. Bodies are held in memory.
 const MaxBody = 256 << 20
 
+// FormType is the media type of a form with no files.
+const FormType = "application/x-www-form-urlencoded"
+
 // ReadBody returns a file's bytes exactly as they are.
 func ReadBody(path string) ([]byte, error) {
 	body, err := files.ReadFile(path, MaxBody, errBodyTooLarge)
@@ -70,7 +73,7 @@ var formEscapes = strings.NewReplacer(`"`, "%22", "\r", "%0D", "\n", "%0A")
 
 func fitsForm(name string) bool { return httpguts.ValidHeaderFieldValue(formEscapes.Replace(name)) }
 
-func formBody(parts []Part) (body Template, contentType string) {
+func (s Scope) formBody(parts []Part) (body Template, contentType string, err error) {
 	var text bytes.Buffer // writing to it cannot fail
 	form := multipart.NewWriter(&text)
 	for _, part := range parts {
@@ -86,14 +89,19 @@ func formBody(parts []Part) (body Template, contentType string) {
 			text.Write(part.Content)
 			continue
 		}
-		for _, p := range parseTemplate(part.Content).pieces {
+		content, err := s.Parse(string(part.Content))
+		if err != nil {
+			return body, "", err
+		}
+		for _, p := range content.pieces {
 			if text.Write(p.text); p.variable != "" {
-				body.pieces = append(body.pieces, piece{bytes.Clone(text.Bytes()), p.variable})
+				p.text = bytes.Clone(text.Bytes())
+				body.pieces = append(body.pieces, p)
 				text.Reset()
 			}
 		}
 	}
 	_ = form.Close()
 	body.pieces = append(body.pieces, piece{text: text.Bytes()})
-	return body, form.FormDataContentType()
+	return body, form.FormDataContentType(), nil
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"example.com/plateau/internal/files/textfile"
 )
@@ -50,6 +51,11 @@ var (
 	// A header's name ends in a colon, so "Referer: http://a/" does not match.
 	requestLine = regexp.MustCompile(`^(?:([\w-]+)[\s\p{Zs}]+)?(\w+://.*?)(?:\s+HTTP/[\d.]+)?(?:\s+#.*)?$`)
 	methodFirst = regexp.MustCompile(`^[A-Z]+\s+[^\s:]`)
+	// bareAddress is a URL without its scheme, which would pass for a header.
+	bareAddress = regexp.MustCompile(`^[\w.-]+:\d+[/?]|^(localhost|\w+(\.[\w-]+)+):\d+$`)
+	weightFirst = regexp.MustCompile(`(?i)^[\d.]+[%x]?[\s,;]+(\w+[\s,;]+)?\w+://|^weight\s*[:=]`)
+	weightLast  = regexp.MustCompile(`(?i)^\S+\s+(weight\W*|x)?[\d.]+[%x]?$`)
+	siegeForm   = regexp.MustCompile(`://\S+\s+(GET|POST|PUT|PATCH|DELETE)\b`)
 )
 
 // parseLines reads a request line, then its headers and "@file" for its body,
@@ -67,9 +73,15 @@ func parseLines(path string, text []byte) ([]Target, error) {
 		source := fmt.Sprintf("%s:%d", path, number)
 		var err error
 		switch match := requestLine.FindStringSubmatch(line); {
+		case weightFirst.MatchString(line) || match != nil && weightLast.MatchString(match[2]):
+			err = errors.New("targets have no weights; repeat the line, or give flows a weight in a --scenario")
+		case match != nil && siegeForm.MatchString(match[2]):
+			err = errors.New(`the method goes first, as in "POST http://localhost:8080/", and the body in a file named on the next line, as in "@body.json"`)
+		case match != nil && strings.ContainsFunc(placeholder.ReplaceAllString(match[2], ""), unicode.IsSpace):
+			err = errors.New("nothing may follow the URL; write a space in it as %20, and each header on a line of its own")
 		case match != nil:
 			targets = append(targets, Target{Method: match[1], URL: match[2], Source: source})
-		case len(targets) == 0 || methodFirst.MatchString(line):
+		case len(targets) == 0 || methodFirst.MatchString(line) || bareAddress.MatchString(line):
 			err = errors.New(`expected a method and a whole URL, as in "GET http://localhost:8080/"`)
 		default:
 			err = targets[len(targets)-1].addLine(line, &bodies)

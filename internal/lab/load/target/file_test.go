@@ -60,6 +60,12 @@ func TestErrorsGiveFileAndLine(t *testing.T) {
 		"GET http://a/\n#\nno colon":          `stdin:3: a header is written "Name: value"`,
 		"POST http://a/\n\n{\"a\":1}":         "stdin:3: a body goes in a file",
 		"POST http://a/\n@missing.json":       "stdin:2: missing.json: ",
+		"GET http://a/ 5":                     "stdin:1: targets have no weights",
+		"http://a/\n70% GET http://a/":        "stdin:2: targets have no weights",
+		"http://a/\nweight: 3":                "stdin:2: targets have no weights",
+		"http://a/ POST a=1":                  "stdin:1: the method goes first",
+		"GET http://a/ -H x":                  "stdin:1: nothing may follow the URL",
+		"http://a/\nlocalhost:8080/b":         "stdin:2: expected a method and a whole URL",
 		"GET http://a/\n\xff":                 "stdin: line 2 is not valid UTF-8",
 		ok + `{"uri":"x"}`:                    `stdin:2: unknown key "uri"`,
 		ok + "\n{}":                           `stdin:3: the target has no "url"`,
@@ -115,6 +121,27 @@ func TestTokensFollowTheirFile(t *testing.T) {
 	refresh("xyxy", false)
 	refresh("xyxy", true)
 	refresh("xyxy", false)
+}
+
+func TestTokensSavedAsATable(t *testing.T) {
+	for text, want := range map[string]string{
+		"token\na\nb": "a b",
+		"user,Access Token\nann,a\n,\nbo,\"Bearer b\"\n": "a b",
+		"jwt;user\na;ann\njwt;user\nb;bo":                "a b",
+		"id\tapi_key\n1\ta\n2\tb":                        "a b",
+		"ann-token\n1|b":                                 "ann-token 1|b",
+		"\"a=1;b=2\"":                                    "a=1;b=2",
+		"ann,a\nbo,b":                                    "f:1: this line has several columns",
+		"a\nbo;b":                                        "f:2: this line has several columns",
+		"user,token\nann,a\nbo":                          "f:3: this line has no token",
+		"shop\n0123456789abcdef0":                        "f:1: this looks like a heading",
+		"[\n\"a\"\n]":                                    "f:1: this is not a token",
+	} {
+		tokens, err := parseTokens("f", text)
+		if err != nil && !strings.HasPrefix(err.Error(), want) || err == nil && strings.Join(tokens, " ") != want {
+			t.Errorf("%q: got %q, %v; want %s", text, tokens, err, want)
+		}
+	}
 }
 
 func TestABadTokenIsNotQuoted(t *testing.T) {

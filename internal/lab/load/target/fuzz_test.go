@@ -2,7 +2,6 @@ package target
 
 import (
 	"bufio"
-	"bytes"
 	"fmt"
 	"io"
 	"mime"
@@ -13,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"golang.org/x/net/http/httpguts"
 )
@@ -70,21 +70,11 @@ func wantSendable(t *testing.T, r *Request) {
 }
 
 func FuzzTemplate(f *testing.F) {
-	f.Add("{{seq}}{{{ token }}} {{other}} {{se{{seq}}q}}")
+	f.Add("{{seq}}{{{ token }}} {{other}} {{se{{seq}}q}} {{!a}} {{!}}")
 	f.Fuzz(func(t *testing.T, text string) {
-		vars := &Vars{Seq: 7, Token: "{{seq}}"}
-		values := map[string]string{"seq": "7", "token": vars.Token, "uuid": string(vars.appendUUID(nil))}
-		var want []byte
-		for rest := text; rest != ""; {
-			inner, after, closed := strings.Cut(rest[min(2, len(rest)):], "}}")
-			if value, known := values[strings.Trim(inner, " ")]; strings.HasPrefix(rest, "{{") && closed && known {
-				want, rest = append(want, value...), after
-			} else {
-				want, rest = append(want, rest[0]), rest[1:]
-			}
-		}
-		if got := parseTemplate([]byte(text)).Bytes(new([]byte), vars); !bytes.Equal(got, want) {
-			t.Errorf("%q gives %q, want %q", text, got, want)
+		template, err := Scope(nil).Parse(Literal(text))
+		if got := template.Text(&Vars{}); utf8.ValidString(text) && (err != nil || got != text) {
+			t.Errorf("%q as a literal gives %q, %v", text, got, err)
 		}
 	})
 }
@@ -99,7 +89,7 @@ func FuzzFormField(f *testing.F) {
 		if err != nil {
 			return
 		}
-		body, contentType := formBody([]Part{part})
+		body, contentType, _ := Scope(nil).formBody([]Part{part})
 		_, params, _ := mime.ParseMediaType(contentType)
 		read, err := multipart.NewReader(strings.NewReader(body.Text(&Vars{})), params["boundary"]).NextPart()
 		if err != nil {

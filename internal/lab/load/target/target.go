@@ -28,6 +28,12 @@ type Target struct {
 	Body   []byte
 	// Form is sent as multipart/form-data, in place of Body.
 	Form []Part
+	// BodyType is the media type of Body, and its Content-Type unless Header has one.
+	BodyType string
+	// Scope gives more placeholders a meaning. It may be nil.
+	Scope Scope
+	// Link means that the path starts with one of them, whose value is a whole path or URL.
+	Link bool
 	// Source says where the target was written, for errors. It may be empty.
 	Source string
 }
@@ -76,7 +82,48 @@ func (t Target) WithDefaults(defaults Target) Target {
 func (t Target) hasBody() bool { return len(t.Body) > 0 || len(t.Form) > 0 }
 
 func (t Target) has(name string) bool {
-	return slices.ContainsFunc(t.Header, func(f Field) bool { return strings.EqualFold(f.Name, name) })
+	_, ok := t.Lookup(name)
+	return ok
+}
+
+// Lookup returns the first value of a header.
+func (t Target) Lookup(name string) (value string, ok bool) {
+	i := slices.IndexFunc(t.Header, func(f Field) bool { return strings.EqualFold(f.Name, name) })
+	if i < 0 {
+		return "", false
+	}
+	return t.Header[i].Value, true
+}
+
+// Accepting returns t with an Accept-Encoding, unless that is empty or t has one.
+func (t Target) Accepting(encoding string) Target {
+	if encoding == "" {
+		return t
+	}
+	return t.WithDefaults(Target{Header: []Field{{"Accept-Encoding", encoding}}})
+}
+
+// A Protocol is what a request speaks on top of HTTP, where that decides whether it succeeded.
+type Protocol uint8
+
+// The protocols, which a request's Content-Type tells apart.
+const (
+	PlainHTTP Protocol = iota
+	GRPC
+	GRPCWeb
+	GRPCWebText
+)
+
+func protocolOf(contentType string) Protocol {
+	switch rest, ok := strings.CutPrefix(strings.ToLower(contentType), "application/grpc"); {
+	case !ok:
+		return PlainHTTP
+	case strings.HasPrefix(rest, "-web-text"):
+		return GRPCWebText
+	case strings.HasPrefix(rest, "-web"):
+		return GRPCWeb
+	}
+	return GRPC
 }
 
 // A Request is a checked Target, ready to be filled in and sent.
@@ -90,7 +137,8 @@ type Request struct {
 	Header []TemplateField
 	Body   Template
 	// Close means that the user asked for "Connection: close".
-	Close bool
+	Close    bool
+	Protocol Protocol
 }
 
 // A TemplateField is a header line whose value may vary.
@@ -117,12 +165,18 @@ func (t Target) compile(tokens bool) (*Request, error) {
 	if err != nil {
 		return nil, err
 	}
+	contentType, _ := t.Lookup("Content-Type")
 	r := &Request{
-		Method: strings.ToUpper(strings.TrimSpace(t.Method)),
-		Origin: address.origin,
-		Path:   parseTemplate([]byte(address.path)),
-		Host:   parseTemplate([]byte(address.authority)),
-		Body:   parseTemplate(t.Body),
+		Method:   strings.ToUpper(strings.TrimSpace(t.Method)),
+		Origin:   address.origin,
+		Host:     Template{[]piece{{text: []byte(address.authority)}}},
+		Protocol: protocolOf(contentType),
+	}
+	if r.Path, err = t.Scope.parsePath(address.path, t.Link); err != nil {
+		return nil, err
+	}
+	if r.Body, err = t.Scope.parse(t.Body, bodySyntax(cmp.Or(t.BodyType, contentType))); err != nil {
+		return nil, err
 	}
 	switch {
 	case r.Method == "" && t.hasBody():
@@ -143,13 +197,16 @@ func (t Target) compile(tokens bool) (*Request, error) {
 		if len(t.Body) > 0 || t.has("Content-Type") {
 			return nil, errors.New("a form sets the body and its Content-Type; leave those out")
 		}
-		var contentType string
-		r.Body, contentType = formBody(t.Form)
-		implied = append(implied, Field{"Content-Type", contentType})
+		if r.Body, t.BodyType, err = t.Scope.formBody(t.Form); err != nil {
+			return nil, err
+		}
+	}
+	if t.BodyType != "" {
+		implied = append(implied, Field{"Content-Type", t.BodyType})
 	}
 	t = t.WithDefaults(Target{Header: implied})
 	for _, field := range t.Header {
-		if err := r.addField(field); err != nil {
+		if err := r.addField(field, t.Scope); err != nil {
 			return nil, err
 		}
 	}
@@ -160,19 +217,22 @@ func (t Target) compile(tokens bool) (*Request, error) {
 	case tokens && !usesToken && t.has("Authorization"):
 		return nil, errors.New("the request has an Authorization header already; write {{token}} where the tokens go")
 	case tokens && !usesToken:
-		return r, r.addField(Field{"Authorization", "Bearer {{token}}"})
+		return r, r.addField(Field{"Authorization", "Bearer {{token}}"}, nil)
 	}
 	return r, nil
 }
 
-func (r *Request) addField(field Field) error {
+func (r *Request) addField(field Field, scope Scope) error {
 	if err := field.check(); err != nil {
 		return err
 	}
-	value := parseTemplate([]byte(field.Value))
+	value, err := scope.parse([]byte(field.Value), always(escapeField))
+	if err != nil {
+		return fmt.Errorf("header %s: %w", field.Name, err)
+	}
 	switch strings.ToLower(field.Name) {
 	case "host":
-		if sample := value.Text(&Vars{}); sample == "" || !httpguts.ValidHostHeader(sample) {
+		if sample := value.Text(&Vars{}); sample == "" && !value.uses(scopeVar) || !httpguts.ValidHostHeader(sample) {
 			return fmt.Errorf("%.80q is not a value for Host", field.Value)
 		}
 		r.Host = value
@@ -185,6 +245,10 @@ func (r *Request) addField(field Field) error {
 		return nil
 	case "transfer-encoding", "upgrade":
 		return fmt.Errorf("the %s header cannot be set: requests are sent whole, with a length", field.Name)
+	case "te":
+		if r.Protocol == GRPC {
+			return nil // every call says "TE: trailers"
+		}
 	case "connection":
 		r.Close = r.Close || httpguts.HeaderValuesContainsToken([]string{field.Value}, "close")
 		return nil

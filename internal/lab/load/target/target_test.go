@@ -35,9 +35,10 @@ func TestCompile(t *testing.T) {
 		{Target{URL: "http://a/", Header: []Field{{"host", "x"}, {"user-agent", "mine"}}}, false, "http a:80|GET /|Host: x|user-agent: mine|"},
 		{Target{URL: "http://a/", Body: []byte("hi"), Header: []Field{{"Content-Length", "2"}}}, false, "http a:80|POST /|Host: a|hi"},
 		{
-			Target{Method: " put", URL: "http://a/{{ seq }}", Header: []Field{{"N", "{{seq}}"}}, Body: []byte(`{"a":{{seq}},"b":"{{other}}"}`)},
+			Target{Method: " put", URL: "http://a/{{ seq }}", Header: []Field{{"N", "{{seq}}"}}, Body: []byte(`{"a":{{seq}},"b":"{{!other}}"}`)},
 			false, `http a:80|PUT /7|Host: a|N: 7|{"a":7,"b":"{{other}}"}`,
 		},
+		{Target{URL: "http://a/", Body: []byte("\xff{{a}}{{!b}}")}, false, "http a:80|POST /|Host: a|\xff{{a}}{{!b}}"},
 		{Target{URL: "http://a/"}, true, "http a:80|GET /|Host: a|Authorization: Bearer T|"},
 		{Target{URL: "http://a/", Header: []Field{{"X-Key", "{{token}}"}}}, true, "http a:80|GET /|Host: a|X-Key: T|"},
 	} {
@@ -63,6 +64,9 @@ func TestCompileRefuses(t *testing.T) {
 		{Target{URL: "http://a:99999/"}, "port must be"},
 		{Target{URL: "http://{{seq}}.a/"}, "not in the host"},
 		{Target{URL: "http://a/{{id}}"}, `"{{id}}" is none of`},
+		{Target{URL: "http://a/", Body: []byte("{\n\"a\": \"{{$guid}}\"}")}, `line 2 of the body: "{{$guid}}" is none of`},
+		{Target{URL: "http://a/", Form: []Part{{Name: "a", Content: []byte("{{ UUID }}")}}}, `"{{UUID}}" is none of`},
+		{header("X-Id", "{{.RequestNumber}}"), `header X-Id: "{{.RequestNumber}}" is none of`},
 		{Target{URL: "http://a/x\r\nB: c"}, "control character"},
 		{Target{URL: "http://a/{{token}}", Source: "f:3"}, "f:3: {{token}} needs a file"},
 		{Target{URL: "http://a/", Method: "GET."}, "not a method"},
@@ -95,7 +99,7 @@ func TestATargetsOwnHeaderBeatsTheDefault(t *testing.T) {
 }
 
 func TestUUIDIsNewForEachRequestAndSameWithinIt(t *testing.T) {
-	template := parseTemplate([]byte("{{uuid}} {{uuid}}"))
+	template, _ := Scope(nil).Parse("{{uuid}} {{uuid}}")
 	first, second, _ := strings.Cut(template.Text(&Vars{}), " ")
 	version4 := regexp.MustCompile(`^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$`)
 	if first != second || !version4.MatchString(first) || strings.Contains(template.Text(&Vars{}), first) {
@@ -113,7 +117,7 @@ func TestFormsFillFieldsButLeaveFilesAlone(t *testing.T) {
 		}
 		form = append(form, part)
 	}
-	body, contentType := formBody(form)
+	body, contentType, _ := Scope(nil).formBody(form)
 	_, params, _ := mime.ParseMediaType(contentType)
 	reader := multipart.NewReader(bytes.NewReader(body.Bytes(nil, &Vars{Seq: 7})), params["boundary"])
 	for _, want := range []string{"id|||n7!", "photo|a.bin|image/x|" + content} {

@@ -1,18 +1,23 @@
 package target
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 )
 
 // Vars fill the placeholders of one request.
 type Vars struct {
 	Seq   int64
 	Token string
+	// Values are those of a Scope's names, by slot.
+	Values [][]byte
 	// uuid is drawn at first use, so that it is the same all over a request.
 	uuid [16]byte
 }
@@ -37,30 +42,94 @@ const (
 	seqVar   variable = "seq"
 	uuidVar  variable = "uuid"
 	tokenVar variable = "token"
+	// scopeVar is any name that a Scope knows.
+	scopeVar variable = "scope"
 )
 
-var placeholder = regexp.MustCompile(`\{\{ *(seq|uuid|token) *\}\}`)
+// placeholder matches other tools' too, such as {{$guid}}, so that they are not sent by mistake.
+var placeholder = regexp.MustCompile(`\{\{(!*) *([^{}"\n]{1,100}?) *\}\}`)
 
-// A Template is text with placeholders. Anything else in double braces is text.
+// Literal returns a template that stands for text as it is.
+func Literal(text string) string {
+	return placeholder.ReplaceAllStringFunc(text, func(found string) string { return "{{!" + found[2:] })
+}
+
+// EscapeAround applies escape to all of a template but its placeholders.
+func EscapeAround(template string, escape func(string) string) string {
+	var escaped string
+	start := 0
+	for _, match := range placeholder.FindAllStringSubmatchIndex(template, -1) {
+		escaped += escape(template[start:match[0]])
+		if found := template[match[0]:match[1]]; match[3] > match[2] {
+			escaped += escape("{{" + found[3:])
+		} else {
+			escaped += found
+		}
+		start = match[1]
+	}
+	return escaped + escape(template[start:])
+}
+
+// A Scope returns the slot in Vars.Values that a placeholder's name stands for,
+// or BuiltIn to leave the name its usual meaning.
+type Scope func(name string) (slot int, err error)
+
+// BuiltIn is the slot of {{seq}}, {{uuid}} and {{token}}.
+const BuiltIn = -1
+
+// A Template is text with placeholders. {{!name}} stands for the text {{name}}.
 type Template struct{ pieces []piece }
 
 // A piece is some text and then a variable, which may be empty.
 type piece struct {
 	text     []byte
 	variable variable
+	// slot and escape are set for scopeVar.
+	slot   int
+	escape escape
 }
 
-func parseTemplate(text []byte) Template {
+// Parse reads a template whose values are filled in as they are. s may be nil.
+func (s Scope) Parse(text string) (Template, error) { return s.parse([]byte(text), always(verbatim)) }
+
+func (s Scope) parse(text []byte, escapeAfter syntax) (Template, error) {
 	var t Template
-	start := 0
+	start, binary := 0, !utf8.Valid(text)
 	for _, match := range placeholder.FindAllSubmatchIndex(text, -1) {
-		t.pieces = append(t.pieces, piece{text[start:match[0]], variable(text[match[2]:match[3]])})
-		start = match[1]
+		p, end := piece{text: text[start:match[0]]}, match[1]
+		var err error
+		if match[3] > match[2] {
+			p.text, end = text[start:match[2]], match[2]+1
+		} else {
+			p.variable, p.slot, err = s.find(string(text[match[4]:match[5]]))
+		}
+		switch {
+		case binary && (err != nil || p.variable == ""):
+			continue // braces by chance
+		case err != nil && bytes.Contains(bytes.TrimSpace(text), []byte("\n")):
+			return t, fmt.Errorf("line %d of the body: %w", 1+bytes.Count(text[:match[0]], []byte("\n")), err)
+		case err != nil:
+			return t, err
+		}
+		p.escape = escapeAfter(p.text)
+		t.pieces, start = append(t.pieces, p), end
 	}
 	if start < len(text) {
 		t.pieces = append(t.pieces, piece{text: text[start:]})
 	}
-	return t
+	return t, nil
+}
+
+func (s Scope) find(name string) (variable, int, error) {
+	if s != nil {
+		if slot, err := s(name); err != nil || slot != BuiltIn {
+			return scopeVar, slot, err
+		}
+	}
+	if v := variable(name); v == seqVar || v == uuidVar || v == tokenVar {
+		return v, BuiltIn, nil
+	}
+	return "", 0, fmt.Errorf("%.40q is none of {{seq}}, {{uuid}} and {{token}}; to send it as it is, start it with {{!", "{{"+name+"}}")
 }
 
 func (t Template) uses(v variable) bool {
@@ -78,6 +147,10 @@ func (t Template) Append(dst []byte, vars *Vars) []byte {
 			dst = vars.appendUUID(dst)
 		case tokenVar:
 			dst = append(dst, vars.Token...)
+		case scopeVar:
+			if p.slot < len(vars.Values) {
+				dst = p.escape(dst, vars.Values[p.slot])
+			}
 		}
 	}
 	return dst

@@ -1,10 +1,7 @@
 package target
 
 import (
-	"bytes"
-	"fmt"
 	"os"
-	"strings"
 	"sync/atomic"
 
 	"example.com/plateau/internal/files"
@@ -48,27 +45,9 @@ func (t *Tokens) load() error {
 	if err != nil {
 		return err
 	}
-	var list []string
-	number := 0
-	for raw := range bytes.Lines(text) {
-		number++
-		token := trimLine(raw)
-		if token == "" || token[0] == '#' {
-			continue
-		}
-		if words := strings.Fields(token); len(words) == 2 && strings.EqualFold(words[0], "Bearer") {
-			token = words[1]
-		}
-		if len(token) > 2 && token[0] == '"' && token[len(token)-1] == '"' {
-			token = token[1 : len(token)-1] // as jq without -r, or a spreadsheet, writes it
-		}
-		if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-			return fmt.Errorf("%s:%d: a token is printable ASCII with no spaces; write one a line", t.path, number)
-		}
-		list = append(list, token)
-	}
-	if len(list) == 0 {
-		return fmt.Errorf("%s: there are no tokens; write one a line", t.path)
+	list, err := parseTokens(t.path, string(text))
+	if err != nil {
+		return err
 	}
 	t.list.Store(&list)
 	return nil

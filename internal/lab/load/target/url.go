@@ -35,9 +35,8 @@ type parsedURL struct {
 }
 
 var (
-	defaultPorts   = map[string]uint16{"http": 80, "h2c": 80, "https": 443}
-	anyPlaceholder = regexp.MustCompile(`\{\{[^{}]*\}\}`)
-	hostName       = regexp.MustCompile(`^[\w.-]+$`)
+	defaultPorts = map[string]uint16{"http": 80, "h2c": 80, "https": 443}
+	hostName     = regexp.MustCompile(`^[\w.-]+$`)
 	// Container names have underscores, which the strict profile refuses.
 	hostNames = idna.New(idna.MapForLookup(), idna.StrictDomainName(false))
 )
@@ -88,31 +87,24 @@ func splitURL(raw string) (parsedURL, error) {
 		}
 		port, authority = uint16(n), authority+":"+u.Port()
 	}
-	path, err = cleanPath(path)
-	return parsedURL{Origin{scheme, host, port}, u.User, authority, path}, err
+	if strings.ContainsFunc(path, func(r rune) bool { return r < ' ' || r == 0x7f }) {
+		return parsedURL{}, errors.New("it holds a control character")
+	}
+	if !strings.HasPrefix(path, "/") {
+		path = "/" + path
+	}
+	return parsedURL{Origin{scheme, host, port}, u.User, authority, path}, nil
 }
 
-// cleanPath escapes only the bytes that cannot stand in a request line.
-func cleanPath(path string) (string, error) {
-	for _, found := range anyPlaceholder.FindAllString(path, -1) {
-		if !placeholder.MatchString(found) {
-			return "", fmt.Errorf("%.40q is none of {{seq}}, {{uuid}} and {{token}}", found)
-		}
+// parsePath escapes only those of a path's own bytes that cannot stand in a
+// request line. With link, it starts with a value that is itself a URL or a path.
+func (s Scope) parsePath(path string, link bool) (Template, error) {
+	t, err := s.parse([]byte(path), always(escapeComponent))
+	for i, p := range t.pieces {
+		t.pieces[i].text = escapeRequestLine(nil, p.text)
 	}
-	path = placeholder.ReplaceAllString(path, "{{$1}}")
-	var clean strings.Builder
-	if !strings.HasPrefix(path, "/") {
-		clean.WriteByte('/')
+	if link && err == nil && t.pieces[0].variable == scopeVar {
+		t.pieces[0].text, t.pieces[0].escape = nil, escapeLink
 	}
-	for _, c := range []byte(path) {
-		switch {
-		case c < ' ' || c == 0x7f:
-			return "", errors.New("it holds a control character")
-		case c == ' ' || c > 0x7f:
-			fmt.Fprintf(&clean, "%%%02X", c)
-		default:
-			clean.WriteByte(c)
-		}
-	}
-	return clean.String(), nil
+	return t, err
 }
