@@ -81,11 +81,11 @@ func checkSweep(cmd *cobra.Command, sweep *compare.Options, targets int) error {
 	return sweep.Check(targets)
 }
 
-// compareTargets gives every target the same request, which is read once since
+// compareTargets gives every target the same request or scenario, which is read once since
 // its body may come from a pipe.
 func compareTargets(cmd *cobra.Command, requests *requestFlags, args []string) ([]compare.Target, error) {
 	if requests.targets != "" {
-		return nil, errors.New("compare sends one request to each NAME=URL, and takes no --targets")
+		return nil, errors.New("compare takes no --targets; to send each NAME=URL several requests, use --scenario")
 	}
 	_, first := splitTarget(args[0])
 	shared, err := requests.build(cmd, first)

@@ -35,9 +35,11 @@ func loadCommand() *cobra.Command {
 With --rate, requests fall due on a schedule whatever the server does, and each
 is timed from when it was due. Without it, each connection sends its next
 request when the last has ended. The path, query, headers and body may hold
-{{seq}}, {{uuid}} and {{token}}.`,
+{{seq}}, {{uuid}} and {{token}}. With --scenario it sends flows of requests, and
+reports on each endpoint.`,
 		Example: `  plateau load http://localhost:8080/ --rate 500 --duration 30s --slo p99=100ms
   plateau load http://localhost:8080/ -c 64 -n 100000
+  plateau load http://localhost:8080 --scenario shop.yaml --rate 50
   plateau load http://localhost:8080/orders -R 50 -H 'Content-Type: application/json' --body '{"id":"{{uuid}}"}'`,
 		Args: oneURL,
 		RunE: func(cmd *cobra.Command, args []string) error {

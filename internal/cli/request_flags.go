@@ -14,6 +14,7 @@ import (
 	"example.com/plateau/internal/files/textfile"
 	"example.com/plateau/internal/lab/load"
 	"example.com/plateau/internal/lab/load/target"
+	"example.com/plateau/internal/lab/scenario"
 )
 
 const (
@@ -27,7 +28,8 @@ type requestFlags struct {
 	method, body, bodyFile string
 	headers, form          []string
 	targets, tokens        string
-	expect                 string
+	scenario               string
+	expect, encoding       string
 	// timeout is zero unless the user set it.
 	timeout            time.Duration
 	http2, noKeepAlive bool
@@ -45,7 +47,9 @@ func (f *requestFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.bodyFile, "body-file", "", "request body, from a `file`")
 	flags.StringArrayVarP(&f.form, "form", "F", nil, "multipart `field`, as name=value or name=@file; may be repeated")
 	flags.StringVar(&f.targets, "targets", "", "`file` of requests to send in turn, in either of vegeta's formats; - is stdin")
+	flags.StringVar(&f.scenario, "scenario", "", "YAML `file` of flows to send, with the URL as the base of its paths; rates and counts are then of flows")
 	flags.StringVar(&f.tokens, "tokens", "", "`file` of bearer tokens to use in turn; read again when it changes")
+	flags.StringVar(&f.encoding, "accept-encoding", "gzip", "the `codings` to ask for where a request names none, or none")
 	flags.StringVar(&f.expect, "expect-status", "2xx", "the `statuses` that are ok, as in 200,3xx,400-404")
 	flags.Var((*durationValue)(&f.timeout), "timeout", fmt.Sprintf("how long after it was due a reply may end (default %v)", load.DefaultTimeout))
 	flags.BoolVar(&f.http2, "http2", false, "use HTTP/2: negotiated for https, by prior knowledge for http")
@@ -73,10 +77,26 @@ func (f *requestFlags) options(cmd *cobra.Command, url string) (load.Options, er
 	return options, nil
 }
 
+// repeatEncoding asks for what an earlier run did, unless the user chose, since
+// compressing can cost a server more than all the rest.
+func repeatEncoding(cmd *cobra.Command, options *load.Options, earlier load.Setup) {
+	if !cmd.Flags().Changed("accept-encoding") {
+		options.AcceptEncoding = earlier.AcceptEncoding
+	}
+}
+
 func (f *requestFlags) build(cmd *cobra.Command, url string) (o load.Options, err error) {
 	o = load.Options{Timeout: f.timeout, HTTP2: f.http2, NoKeepAlive: f.noKeepAlive, NoResumption: f.noResumption}
 	if o.Targets, err = f.readTargets(cmd, url); err != nil {
 		return o, err
+	}
+	if f.scenario != "" {
+		if o.Scenario, err = scenario.Read(f.scenario); err != nil {
+			return o, err
+		}
+	}
+	if !strings.EqualFold(f.encoding, "none") {
+		o.AcceptEncoding = f.encoding
 	}
 	if o.Expect, err = load.ParseStatuses(f.expect); err != nil {
 		return o, fmt.Errorf("--expect-status: %w", err)
@@ -100,6 +120,10 @@ func (f *requestFlags) readTargets(cmd *cobra.Command, url string) ([]target.Tar
 	}
 	targets := []target.Target{{URL: url}}
 	switch {
+	case f.scenario != "" && (url == "" || f.targets != ""):
+		return nil, errors.New("--scenario needs a URL, as the base of its paths, and takes the place of --targets")
+	case f.scenario != "" && (f.method != "" || len(defaults.Body)+len(defaults.Form) > 0):
+		return nil, errors.New("with --scenario, each step has its own method and body")
 	case url == "" && f.targets == "":
 		return nil, errors.New("give a URL, or a file of requests with --targets")
 	case url != "" && f.targets != "":

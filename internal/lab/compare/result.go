@@ -48,6 +48,8 @@ type Point struct {
 	Descriptors *float64 `json:"descriptors,omitempty"`
 	// Requests adds up the valid runs.
 	Requests load.Counts `json:"requests"`
+	// Endpoints does the same for each of a scenario's.
+	Endpoints []load.Endpoint `json:"endpoints,omitempty"`
 	// Differences are from the baseline, which itself has none.
 	Differences []Difference `json:"differences,omitempty"`
 	// Runs has one for each round, in order.

@@ -76,7 +76,7 @@ func (r *Result) measure(ctx context.Context, runners []*runner, progress Progre
 			plan.Seed += uint64(round)
 			for turn := range runners {
 				t := (round + turn) % len(runners)
-				sample, err := runners[t].sample(ctx, plan, r.Options.WarmUp)
+				sample, endpoints, err := runners[t].sample(ctx, plan, r.Options.WarmUp)
 				if ctx.Err() != nil {
 					return errInterrupted
 				}
@@ -84,6 +84,10 @@ func (r *Result) measure(ctx context.Context, runners []*runner, progress Progre
 					return fmt.Errorf("at %s, %s %w", r.Sweep.Describe(level), r.Targets[t].Name, err)
 				}
 				point := &r.Targets[t].Points[i]
+				if !sample.Invalid {
+					point.Endpoints = load.AddEndpoints(point.Endpoints, endpoints)
+					load.JudgeEndpoints(point.Endpoints)
+				}
 				if point.Runs = append(point.Runs, sample); progress != nil {
 					progress(r.Targets[t].Name, r.Sweep.Describe(level), round, sample)
 				}
@@ -109,36 +113,36 @@ func newRunner(ctx context.Context, target Target) (r *runner, err error) {
 	return r, nil
 }
 
-func (r *runner) sample(ctx context.Context, plan load.Plan, warmUp time.Duration) (Sample, error) {
+func (r *runner) sample(ctx context.Context, plan load.Plan, warmUp time.Duration) (Sample, []load.Endpoint, error) {
 	defer r.generator.Close()
 	warm := plan
 	warm.Duration, warm.Idle = warmUp, 0
-	if _, err := r.send(ctx, warm); err != nil {
-		return Sample{}, err
+	if _, _, err := r.send(ctx, warm); err != nil {
+		return Sample{}, nil, err
 	}
 	return r.send(ctx, plan)
 }
 
 // send runs a plan, and leaves the target with no work outstanding.
-func (r *runner) send(ctx context.Context, plan load.Plan) (Sample, error) {
+func (r *runner) send(ctx context.Context, plan load.Plan) (Sample, []load.Endpoint, error) {
 	run, err := r.generator.Run(ctx, plan, nil)
 	if err = cmp.Or(err, r.meter.err); err != nil {
-		return Sample{}, fmt.Errorf("could not be measured: %w", err)
+		return Sample{}, nil, fmt.Errorf("could not be measured: %w", err)
 	}
-	sample := sampleOf(run)
+	sample, endpoints := sampleOf(run), run.Endpoints
 	r.meter.describe(&sample)
 
 	// A server may go on with requests that timed out. That would count against
 	// its next run, or against a target that shares its machine or its backend.
 	for since := time.Now(); run.Requests.TimedOut > 0 && ctx.Err() == nil; {
 		if time.Since(since) > maxRecovery {
-			return Sample{}, fmt.Errorf("answered nothing in time for %s after a run", format.Duration(maxRecovery))
+			return Sample{}, nil, fmt.Errorf("answered nothing in time for %s after a run", format.Duration(maxRecovery))
 		}
 		if run, err = r.generator.Run(ctx, load.Plan{Count: 1}, nil); err != nil {
-			return Sample{}, err
+			return Sample{}, nil, err
 		}
 	}
-	return sample, nil
+	return sample, endpoints, nil
 }
 
 func sampleOf(run *load.Result) Sample {

@@ -95,7 +95,7 @@ func TestWaitsOutABacklog(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer runner.generator.Close()
-	if s, err := runner.send(t.Context(), load.Plan{Count: 1}); err != nil || s.Requests.TimedOut != 1 || arrived.Load() < 4 {
+	if s, _, err := runner.send(t.Context(), load.Plan{Count: 1}); err != nil || s.Requests.TimedOut != 1 || arrived.Load() < 4 {
 		t.Errorf("returned %+v, %v after %d requests", s.Requests, err, arrived.Load())
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"example.com/plateau/internal/format"
 	"example.com/plateau/internal/lab/estimate"
+	"example.com/plateau/internal/lab/load"
 	"example.com/plateau/internal/lab/result"
 )
 
@@ -18,7 +19,22 @@ func (r *Result) WriteSummary(w io.Writer) {
 			slopes.Add(curve.Name, format.Bytes(*slope)+" of memory for each further connection")
 		}
 	}
-	result.WriteSummary(w, &r.Header, r.Figures(value), r.Differences(), slopes)
+	result.WriteSummary(w, &r.Header, r.Figures(value), r.Differences(), r.Endpoints(), slopes)
+}
+
+// Endpoints returns a heading, and a row for each endpoint of each target at each
+// level. It is empty without a scenario.
+func (r *Result) Endpoints() format.Table {
+	table := format.Table{append([]string{string(r.Sweep), "target"}, load.EndpointTable(nil)[0]...)}
+	r.eachPoint(r.Targets, func(level, name string, p Point) {
+		for _, row := range load.EndpointTable(p.Endpoints)[1:] {
+			table.Add(append([]string{level, name}, row...)...)
+		}
+	})
+	if len(table) == 1 {
+		return nil
+	}
+	return table.WithoutEmptyColumns()
 }
 
 // Figures returns a heading, and a row for each target at each level. text

@@ -21,7 +21,8 @@ import (
 // A Cause is why a request was not ok.
 type Cause string
 
-// Causes of failed, timed out and unsent requests. A status is "status_503".
+// Causes of failed, timed out and unsent requests. A status is "status_503", and
+// a gRPC status "grpc_resource_exhausted".
 const (
 	CauseRefused        Cause = "connection_refused"
 	CauseUnreachable    Cause = "unreachable"
@@ -29,6 +30,7 @@ const (
 	CauseReset          Cause = "connection_reset"
 	CauseClosed         Cause = "connection_closed"
 	CauseBadReply       Cause = "bad_reply"
+	CauseCheck          Cause = "failed_check"
 	CauseTimeout        Cause = "timeout"
 	CauseConnectTimeout Cause = "connect_timeout"
 	CauseBacklog        Cause = "not_sent_in_time"
@@ -43,6 +45,7 @@ var causePhrases = map[Cause]string{
 	CauseReset:          "had the connection reset",
 	CauseClosed:         "were cut off before the reply was whole",
 	CauseBadReply:       "got a malformed reply",
+	CauseCheck:          "failed a check",
 	CauseTimeout:        "timed out",
 	CauseConnectTimeout: "timed out while connecting",
 	CauseBacklog:        "could not be sent in time",
@@ -55,6 +58,9 @@ func (c Cause) Phrase() string {
 	if code, ok := strings.CutPrefix(string(c), "status_"); ok {
 		status, _ := strconv.Atoi(code)
 		return strings.TrimSpace("got " + code + " " + http.StatusText(status))
+	}
+	if name, ok := strings.CutPrefix(string(c), grpcPrefix); ok {
+		return "got gRPC status " + strings.ToUpper(name)
 	}
 	return cmp.Or(causePhrases[c], string(c))
 }

@@ -17,30 +17,27 @@ import (
 	"example.com/plateau/internal/lab/load/machine"
 	"example.com/plateau/internal/lab/load/target"
 	"example.com/plateau/internal/lab/result"
+	"example.com/plateau/internal/lab/scenario"
 )
 
 // A Generator runs plans against one set of targets, one at a time. The
 // connections that a run used stay open for the next.
 type Generator struct {
-	options  Options
-	timeout  time.Duration
-	requests []request
-	hosts    []*host
-	dials    *dialLog
-	lines    []*line
-	// sent is how many request numbers earlier runs took, so that {{seq}} never repeats.
+	options Options
+	timeout time.Duration
+	workload
+	// users are a scenario's, as its setup left them.
+	users []*scenario.Session
+	hosts []*host
+	dials *dialLog
+	lines []*line
+	// sent is how many numbers earlier runs' requests or flows took, so that {{seq}} never repeats.
 	sent      int64
 	uncrowded average
 }
 
-// A request is a target with the host that it goes to.
-type request struct {
-	*target.Request
-	host *host
-}
-
 // New looks up every host and connects to it, so that a target that cannot be
-// reached is an error here, within seconds. It sends no request.
+// reached is an error here, within seconds. It sends only a scenario's setup.
 func New(ctx context.Context, options Options) (*Generator, error) {
 	compiled, err := options.compile()
 	if err != nil {
@@ -49,21 +46,24 @@ func New(ctx context.Context, options Options) (*Generator, error) {
 	if err := checkSources(options.Sources); err != nil {
 		return nil, err
 	}
-	g := &Generator{options: options, timeout: cmp.Or(options.Timeout, DefaultTimeout), dials: new(dialLog)}
+	g := &Generator{options: options, workload: compiled, timeout: cmp.Or(options.Timeout, DefaultTimeout), dials: new(dialLog)}
 	hosts := map[target.Origin]*host{}
-	for _, r := range compiled {
+	for i, r := range g.requests {
 		if hosts[r.Origin] == nil {
 			hosts[r.Origin] = newHost(r.Origin, &g.options, g.dials)
 			g.hosts = append(g.hosts, hosts[r.Origin])
 		}
-		g.requests = append(g.requests, request{r, hosts[r.Origin]})
+		g.requests[i].host = hosts[r.Origin]
 	}
-	probes, ctx := errgroup.WithContext(ctx)
+	probes, probing := errgroup.WithContext(ctx)
 	probes.SetLimit(parallelDials)
 	for _, h := range g.hosts {
-		probes.Go(func() error { return h.probe(ctx) })
+		probes.Go(func() error { return h.probe(probing) })
 	}
-	if err := probes.Wait(); err != nil {
+	if err = probes.Wait(); err == nil && g.program != nil {
+		err = g.setUp(ctx)
+	}
+	if err != nil {
 		g.Close()
 		return nil, err
 	}
@@ -105,7 +105,7 @@ func (g *Generator) Run(ctx context.Context, plan Plan, report func(Progress)) (
 		g.options.Observer.End()
 	}
 	g.keepLines(r.linesUsed)
-	g.sent += (res.Requests.Planned + res.Abandoned) * int64(max(plan.Shard.Of, 1))
+	g.sent += r.total.flows.Planned * int64(max(plan.Shard.Of, 1))
 
 	g.dials.moveTo(res)
 	idle.describe(res)
@@ -144,8 +144,7 @@ func (g *Generator) keepLines(n int) {
 
 // multiplexed reports whether requests can share connections.
 func (g *Generator) multiplexed() bool {
-	return !g.options.NoKeepAlive &&
-		!slices.ContainsFunc(g.requests, func(r request) bool { return r.Close || !r.host.multiplexed })
+	return !slices.ContainsFunc(g.requests, func(r request) bool { return r.Close || !r.host.multiplexed })
 }
 
 func (g *Generator) mostAddresses() int {
@@ -154,17 +153,6 @@ func (g *Generator) mostAddresses() int {
 		most = max(most, len(h.addresses))
 	}
 	return most
-}
-
-// Setup describes what g sends, as far as it is safe to share.
-func (g *Generator) Setup() Setup {
-	url, headers := g.options.Targets[0].Redacted()
-	return Setup{
-		Method: g.requests[0].Method, URL: url, Headers: headers, Targets: len(g.requests),
-		Expect: g.options.Expect.String(), Timeout: g.timeout,
-		HTTP2: g.hosts[0].offersHTTP2(), NoKeepAlive: g.options.NoKeepAlive,
-		Insecure: g.options.TLS != nil && g.options.TLS.InsecureSkipVerify,
-	}
 }
 
 // newResult returns a result whose lists are empty and not null in JSON.

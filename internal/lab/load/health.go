@@ -24,6 +24,8 @@ type saturationCheck struct {
 	// served is the service time of this run's replies. uncrowded is that of
 	// replies when half of the workers were free, in this run and earlier ones.
 	served, uncrowded average
+	// thought is the time that flows held their workers between steps.
+	thought time.Duration
 }
 
 // limit returns what held the generator back, if anything did, and a clause
@@ -64,9 +66,9 @@ func (c saturationCheck) limit() (Limit, string) {
 		return LimitLateness, fmt.Sprintf("the objective was missed only because it started requests late (p99 %s); run it on a machine that is less busy",
 			format.Duration(health.Lateness.Quantile(0.99)))
 	case behind && c.shortOfConnections():
-		return LimitConnections, fmt.Sprintf("%s at %s a reply keeps %s requests in flight, and it was allowed %s; raise --connections",
+		return LimitConnections, fmt.Sprintf("%s at %s a reply keeps %s %ss in flight, and it was allowed %s; raise --connections",
 			format.Rate(c.Offered), format.Seconds(c.served.mean()),
-			format.Number(c.Offered*c.served.mean()), format.Count(int64(c.workers)))
+			format.Number(c.workersNeeded(c.served.mean())), c.pacedNoun(), format.Count(int64(c.workers)))
 	}
 	return "", ""
 }
@@ -84,7 +86,25 @@ func exhausted(cause Cause, when string) (Limit, string) {
 }
 
 func (c saturationCheck) share(n int64) float64 {
-	return float64(n) / float64(max(c.Requests.Planned, 1))
+	return float64(n) / float64(max(c.Paced().Planned, 1))
+}
+
+// requestRate is Offered in requests, of which a flow may have several.
+func (c saturationCheck) requestRate() float64 {
+	if c.Flows.Planned == 0 {
+		return c.Offered
+	}
+	return c.Offered * c.stepsPerFlow()
+}
+
+// stepsPerFlow is over the flows that began.
+func (c saturationCheck) stepsPerFlow() float64 {
+	return float64(c.Requests.Planned-c.Requests.Unsent) / float64(max(c.Flows.Planned-c.Flows.Unsent, 1))
+}
+
+// workersNeeded is by Little's law, for replies that take so many seconds.
+func (c saturationCheck) workersNeeded(service float64) float64 {
+	return c.requestRate()*service + c.Offered*c.thought.Seconds()/float64(max(c.Flows.Planned-c.Flows.Unsent, 1))
 }
 
 // late reports lateness that is both long and a large part of the latency.
@@ -120,7 +140,7 @@ func (c saturationCheck) coresNeeded() float64 {
 	if c.served.count >= 1000 && c.mostlyAnswered() && c.Generator.CPUSeconds >= c.seconds/2 {
 		each = max(each, c.Generator.CPUSeconds/float64(c.served.count)/2)
 	}
-	return c.Offered * each
+	return c.requestRate() * each
 }
 
 func (c saturationCheck) mostlyAnswered() bool {
@@ -131,6 +151,6 @@ func (c saturationCheck) mostlyAnswered() bool {
 // are, by Little's law, although the server answers no more slowly for them.
 func (c saturationCheck) shortOfConnections() bool {
 	return c.mostlyAnswered() &&
-		c.Offered*c.Service.Quantile(0.5).Seconds() >= float64(c.workers)/2 &&
-		c.served.mean() <= 1.5*c.uncrowded.mean()
+		c.workersNeeded(c.Service.Quantile(0.5).Seconds()) >= float64(c.workers)/2 &&
+		c.workersNeeded(c.served.mean()) <= 1.5*c.workersNeeded(c.uncrowded.mean())
 }

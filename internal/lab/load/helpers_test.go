@@ -216,6 +216,13 @@ func checkBooks(t *testing.T, r *Result) {
 	if r.Latency.Count() != c.OK || r.FailedLatency.Count() != c.Failed || r.TimedOutLatency.Count() != c.TimedOut || latency.Histogram() != r.Latency {
 		t.Errorf("the histograms disagree with %+v", c)
 	}
+	var steps Endpoint
+	for _, e := range r.Endpoints {
+		steps.add(e)
+	}
+	if f := r.Flows; r.Endpoints != nil && (steps.Requests != c || steps.Latency != r.Latency || f.Errors() != c.Errors() || f.OK+f.Errors() != f.Planned) {
+		t.Errorf("the endpoints have %+v and the flows %+v, of %+v", steps.Requests, f, c)
+	}
 	var read Result
 	if err := json.Unmarshal([]byte(saved(t, r)), &read); err != nil {
 		t.Fatal(err)

@@ -10,6 +10,7 @@ import (
 
 	"example.com/plateau/internal/format"
 	"example.com/plateau/internal/httpmsg"
+	"example.com/plateau/internal/lab/scenario"
 	"example.com/plateau/internal/sys/mono"
 	"example.com/plateau/internal/transport"
 )
@@ -47,7 +48,10 @@ func (g *Generator) openIdle(ctx context.Context, n int) *idleSet {
 // nothing for a slow client, not an idle one, and soon closes it.
 func (g *Generator) openOneIdle(ctx context.Context, number int64, log *dialLog) (*transport.Conn, error) {
 	var m message
-	h := g.compose(&m, number).host
+	var session scenario.Session
+	request, _ := g.begin(&session, number)
+	m.compose(request, &session)
+	h := request.host
 	m.Method, m.Body, m.Close = []byte(http.MethodHead), nil, false
 	m.Framing, m.Length = httpmsg.NoBody, httpmsg.NoLength
 	m.Deadline = mono.Now().After(max(g.timeout, probeTimeout))
@@ -64,7 +68,7 @@ func (g *Generator) openOneIdle(ctx context.Context, number int64, log *dialLog)
 	defer context.AfterFunc(ctx, func() { x.Abort(errInterrupted) })()
 	x.Send(conn, &m.Request)
 	if err = receiveHead(&x); err == nil {
-		_, err = discardBody(&x)
+		_, err = readBody(&x, nil)
 	}
 	if x.Close(); err != nil {
 		conn.Close()

@@ -16,9 +16,10 @@ import (
 // The zero value is ready for use.
 type Merger struct {
 	sum *Result
-	// plan is that of the first shard to be added, which is in the file first.
+	// plan and terms are those of the first shard to be added, which is in the file first.
 	plan  Plan
 	first string
+	terms []runTerm
 	// shards is by index.
 	shards []mergedShard
 	// delivered is the longest that any shard's ok replies took to come, in seconds.
@@ -43,11 +44,11 @@ func (m *Merger) Add(file string, r *Result) error {
 	shard := r.Plan.Shard
 	if m.sum == nil {
 		m.sum, m.plan, m.first, m.shards = newResult(r.Setup, r.Plan), r.Plan, file, make([]mergedShard, shard.Of)
+		m.terms = runTerms(r.Setup, r.Plan, r.Endpoints)
 	}
-	ours := runTerms(m.sum.Setup, m.plan)
-	for i, term := range runTerms(r.Setup, r.Plan) {
-		if term != ours[i] {
-			return fmt.Errorf("%s is not of the same run as %s: its %s is %s, not %s", file, m.first, term.name, term.value, ours[i].value)
+	for i, term := range runTerms(r.Setup, r.Plan, r.Endpoints) {
+		if term != m.terms[i] {
+			return fmt.Errorf("%s is not of the same run as %s: its %s is %s, not %s", file, m.first, term.name, term.value, m.terms[i].value)
 		}
 	}
 	if earlier := m.shards[shard.Index].file; earlier != "" {
@@ -58,7 +59,7 @@ func (m *Merger) Add(file string, r *Result) error {
 	own := slices.DeleteFunc(slices.Clone(r.Warnings), func(w string) bool { return slices.Contains(derived, w) })
 	m.shards[shard.Index] = mergedShard{file, r.Started, r.Generator.Limit, r.Generator.Reason, r.invalid(), own}
 	if r.Goodput > 0 {
-		m.delivered = max(m.delivered, float64(r.Requests.OK)/r.Goodput)
+		m.delivered = max(m.delivered, float64(r.Paced().OK)/r.Goodput)
 	}
 	m.sum.add(r)
 	return nil
@@ -86,7 +87,11 @@ func checkShard(r *Result) error {
 // A runTerm is something on which all the shards of a run agree.
 type runTerm struct{ name, value string }
 
-func runTerms(s Setup, p Plan) []runTerm {
+func runTerms(s Setup, p Plan, endpoints []Endpoint) []runTerm {
+	var objectives []string
+	for _, e := range endpoints {
+		objectives = append(objectives, e.Name+": "+cmp.Or(e.Objective.String(), "not set"))
+	}
 	start := "not set"
 	if !p.StartAt.IsZero() {
 		start = p.StartAt.UTC().Format(time.RFC3339Nano)
@@ -106,6 +111,9 @@ func runTerms(s Setup, p Plan) []runTerm {
 		{"--streams", text(p.Streams)},
 		{"--idle", text(p.Idle)},
 		{"--slo", cmp.Or(p.Objective.String(), "not set")},
+		{"mix of flows", text(s.Flows)},
+		{"endpoints' objective", fmt.Sprintf("%q", objectives)},
+		{"--accept-encoding", cmp.Or(s.AcceptEncoding, "none")},
 		{"number of targets", text(s.Targets)},
 		{"--header", fmt.Sprintf("%q", s.Headers)},
 		{"--expect-status", s.Expect},
@@ -137,7 +145,7 @@ func (m *Merger) Result() (*Result, error) {
 	r.Shards, r.Plan.Shard = len(m.shards), Shard{}
 	r.Plan.Connections, r.Plan.Idle = r.Plan.Connections*r.Shards, r.Plan.Idle*r.Shards
 	if r.Seconds > 0 {
-		r.Offered, r.Goodput = float64(r.Requests.Planned)/r.Seconds, float64(r.Requests.OK)/max(m.delivered, r.Seconds)
+		r.Offered, r.Goodput = float64(r.Paced().Planned)/r.Seconds, float64(r.Paced().OK)/max(m.delivered, r.Seconds)
 	}
 	// One shard that was held back spoils the whole, so the worst speaks for it.
 	worst := slices.IndexFunc(m.shards, func(s mergedShard) bool { return s.invalid })
@@ -184,6 +192,8 @@ func (m *Merger) checkComplete() error {
 func (r *Result) add(s *Result) {
 	r.Seconds = max(r.Seconds, s.Seconds)
 	r.Requests.Add(s.Requests)
+	r.Flows.Add(s.Flows)
+	r.Endpoints = AddEndpoints(r.Endpoints, s.Endpoints)
 	for _, pair := range [][2]*hist.Histogram{
 		{&r.Latency, &s.Latency}, {&r.FailedLatency, &s.FailedLatency}, {&r.TimedOutLatency, &s.TimedOutLatency},
 		{&r.Service, &s.Service}, {&r.Generator.Lateness, &s.Generator.Lateness},
@@ -207,6 +217,7 @@ func (r *Result) add(s *Result) {
 		}
 		sum := &r.Timeline[i]
 		sum.Add(second.Counts)
+		sum.Flows.Add(second.Flows)
 		sum.InFlight += second.InFlight
 		sum.Latency, sum.FailedLatency = hist.Merge(sum.Latency, second.Latency), hist.Merge(sum.FailedLatency, second.FailedLatency)
 		sum.Statuses = addCounts(sum.Statuses, second.Statuses)

@@ -155,6 +155,8 @@ func (o *Objective) UnmarshalText(text []byte) (err error) {
 
 // A Check is one term of an objective beside what was measured.
 type Check struct {
+	// Endpoint is set only by Result.AllChecks.
+	Endpoint string `json:"-"`
 	// Name is "errors" or the name of a Bound.
 	Name string `json:"name"`
 	// Limit and Measured are in milliseconds, or shares of one for errors.
@@ -171,13 +173,17 @@ func (c Check) String() string {
 	if c.Name == "errors" {
 		show, verb = format.Percent, "were"
 	}
+	name := c.Name
+	if c.Endpoint != "" {
+		name += " of " + c.Endpoint
+	}
 	if c.Measured == nil {
-		return c.Name + " could not be measured, since no reply was ok"
+		return name + " could not be measured, since no reply was ok"
 	}
 	if c.Met {
 		side = "within"
 	}
-	return fmt.Sprintf("%s %s %s, %s the limit of %s", c.Name, verb, show(*c.Measured), side, show(c.Limit))
+	return fmt.Sprintf("%s %s %s, %s the limit of %s", name, verb, show(*c.Measured), side, show(c.Limit))
 }
 
 // Judge holds counts and the latency of ok replies against each term, errors

@@ -3,7 +3,6 @@ package load
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -11,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"example.com/plateau/internal/format"
 	"example.com/plateau/internal/lab/load/target"
+	"example.com/plateau/internal/lab/scenario"
 )
 
 // DefaultTimeout is how long a request may take unless Options says otherwise.
@@ -27,6 +26,10 @@ const (
 type Options struct {
 	// Targets are sent in turn.
 	Targets []target.Target
+	// Scenario, unless nil, is sent in their place. The one target is then the base of its paths.
+	Scenario *scenario.File
+	// AcceptEncoding goes with requests that have none of their own. Empty means none.
+	AcceptEncoding string
 	// Tokens fills {{token}}, or else the Authorization header. Nil means none.
 	Tokens *target.Tokens
 	// Expect is the statuses that are ok. Zero means 2xx.
@@ -61,28 +64,6 @@ type Observer interface {
 func (o Options) Check() error {
 	_, err := o.compile()
 	return err
-}
-
-func (o Options) compile() ([]*target.Request, error) {
-	if len(o.Targets) == 0 {
-		return nil, errors.New("there is nothing to send: give a URL")
-	}
-	if o.Timeout < 0 || o.Timeout > maxTimeout {
-		return nil, errors.New("the timeout must be above zero and at most 1h")
-	}
-	requests := make([]*target.Request, len(o.Targets))
-	origins := map[target.Origin]bool{}
-	for i, t := range o.Targets {
-		request, err := t.Compile(o.Tokens != nil)
-		if err != nil {
-			return nil, err
-		}
-		requests[i], origins[request.Origin] = request, true
-	}
-	if len(origins) > maxHosts {
-		return nil, fmt.Errorf("the targets may name at most %s hosts", format.Count(maxHosts))
-	}
-	return requests, nil
 }
 
 // Statuses is a set of status codes. The zero value is 2xx.

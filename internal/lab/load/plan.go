@@ -35,7 +35,8 @@ const (
 //
 // With a Rate or Stages the loop is open: requests fall due on a schedule
 // whatever the server does. Otherwise it is closed: each connection sends its
-// next request when the last has ended.
+// next request when the last has ended. With a scenario, what a plan says of
+// requests holds for flows.
 type Plan struct {
 	// Rate is requests a second, over all connections and shards.
 	Rate float64 `json:"rate,omitempty"`

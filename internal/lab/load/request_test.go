@@ -112,6 +112,7 @@ func TestARequestAllocatesNothing(t *testing.T) {
 	}()
 	options := optionsFor("http://" + listener.Addr().String())
 	options.Targets[0].Body = []byte("{{uuid}}")
+	options.AcceptEncoding = "gzip"
 	r := connect(t, options).newRun(t.Context(), Plan{Connections: 1})
 	r.start, r.end = mono.Now(), mono.Now().After(time.Hour)
 	r.tallies = []*tally{{start: r.start}}

@@ -33,7 +33,9 @@ type Result struct {
 	// Seconds is how long requests kept falling due.
 	Seconds  float64 `json:"duration_s"`
 	Requests Counts  `json:"requests"`
-	// Offered is planned requests a second.
+	// Flows says what became of a scenario's flows, each of which ends as its last step did.
+	Flows Counts `json:"flows,omitzero"`
+	// Offered is planned requests a second. With a scenario, it and Goodput are of flows.
 	Offered float64 `json:"offered"`
 	// Goodput is ok replies a second, over Seconds or, if the server fell
 	// steadily behind, over the time that it took to deliver them.
@@ -46,6 +48,9 @@ type Result struct {
 	TimedOutLatency hist.Histogram `json:"timed_out_latency_ms"`
 	Service         hist.Histogram `json:"service_ms"`
 	Phases          Phases         `json:"phases_ms"`
+
+	// Endpoints divides a scenario's requests by the names of its steps.
+	Endpoints []Endpoint `json:"endpoints,omitempty"`
 
 	// Statuses counts complete replies by status code, and Protocols by
 	// "HTTP/1.1" or "HTTP/2".
@@ -62,6 +67,16 @@ type Result struct {
 	Timeline []Second `json:"timeline"`
 }
 
+// Paced counts what the rates are of: a scenario's flows, or else requests.
+func (r *Result) Paced() Counts { return cmp.Or(r.Flows, r.Requests) }
+
+func (r *Result) pacedNoun() string {
+	if r.Setup.Scenario != "" {
+		return "flow"
+	}
+	return "request"
+}
+
 // Setup is what was sent, as far as it is safe to share.
 type Setup struct {
 	// Method, URL and Headers are those of the first of Targets requests.
@@ -69,6 +84,11 @@ type Setup struct {
 	URL     string   `json:"url"`
 	Headers []string `json:"headers,omitempty"`
 	Targets int      `json:"targets"`
+	// Scenario is its file's name, and Flows its mix. Targets then counts its endpoints.
+	Scenario string      `json:"scenario,omitempty"`
+	Flows    []FlowSetup `json:"flows,omitempty"`
+	// AcceptEncoding is as in Options. Results from before it was sent have none.
+	AcceptEncoding string `json:"accept_encoding,omitempty"`
 	// Expect lists the statuses that are ok.
 	Expect  string        `json:"expect_status"`
 	Timeout time.Duration `json:"timeout_ns"`
@@ -78,12 +98,19 @@ type Setup struct {
 	Insecure    bool `json:"insecure,omitempty"`
 }
 
+// A FlowSetup is one flow of a scenario, with its share of all and the names of its steps.
+type FlowSetup struct {
+	Name  string   `json:"name"`
+	Share float64  `json:"share"`
+	Steps []string `json:"steps"`
+}
+
 // Counts says what became of requests. In a Result the last four add up to
 // the first.
 type Counts struct {
 	Planned int64 `json:"planned"`
 	OK      int64 `json:"ok"`
-	// Failed requests got an unexpected status, or lost their connection.
+	// Failed requests got an unexpected status, failed a check, or lost their connection.
 	Failed   int64 `json:"failed"`
 	TimedOut int64 `json:"timed_out"`
 	// Unsent requests never left this machine.
@@ -118,6 +145,14 @@ type Failure struct {
 	Count int64 `json:"count"`
 	// Example is the first such error, made printable. It may be empty.
 	Example string `json:"example,omitempty"`
+}
+
+// String completes a sentence about some requests, with the example.
+func (f Failure) String() string {
+	if f.Example == "" {
+		return f.Cause.Phrase()
+	}
+	return f.Cause.Phrase() + ": " + f.Example
 }
 
 // AddFailures adds more to all, and returns them commonest first.
@@ -198,6 +233,8 @@ type Second struct {
 	Latency       hist.Histogram `json:"latency_ms"`
 	FailedLatency hist.Histogram `json:"failed_latency_ms,omitzero"`
 	Statuses      map[int]int64  `json:"statuses,omitempty"`
+	// Flows is as in Result.
+	Flows Counts `json:"flows,omitzero"`
 }
 
 // SumSeconds adds up the counts of some seconds, and the latency of their ok replies.

@@ -53,6 +53,8 @@ type run struct {
 	inFlight, peak atomic.Int64
 	// begun counts the requests of a closed loop, and tickets its attempts to begin one.
 	begun, tickets atomic.Int64
+	// laterSteps counts those begun after their flow's first, and thinking the workers between steps.
+	laterSteps, thinking atomic.Int64
 
 	// The rest belongs to the goroutine that collects.
 	dispatcher *dispatcher    // nil in a closed loop
@@ -88,7 +90,7 @@ func (r *run) execute(alarm *machine.Alarm, report func(Progress)) {
 	r.start = mono.Now()
 	r.end = r.start + mono.Time(r.plan.length())
 	for range min(runtime.GOMAXPROCS(0), maxTallies) {
-		r.tallies = append(r.tallies, &tally{start: r.start, expect: r.options.Expect})
+		r.tallies = append(r.tallies, &tally{start: r.start, endpoints: make([]endpointTally, len(r.endpoints))})
 	}
 	if r.plan.Open() {
 		r.dispatcher, r.fallenDue = newDispatcher(r), r.plan.schedule()
@@ -160,7 +162,7 @@ func (r *run) collect(now mono.Time, report func(Progress)) {
 	}
 	// A tally may have moved past now. What it hands over joins the last tick.
 	for r.ticks <= last {
-		sum := slice{counts: Counts{Planned: r.countDue(time.Duration(r.ticks+1) * tick)}}
+		sum := r.countDue(time.Duration(r.ticks+1) * tick)
 		for _, s := range ended {
 			if min(s.tick, last) == r.ticks {
 				sum.add(s)
@@ -178,17 +180,21 @@ func (r *run) collect(now mono.Time, report func(Progress)) {
 	}
 }
 
-// countDue returns how many more requests were due before elapsed.
-func (r *run) countDue(elapsed time.Duration) int64 {
-	if r.fallenDue == nil {
-		return r.begun.Load() - r.total.counts.Planned
+// countDue returns how many more flows and requests were due before elapsed.
+func (r *run) countDue(elapsed time.Duration) slice {
+	flows := r.begun.Load() - r.total.flows.Planned
+	if r.fallenDue != nil {
+		flows = r.fallenDue.SkipBefore(elapsed)
 	}
-	return r.fallenDue.SkipBefore(elapsed)
+	return slice{counts: Counts{Planned: flows + r.laterSteps.Swap(0)}, flows: Counts{Planned: flows}}
 }
 
 func (r *run) endSecond() *Second {
 	s := r.second
-	second := Second{len(r.timeline), s.counts, int(r.inFlight.Load()), s.ok, s.failed, s.statuses}
+	second := Second{len(r.timeline), s.counts, int(r.inFlight.Load()), s.ok, s.failed, s.statuses, Counts{}}
+	if r.program != nil {
+		second.Flows = s.flows
+	}
 	r.timeline, r.second = append(r.timeline, second), slice{}
 	return &second
 }
@@ -196,7 +202,7 @@ func (r *run) endSecond() *Second {
 // collectLast takes in what is left once the workers have ended.
 func (r *run) collectLast() {
 	r.collect(r.stopped, nil)
-	rest := slice{counts: Counts{Planned: r.countDue(r.stopped.Sub(r.start) + 1)}}
+	rest := r.countDue(r.stopped.Sub(r.start) + 1)
 	for _, t := range r.tallies {
 		for _, s := range t.collect(mono.Now() + mono.Time(tick)) {
 			rest.add(s)
@@ -239,7 +245,11 @@ func (r *run) result(cpu time.Duration) *Result {
 		delivered = all.delivery.seconds(res.Seconds)
 	}
 	if res.Seconds > 0 {
-		res.Offered, res.Goodput = float64(res.Requests.Planned)/res.Seconds, float64(res.Requests.OK)/delivered
+		res.Offered, res.Goodput = float64(r.total.flows.Planned)/res.Seconds, float64(r.total.flows.OK)/delivered
+	}
+	if r.program != nil {
+		res.Endpoints, res.Flows = r.endpointResults(), r.total.flows
+		res.Flows.Planned = res.Flows.OK + res.Flows.Errors() // less any that an interrupt cut short
 	}
 	if res.Interrupted = r.ctx.Err() != nil; res.Interrupted {
 		counts := &res.Requests
@@ -248,6 +258,6 @@ func (r *run) result(cpu time.Duration) *Result {
 	}
 
 	r.uncrowded.add(all.uncrowded)
-	res.Generator.Limit, res.Generator.Reason = saturationCheck{res, elapsed, r.maxWorkers, all.served, r.uncrowded}.limit()
+	res.Generator.Limit, res.Generator.Reason = saturationCheck{res, elapsed, r.maxWorkers, all.served, r.uncrowded, all.thought}.limit()
 	return res
 }

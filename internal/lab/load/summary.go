@@ -14,7 +14,7 @@ import (
 
 // WriteSummary writes r for a terminal, starting with the verdict.
 func (r *Result) WriteSummary(w io.Writer) {
-	result.WriteSummary(w, &r.Header, r.factRows(), r.timeRows(), r.errorRows())
+	result.WriteSummary(w, &r.Header, r.factRows(), r.endpointRows(), r.timeRows(), r.errorRows())
 }
 
 func (r *Result) factRows() [][]string {
@@ -22,6 +22,9 @@ func (r *Result) factRows() [][]string {
 	sent := r.Setup.Method + " " + r.Setup.URL
 	if r.Setup.Targets > 1 {
 		sent += " and " + format.Count(int64(r.Setup.Targets-1)) + " more"
+	}
+	if r.Setup.Scenario != "" {
+		sent += ", of " + r.Setup.Scenario
 	}
 	if r.Plan.Shard.Of > 0 {
 		sent += ", shard " + r.Plan.Shard.String()
@@ -34,6 +37,9 @@ func (r *Result) factRows() [][]string {
 			format.Seconds(r.Seconds), format.Count(requests.OK), format.Count(requests.Failed),
 			format.Count(requests.TimedOut), format.Count(requests.Unsent))},
 		{"goodput", format.Rate(r.Goodput)},
+	}
+	if r.Setup.Scenario != "" {
+		rows = append(rows, []string{"flows", fmt.Sprintf("%s of %s ran to their end; rates are of flows", format.Count(r.Flows.OK), format.Count(r.Flows.Planned))})
 	}
 	if len(r.Statuses) > 0 {
 		rows = append(rows, []string{"replies", fmt.Sprintf("%s; %s; %s of bodies", format.Tally(r.Statuses),
@@ -49,10 +55,17 @@ func (r *Result) factRows() [][]string {
 		generator += "; started 99% of requests at most " + format.Duration(late) + " late"
 	}
 	rows = append(rows, []string{"generator", generator})
-	for _, check := range r.Checks {
+	for _, check := range r.AllChecks() {
 		rows = append(rows, []string{"objective", check.String()})
 	}
 	return rows
+}
+
+func (r *Result) endpointRows() format.Table {
+	if len(r.Endpoints) == 0 {
+		return nil
+	}
+	return EndpointTable(r.Endpoints).WithoutEmptyColumns()
 }
 
 func (r *Result) connectionFacts() string {
@@ -105,11 +118,7 @@ func (r *Result) timeRows() [][]string {
 func (r *Result) errorRows() [][]string {
 	var rows [][]string
 	for _, failure := range r.Errors {
-		text := failure.Cause.Phrase()
-		if failure.Example != "" {
-			text += ": " + failure.Example
-		}
-		rows = append(rows, []string{format.Count(failure.Count), text})
+		rows = append(rows, []string{format.Count(failure.Count), failure.String()})
 	}
 	return rows
 }

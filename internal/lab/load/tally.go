@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/plateau/internal/lab/load/hist"
+	"example.com/plateau/internal/lab/scenario"
 	"example.com/plateau/internal/sys/mono"
 )
 
@@ -23,43 +24,52 @@ type outcome struct {
 	connected, firstByte, ended mono.Time
 	// status is zero unless a whole reply came.
 	status int
-	// cause is empty for an ok request, and for one with a wrong status.
+	// cause is empty for an ok request. err may say more of it.
 	cause     Cause
 	err       error
 	bodyBytes int64
 	// uncrowded means that at most half of the workers allowed were busy.
 	uncrowded             bool
 	http2, reused, resent bool
+	// abandoned means that the run was interrupted first.
+	abandoned bool
+
+	// action is nil without a scenario, where each request is a flow of its own.
+	action *scenario.Action
+	flow   flowTimes
+	// last means that the flow has no more steps.
+	last bool
 }
 
 // A tally is where some of a run's workers record what happens. There are
 // about as many as cores, so that its lock is seldom contended.
 type tally struct {
-	start  mono.Time
-	expect Statuses
+	start mono.Time
 
 	mu sync.Mutex
 	// What ended in the present tick, and earlier ticks not yet collected.
 	tick               int
-	counts             Counts
+	counts, flows      Counts
 	okNow, failedNow   hist.Recorder
 	statuses           map[int]int64
 	uncollected        []slice
 	timedOut, lateness hist.Recorder
 	service, firstByte hist.Recorder
+	endpoints          []endpointTally
 	sums
 }
 
 // A slice is what ended in one tick, or in several added up.
 type slice struct {
-	tick       int
-	counts     Counts
-	ok, failed hist.Histogram
-	statuses   map[int]int64
+	tick          int
+	counts, flows Counts
+	ok, failed    hist.Histogram
+	statuses      map[int]int64
 }
 
 func (s *slice) add(other slice) {
 	s.counts.Add(other.counts)
+	s.flows.Add(other.flows)
 	s.ok, s.failed = hist.Merge(s.ok, other.ok), hist.Merge(s.failed, other.failed)
 	s.statuses = addCounts(s.statuses, other.statuses)
 }
@@ -76,25 +86,38 @@ func addCounts[K comparable](sum, more map[K]int64) map[K]int64 {
 
 // sums are a run's figures that are not kept by the second.
 type sums struct {
-	failures                             map[Cause]Failure
+	failures                             failures
 	http1, http2, reused, resent, queued int64
 	skipped, bodyBytes                   int64
 	// Service times of whole replies of any status: all, and the uncrowded ones.
 	served, uncrowded average
 	delivery          delivery
+	// thought is the time that ended flows spent thinking.
+	thought time.Duration
 }
 
-func (s *sums) fail(f Failure) {
-	if s.failures == nil {
-		s.failures = map[Cause]Failure{}
+type failures map[Cause]Failure
+
+func (all *failures) add(f Failure) {
+	if *all == nil {
+		*all = failures{}
 	}
-	old := s.failures[f.Cause]
-	s.failures[f.Cause] = Failure{f.Cause, old.Count + f.Count, cmp.Or(old.Example, f.Example)}
+	old := (*all)[f.Cause]
+	(*all)[f.Cause] = Failure{f.Cause, old.Count + f.Count, cmp.Or(old.Example, f.Example)}
+}
+
+// record counts a request that was not ok. Only the first of a cause is put in words.
+func (all *failures) record(o *outcome) {
+	failure := Failure{Cause: o.cause, Count: 1}
+	if (*all)[o.cause].Example == "" {
+		failure.Example = exampleOf(o.err)
+	}
+	all.add(failure)
 }
 
 func (s *sums) add(other sums) {
 	for _, f := range other.failures {
-		s.fail(f)
+		s.failures.add(f)
 	}
 	s.http1 += other.http1
 	s.http2 += other.http2
@@ -106,6 +129,7 @@ func (s *sums) add(other sums) {
 	s.served.add(other.served)
 	s.uncrowded.add(other.uncrowded)
 	s.delivery.add(other.delivery)
+	s.thought += other.thought
 }
 
 type average struct {
@@ -134,30 +158,45 @@ func (t *tally) record(o *outcome) {
 	}
 
 	latency := o.ended.Sub(o.due)
-	switch {
-	case o.cause == "" && t.expect.Has(o.status):
-		t.counts.OK++
+	var one Counts
+	switch o.cause {
+	case "":
+		one.OK = 1
 		t.okNow.Record(latency)
 		t.service.Record(o.ended.Sub(o.connected))
 		t.firstByte.Record(o.firstByte.Sub(o.connected))
-		t.delivery.record(o.due.Sub(t.start), o.ended.Sub(t.start))
-		return
-	case o.cause == CauseTimeout || o.cause == CauseConnectTimeout:
-		t.counts.TimedOut++
+	case CauseTimeout, CauseConnectTimeout:
+		one.TimedOut = 1
 		t.timedOut.Record(latency)
-	case o.cause == CausePorts || o.cause == CauseDescriptors:
-		t.counts.Unsent++
+	case CausePorts, CauseDescriptors:
+		one.Unsent = 1
 	default:
-		t.counts.Failed++
+		one.Failed = 1
 		t.failedNow.Record(latency)
 	}
-	failure := Failure{Cause: o.cause, Count: 1}
-	if o.cause == "" {
-		failure.Cause = statusCause(o.status)
-	} else if t.failures[o.cause].Example == "" {
-		failure.Example = exampleOf(o.err)
+	if t.counts.Add(one); o.cause != "" {
+		t.failures.record(o)
 	}
-	t.fail(failure)
+	if o.last || o.cause != "" {
+		t.recordFlow(o, one)
+	}
+	if o.action != nil {
+		t.endpoints[o.action.Endpoint].record(o, one)
+	}
+}
+
+// recordFlow counts a flow as its last step was counted.
+func (t *tally) recordFlow(o *outcome, one Counts) {
+	t.flows.Add(one)
+	t.thought += o.flow.thought
+	if o.cause != "" {
+		return
+	}
+	ended := o.ended.Sub(t.start)
+	if o.flow.open {
+		ended -= o.flow.thought // which is not the server falling behind
+	}
+	t.delivery.record(o.flow.due.Sub(t.start), ended)
 }
 
 func (t *tally) recordReply(o *outcome) {
@@ -191,10 +230,11 @@ func (t *tally) drop(n int64, now mono.Time, starved bool) {
 	defer t.mu.Unlock()
 	t.advanceTo(now)
 	t.counts.Unsent += n
+	t.flows.Unsent += n
 	if !starved {
 		t.skipped += n
 	}
-	t.fail(Failure{Cause: CauseBacklog, Count: n})
+	t.failures.add(Failure{Cause: CauseBacklog, Count: n})
 }
 
 // collect hands over the ticks that were over by now.
@@ -215,8 +255,8 @@ func (t *tally) advanceTo(now mono.Time) {
 		return
 	}
 	if t.counts != (Counts{}) {
-		t.uncollected = append(t.uncollected, slice{t.tick, t.counts, t.okNow.Histogram(), t.failedNow.Histogram(), t.statuses})
-		t.counts, t.statuses = Counts{}, nil
+		t.uncollected = append(t.uncollected, slice{t.tick, t.counts, t.flows, t.okNow.Histogram(), t.failedNow.Histogram(), t.statuses})
+		t.counts, t.flows, t.statuses = Counts{}, Counts{}, nil
 		t.okNow.Reset()
 		t.failedNow.Reset()
 	}

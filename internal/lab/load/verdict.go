@@ -21,8 +21,10 @@ func (r *Result) Failures(cause Cause) int64 {
 
 // Conclude sets the checks, status, verdict and warnings from the figures.
 func (r *Result) Conclude() {
-	var met bool
-	r.Checks, met = r.Plan.Objective.Judge(r.Requests, r.Latency)
+	r.Checks, _ = r.Plan.Objective.Judge(r.Requests, r.Latency)
+	JudgeEndpoints(r.Endpoints)
+	checks := r.AllChecks()
+	missed := slices.IndexFunc(checks, func(c Check) bool { return !c.Met })
 	r.Warnings = r.warnings()
 	r.Status = result.Done
 	findings := r.findings()
@@ -33,10 +35,9 @@ func (r *Result) Conclude() {
 		r.Status, r.Verdict = result.Invalid, "nothing was measured: the run was stopped before any request ended"
 	case r.Requests.Planned == 0:
 		r.Status, r.Verdict = result.Invalid, "nothing was measured: no request fell due; raise the rate or the duration"
-	case !met:
-		missed := r.Checks[slices.IndexFunc(r.Checks, func(c Check) bool { return !c.Met })]
-		r.Status, r.Verdict = result.Missed, fmt.Sprintf("objective missed: %v; %s", missed, findings)
-	case len(r.Checks) > 0:
+	case missed >= 0:
+		r.Status, r.Verdict = result.Missed, fmt.Sprintf("objective missed: %v; %s", checks[missed], findings)
+	case len(checks) > 0:
 		r.Verdict = "objective met: " + findings
 	case limit != "":
 		r.Verdict = findings + "; the server may do more"
@@ -98,9 +99,14 @@ func (r *Result) warnings() []string {
 		warn("The generator was the limit: %s.", health.Reason)
 	case backlog > r.Requests.Planned/100:
 		warn("%s fell due with every connection busy, so the server saw less than the rate; latency includes that wait, service time does not.",
-			format.Plural(backlog, "request"))
+			format.Plural(backlog, r.pacedNoun()))
 	case late > max(5*time.Millisecond, r.Latency.Quantile(0.99)/10):
 		warn("The generator started 1%% of requests over %s late, which is part of their latency.", format.Duration(late))
+	}
+	for _, e := range r.Endpoints {
+		if e.Requests.Planned == 0 && !e.Objective.IsZero() {
+			warn("No flow came to %s, so its objective was not judged.", e.Name)
+		}
 	}
 	if n := r.Connections.Resent; n > 0 {
 		warn("The server closed a reused connection without answering %s, which went out again on a new one.", format.Plural(n, "request"))

@@ -3,11 +3,9 @@ package load
 import (
 	"context"
 	"errors"
-	"io"
-	"net/http"
 
-	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/lab/load/target"
+	"example.com/plateau/internal/lab/scenario"
 	"example.com/plateau/internal/sys/mono"
 	"example.com/plateau/internal/transport"
 )
@@ -24,6 +22,7 @@ type worker struct {
 	// forget undoes the arrangement to abort it when the run is interrupted.
 	forget func() bool
 
+	session  scenario.Session
 	message  message
 	exchange transport.Exchange
 	outcome  outcome
@@ -45,32 +44,28 @@ func (r *run) newWorker(i int) *worker {
 	return w
 }
 
-// send sees one request through, records it, and returns when it ended.
-func (w *worker) send(j job) mono.Time {
+// exchangeOne sees one request through, and leaves what became of it in w.outcome.
+func (w *worker) exchangeOne(request *request, j job, deadline mono.Time) {
 	r, o := w.run, &w.outcome
-	*o = outcome{job: j, uncrowded: r.enter() <= int64(r.maxWorkers+1)/2}
-	request := r.compose(&w.message, r.sent+j.number)
-	// A request that waited for its connection still gets a whole timeout on the
-	// wire. Cutting it shorter would have an overloaded server's every request
-	// close a connection, which is a load of another kind.
-	w.message.Deadline = min(j.started, r.end).After(r.timeout)
-
-	if w.attempt(request.host) {
+	*o = outcome{job: j, action: request.action, uncrowded: r.enter()+r.thinking.Load() <= int64(r.maxWorkers+1)/2}
+	w.message.compose(request, &w.session)
+	w.message.Deadline = deadline
+	if w.attempt(request) {
 		o.resent = true
-		w.attempt(request.host)
+		w.attempt(request)
 	}
-	o.ended = mono.Now()
+	if o.ended == 0 {
+		o.ended = mono.Now()
+	}
 	r.inFlight.Add(-1)
-	switch {
-	case o.err != nil && r.ctx.Err() != nil:
-		return o.ended // abandoned
-	case o.err != nil:
+	switch broke := o.status == 0; {
+	case broke && r.ctx.Err() != nil:
+		o.abandoned = true
+	case broke:
 		o.cause = causeOf(o.err)
 	case o.ended.Sub(o.due) > r.timeout:
-		o.cause = CauseTimeout
+		o.cause, o.err = CauseTimeout, nil
 	}
-	w.tally.record(o)
-	return o.ended
 }
 
 // lostConnection reports whether a timeout has left it with no connection.
@@ -89,9 +84,9 @@ func (r *run) enter() int64 {
 }
 
 // attempt sends the message once, and reports whether it may be sent again.
-func (w *worker) attempt(h *host) (again bool) {
+func (w *worker) attempt(request *request) (again bool) {
 	o, x := &w.outcome, &w.exchange
-	conn, err := w.line.reserve(w.run.ctx, h, w.message.Deadline)
+	conn, err := w.line.reserve(w.run.ctx, request.host, w.message.Deadline)
 	if o.err = err; err != nil {
 		return false
 	}
@@ -101,7 +96,8 @@ func (w *worker) attempt(h *host) (again bool) {
 	o.reused, o.http2 = conn.reused, conn.HTTP2()
 
 	x.Send(conn.Conn, &w.message.Request)
-	if o.err = w.receive(); o.err != nil {
+	if err := w.receive(request); err != nil {
+		o.err = err
 		// A server may close an idle connection just as a request sets out, and
 		// clients then try again (RFC 9112, section 9.3.1).
 		failure := transport.AsError(o.err)
@@ -112,17 +108,51 @@ func (w *worker) attempt(h *host) (again bool) {
 	return again
 }
 
-func (w *worker) receive() error {
+// receive reads a reply and judges it. The error is for one that did not come whole.
+func (w *worker) receive(request *request) error {
 	o, x := &w.outcome, &w.exchange
 	if err := receiveHead(x); err != nil {
 		return err
 	}
 	o.firstByte = x.Now
-	size, err := discardBody(x)
-	if err == nil {
-		o.status, o.bodyBytes = x.Response.Status, size
+	var body *keptBody
+	if request.readsBody() {
+		body = keptBodies.Get().(*keptBody)
+		defer keptBodies.Put(body)
 	}
-	return err
+	size, err := readBody(x, body)
+	if err != nil {
+		return err
+	}
+	o.status, o.bodyBytes = x.Response.Status, size
+	if !request.expect.Has(o.status) {
+		o.cause = statusCause(o.status)
+	} else if request.action != nil || request.Protocol != target.PlainHTTP {
+		o.ended = mono.Now() // checking is no part of the latency
+		o.cause, o.err = w.check(request, body)
+	}
+	return nil
+}
+
+// check looks into a reply whose status is ok. kept is nil unless the request reads its body.
+func (w *worker) check(request *request, kept *keptBody) (cause Cause, err error) {
+	fields := w.exchange.Response.Fields
+	var body []byte
+	if kept != nil {
+		if body, err = kept.decode(fields.Get("Content-Encoding")); err != nil {
+			return CauseCheck, err
+		}
+	}
+	if request.Protocol != target.PlainHTTP {
+		cause, err = judgeCall(request.Protocol, &w.exchange, body)
+	}
+	if cause == "" && request.action != nil {
+		w.session.KeepCookies(request.action, &w.message.Request.Request, fields)
+		if err = w.session.Check(request.action, fields, body); err != nil {
+			cause = CauseCheck
+		}
+	}
+	return cause, err
 }
 
 func receiveHead(x *transport.Exchange) error {
@@ -131,58 +161,4 @@ func receiveHead(x *transport.Exchange) error {
 			return err
 		}
 	}
-}
-
-func discardBody(x *transport.Exchange) (size int64, err error) {
-	for {
-		piece, err := x.Next()
-		size += int64(len(piece))
-		if err == io.EOF { //nolint:errorlint // a wrapped io.EOF is no clean end
-			return size, nil
-		}
-		if err != nil {
-			return size, err
-		}
-	}
-}
-
-// A message is a request as it goes out, with memory that is used again.
-type message struct {
-	transport.Request
-	text, body []byte
-}
-
-// compose fills m with the request of the given number, and returns its target.
-func (g *Generator) compose(m *message, number int64) request {
-	r := g.requests[number%int64(len(g.requests))]
-	vars := target.Vars{Seq: number + 1}
-	if g.options.Tokens != nil {
-		vars.Token = g.options.Tokens.At(number)
-	}
-
-	// If text outgrows its memory, earlier pieces stay valid in the old.
-	m.text = m.text[:0]
-	added := func(grown []byte) []byte {
-		piece := grown[len(m.text):]
-		m.text = grown
-		return piece
-	}
-	m.Method = added(append(m.text, r.Method...))
-	m.Target = added(r.Path.Append(m.text, &vars))
-	m.Host = added(r.Host.Append(m.text, &vars))
-	m.Fields = m.Fields[:0]
-	for _, field := range r.Header {
-		name := added(append(m.text, field.Name...))
-		m.Fields.Add(name, added(field.Value.Append(m.text, &vars)))
-	}
-	m.Close = r.Close || g.options.NoKeepAlive
-
-	m.Body = r.Body.Bytes(&m.body, &vars)
-	m.Framing, m.Length = httpmsg.NoBody, httpmsg.NoLength
-	if len(m.Body) > 0 {
-		m.Framing, m.Length = httpmsg.Sized, int64(len(m.Body))
-	} else if r.Method == http.MethodPost || r.Method == http.MethodPut || r.Method == http.MethodPatch {
-		m.Length = 0 // RFC 9110, section 8.6
-	}
-	return r
 }
