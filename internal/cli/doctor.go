@@ -51,6 +51,9 @@ worse measure makes it 3.`,
 			if err != nil {
 				return usageErrorf("%w", err)
 			}
+			if options.Baseline != nil {
+				repeatEncoding(cmd, &sent, options.Baseline.Setup())
+			}
 			return output.measure(cmd, func(ctx context.Context, progress *progress) (summarised, error) {
 				options.Requests, options.Progress = sent, progress.update
 				return doctor.Run(ctx, options)

@@ -39,6 +39,9 @@ func ReadBaseline(path string) (*Baseline, error) {
 // Plan returns the load that the baseline was taken under.
 func (b *Baseline) Plan() load.Plan { return b.earlier.Load.Plan }
 
+// Setup returns what the baseline's run sent.
+func (b *Baseline) Setup() load.Setup { return b.earlier.Load.Setup }
+
 // check refuses a plan whose figures could not be compared with the baseline's.
 func (b *Baseline) check(plan load.Plan) error {
 	describe := func(p load.Plan) string {
