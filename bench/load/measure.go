@@ -24,19 +24,26 @@ type generator struct {
 }
 
 var (
-	wrk = generator{"wrk (control)", []string{"wrk", "--threads=1"}, func(output string) (int64, error) {
-		match := wrkCount.FindStringSubmatch(output)
-		if match == nil || wrkTrouble.MatchString(output) {
+	wrk = generator{"wrk", []string{"wrk", "--threads=1", fmt.Sprint("--connections=", connections)},
+		countIn(`([1-9]\d*) requests in`, `Socket errors|Non-2xx`)}
+	h2load = generator{"h2load", []string{"h2load", fmt.Sprint("--clients=", connections), fmt.Sprint("--max-concurrent-streams=", streams)},
+		countIn(`([1-9]\d*) succeeded`, `[1-9]\d* (failed|errored|timeout)`)}
+)
+
+// countIn reads the count in a program's output, unless that shows trouble.
+func countIn(count, trouble string) func(string) (int64, error) {
+	return func(output string) (int64, error) {
+		match := regexp.MustCompile(count).FindStringSubmatch(output)
+		if match == nil || regexp.MustCompile(trouble).MatchString(output) {
 			return 0, fmt.Errorf("not a clean run:\n%s", output)
 		}
 		return strconv.ParseInt(match[1], 10, 64)
-	}}
-	wrkCount   = regexp.MustCompile(`([1-9]\d*) requests in`)
-	wrkTrouble = regexp.MustCompile(`Socket errors|Non-2xx`)
-)
+	}
+}
 
-func plateau(binary string) generator {
-	return generator{"plateau load", []string{binary, "load", "--json"}, func(output string) (int64, error) {
+func plateau(name, binary string, flags ...string) generator {
+	args := append([]string{binary, "load", "--json", fmt.Sprint("--connections=", connections)}, flags...)
+	return generator{name, args, func(output string) (int64, error) {
 		var result struct {
 			Verdict  string
 			Requests struct{ Planned, OK int64 }
@@ -60,13 +67,13 @@ type cost struct {
 
 func (c cost) microseconds() float64 { return c.cpu.Seconds() * 1e6 / float64(c.requests) }
 
-// round runs subject beside wrk, and returns their costs in that order. They
+// round runs a subject beside its yardstick, and returns their costs in that order. They
 // swap origins from one round to the next.
-func (b *bench) round(ctx context.Context, subject generator, round int, d time.Duration) (costs [2]cost, err error) {
+func (b *bench) round(ctx context.Context, p pair, round int, d time.Duration) (costs [2]cost, err error) {
 	var group errgroup.Group
-	for i, g := range []generator{subject, wrk} {
+	for i, g := range []generator{p.subject, p.yardstick} {
 		group.Go(func() (err error) {
-			costs[i], err = b.measure(ctx, g, b.origins[(i+round)%2], fmt.Sprintf("--duration=%.0fs", d.Seconds()))
+			costs[i], err = b.measure(ctx, g, p.origins[(i+round)%2], fmt.Sprintf("--duration=%.0fs", d.Seconds()))
 			return err
 		})
 	}
@@ -77,7 +84,7 @@ func (b *bench) round(ctx context.Context, subject generator, round int, d time.
 // measure runs a generator to its end. length is the flag that says when that is.
 func (b *bench) measure(ctx context.Context, g generator, url, length string) (cost, error) {
 	cmd := exec.CommandContext(ctx, "taskset", slices.Concat(
-		[]string{"-c", string(b.generatorCore)}, g.args, []string{fmt.Sprint("--connections=", connections), length, url})...)
+		[]string{"-c", string(b.generatorCore)}, g.args, []string{length, url})...)
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Start(); err != nil {
