@@ -131,6 +131,7 @@ func TestTokensSavedAsATable(t *testing.T) {
 		"id\tapi_key\n1\ta\n2\tb":                        "a b",
 		"ann-token\n1|b":                                 "ann-token 1|b",
 		"\"a=1;b=2\"":                                    "a=1;b=2",
+		"Export\ntoken\na":                               "f:2: this is a heading",
 		"ann,a\nbo,b":                                    "f:1: this line has several columns",
 		"a\nbo;b":                                        "f:2: this line has several columns",
 		"user,token\nann,a\nbo":                          "f:3: this line has no token",

@@ -103,6 +103,9 @@ func (t tokenTable) token(line string) (string, error) {
 		return "", errors.New("this line has no token under the heading, or more columns than it")
 	}
 	token := cells[t.column]
+	if tokenHeading.MatchString(token) {
+		return "", errors.New("this is a heading, and not the first line; start any title above it with #")
+	}
 	if words := strings.Fields(token); len(words) == 2 && strings.EqualFold(words[0], "Bearer") {
 		token = words[1]
 	}
