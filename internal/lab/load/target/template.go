@@ -129,7 +129,7 @@ func (s Scope) find(name string) (variable, int, error) {
 	if v := variable(name); v == seqVar || v == uuidVar || v == tokenVar {
 		return v, BuiltIn, nil
 	}
-	return "", 0, fmt.Errorf("%.40q is none of {{seq}}, {{uuid}} and {{token}}; to send it as it is, start it with {{!", "{{"+name+"}}")
+	return "", 0, fmt.Errorf("%.40q is none of {{seq}}, {{uuid}} and {{token}}; write {{!name}} to send the text {{name}}", "{{"+name+"}}")
 }
 
 func (t Template) uses(v variable) bool {
