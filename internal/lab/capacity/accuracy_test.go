@@ -30,6 +30,12 @@ func TestAccuracy(t *testing.T) {
 		// Any 2 s step up to twice the capacity meets this objective.
 		{queuetest.Model{Workers: 10, Service: 20 * ms, CV: 0.7}, 2 * time.Second},
 		{queuetest.Model{Workers: 100, Service: 20 * ms, CV: 0.7}, 100 * ms},
+		// Mixes, whose median or p90 jumps between the quick and the slow.
+		{queuetest.Model{Workers: 8, Service: 40 * ms, SlowShare: 0.5, SlowService: 70 * ms}, 200 * ms},
+		{queuetest.Model{Workers: 8, Service: 40 * ms, SlowShare: 0.5, SlowService: 70 * ms}, 2 * time.Second},
+		{queuetest.Model{Workers: 40, Service: 5 * ms, SlowShare: 0.5, SlowService: 300 * ms}, 600 * ms},
+		{queuetest.Model{Workers: 20, Service: 10 * ms, SlowShare: 0.1, SlowService: 200 * ms}, 400 * ms},
+		{queuetest.Model{Workers: 30, Service: 10 * ms, SlowShare: 0.55, SlowService: 100 * ms, CV: 0.2, Poisson: true}, 300 * ms},
 	} {
 		t.Run(fmt.Sprintf("%+v,p99=%v", c.model, c.p99), func(t *testing.T) {
 			truth := c.model.Capacity(c.p99, 0.01, 10_000**runs)

@@ -2,7 +2,6 @@ package capacity
 
 import (
 	"fmt"
-	"math"
 	"net/http"
 	"slices"
 	"time"
@@ -129,52 +128,3 @@ func mostlyStatus(run *load.Result, statuses ...int) bool {
 	}
 	return 2*n >= run.Requests.Errors() && (n >= 3 || (n > 0 && run.Requests.OK == 0))
 }
-
-// leastGrowth is the smallest rise of latency, in seconds a second, that is
-// taken for a growing queue. It is also the share by which the rate would be
-// over what the target delivers.
-const leastGrowth = 0.01
-
-// queueGrowth returns how much the median latency rose each second, or zero
-// if it did not clearly rise. A short step can meet a generous objective at a
-// rate that the target cannot keep up; this is what gives it away.
-func queueGrowth(timeline []load.Second, seconds float64, unloaded hist.Histogram) time.Duration {
-	from, to := settledSeconds(seconds, unloaded)
-	to = min(to, len(timeline))
-	half := (to - from) / 2
-	if half < 1 {
-		return 0
-	}
-	_, early := load.SumSeconds(timeline[from : from+half])
-	_, late := load.SumSeconds(timeline[to-half : to])
-	if early.Count() == 0 || late.Count() == 0 {
-		return 0
-	}
-	apart := float64(to - from - half)
-	rise := (late.Quantile(0.5) - early.Quantile(0.5)).Seconds()
-	// The first second lacks the slow replies of an earlier one, which lowers
-	// its latency by about the variance over a second.
-	headStart := math.Pow(spread(unloaded), 2)
-	if rise <= leastGrowth*apart+headStart+3*math.Hypot(medianError(early), medianError(late)) {
-		return 0
-	}
-	return time.Duration(rise / apart * float64(time.Second))
-}
-
-// settledSeconds returns the range of a step's whole seconds that can be
-// compared. In the first ones, a slow service has finished only its quickest
-// requests.
-func settledSeconds(seconds float64, unloaded hist.Histogram) (from, to int) {
-	if slow := unloaded.Quantile(0.9); slow > 400*time.Millisecond {
-		from = int(math.Ceil(slow.Seconds()))
-	}
-	return from, int(seconds)
-}
-
-// medianError is the median's standard error in seconds: 1.25 σ/√n for a
-// normal distribution, whose 90th percentile is 1.28 σ above its median.
-func medianError(h hist.Histogram) float64 {
-	return spread(h) / math.Sqrt(float64(h.Count()))
-}
-
-func spread(h hist.Histogram) float64 { return (h.Quantile(0.9) - h.Quantile(0.5)).Seconds() }

@@ -17,12 +17,17 @@ type Model struct {
 	Service time.Duration
 	// CV is the gamma service time's deviation over its mean. Zero means constant.
 	CV float64
+	// SlowShare of the requests have a mean of SlowService instead.
+	SlowShare   float64
+	SlowService time.Duration
 	// Poisson arrivals come at random. Otherwise they are evenly spaced.
 	Poisson bool
 }
 
 // Throughput is the most requests a second that the workers can finish.
-func (m Model) Throughput() float64 { return float64(m.Workers) / m.Service.Seconds() }
+func (m Model) Throughput() float64 {
+	return float64(m.Workers) / ((1-m.SlowShare)*m.Service.Seconds() + m.SlowShare*m.SlowService.Seconds())
+}
 
 // Capacity returns the highest rate at which, in the long run, no more than a
 // share of the requests take over limit. It bisects on runs of n requests, all
@@ -77,11 +82,15 @@ func (q *Queue) Gap() float64 {
 func (q *Queue) Serve(now float64) float64 { return q.serve(now, q.work()) }
 
 func (q *Queue) work() float64 {
+	mean := q.model.Service.Seconds()
+	if q.model.SlowShare > 0 && q.random.Float64() < q.model.SlowShare {
+		mean = q.model.SlowService.Seconds()
+	}
 	if q.model.CV == 0 {
-		return q.model.Service.Seconds()
+		return mean
 	}
 	shape := 1 / (q.model.CV * q.model.CV)
-	return distuv.Gamma{Alpha: shape, Beta: shape / q.model.Service.Seconds(), Src: q.random}.Rand()
+	return distuv.Gamma{Alpha: shape, Beta: shape / mean, Src: q.random}.Rand()
 }
 
 // serve is one turn of the Kiefer-Wolfowitz recursion.
