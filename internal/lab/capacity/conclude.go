@@ -26,7 +26,9 @@ func (s *search) conclude() *Result {
 		r.Capacity = s.capacity()
 	}
 	if r.Capacity != nil {
-		r.Knee = findKnee(r)
+		if k := r.Upturn(0.99); k != nil {
+			r.Knee = &Knee{Rate: k.X, Low: k.Low, High: k.High, P99: k.Y}
+		}
 		r.Sizing = &Sizing{Safe: concurrency(s.steps, r.Capacity.Safe), Capacity: concurrency(s.steps, r.Capacity.Rate)}
 	}
 	switch {

@@ -31,40 +31,26 @@ func (r *Result) measured() []Step {
 	return slices.DeleteFunc(slices.Clone(r.Steps), func(s Step) bool { return !s.Counts() })
 }
 
-// findKnee looks near the capacity first: far beyond it latency tells how long
-// a step ran, and bends the other way. The curve is proof against hiccups, but
-// may have too few points to show a bend that all the steps together do.
-func findKnee(r *Result) *Knee {
+// Upturn returns where a quantile of the latency, in milliseconds, turns
+// upwards, or nil. The result must have a Capacity.
+//
+// It looks near the capacity first: far beyond it latency tells how long a step
+// ran, and bends the other way. The curve is proof against hiccups, but may have
+// too few points to show a bend that all the steps together do.
+func (r *Result) Upturn(quantile float64) *fit.Knee {
 	for _, steps := range [][]Step{r.Curve(), r.measured()} {
 		for _, reach := range []float64{1.15, 1.4, math.Inf(1)} {
-			if knee := kneeUpTo(steps, reach*r.Capacity.Rate); knee != nil {
-				return knee
+			var points []fit.Point
+			for _, step := range steps {
+				if step.Latency.Count() > 0 && step.Rate <= reach*r.Capacity.Rate {
+					points = append(points, fit.Point{X: step.Rate, Y: format.InMillis(step.Latency.Quantile(quantile))})
+				}
+			}
+			if k := fit.FindUpturn(points); k != nil {
+				k.X, k.Low, k.High, k.Y = rounded(k.X), rounded(k.Low), rounded(k.High), rounded(k.Y)
+				return k
 			}
 		}
 	}
 	return nil
-}
-
-// kneeUpTo fits the logarithm of the p99, whose noise is about even.
-func kneeUpTo(steps []Step, rate float64) *Knee {
-	var points []fit.Point
-	highest := 0.0
-	for _, step := range steps {
-		if step.Latency.Count() > 0 && step.Rate <= rate {
-			points = append(points, fit.Point{X: step.Rate, Y: math.Log(max(format.InMillis(step.Latency.Quantile(0.99)), 1e-3))})
-			highest = max(highest, step.Rate)
-		}
-	}
-	// Too few steps to fit show no knee either.
-	knee, err := fit.FindKnee(points)
-	if err != nil || knee == nil || knee.SlopeAfter <= knee.SlopeBefore {
-		return nil
-	}
-	// A bend that is certain but slight is of no use, and among several fits
-	// one may find such a bend by chance.
-	const leastRise = 1.5
-	if math.Exp(knee.SlopeAfter*(highest-knee.X)) < leastRise {
-		return nil
-	}
-	return &Knee{Rate: rounded(knee.X), Low: rounded(knee.Low), High: rounded(knee.High), P99: rounded(math.Exp(knee.Y))}
 }

@@ -28,8 +28,9 @@ type Data struct {
 	Source, Method string
 	// Scaling is throughput against concurrency. It is nil if they are not both known.
 	Scaling []Point
-	// Curves are searched for knees.
-	Curves []Curve
+	// Curves are searched for knees, unless KneesKnown says that they have theirs.
+	Curves     []Curve
+	KneesKnown bool
 	// Warnings say what was left out.
 	Warnings []string
 }
@@ -90,7 +91,10 @@ func Run(data Data, predict []float64) (*Result, error) {
 	for _, curve := range data.Curves {
 		var err error
 		curve.Points = sortedByX(curve.Points)
-		if curve.Knee, err = findBend(curve.Points); err == nil {
+		if !data.KneesKnown {
+			curve.Knee, err = curve.findKnee()
+		}
+		if err == nil {
 			r.Curves = append(r.Curves, curve)
 			continue
 		}
@@ -200,6 +204,16 @@ func (u *USL) overshoot() float64 {
 		fitted, measured = max(fitted, u.Throughput(p.X)), max(measured, p.Y)
 	}
 	return fitted/measured - 1
+}
+
+// findKnee gives a latency a second chance on a logarithmic scale, since one
+// that soars under overload is far from two straight lines.
+func (c Curve) findKnee() (*Knee, error) {
+	knee, err := findBend(c.Points)
+	if knee == nil && err == nil && c.Unit == Milliseconds {
+		knee = FindUpturn(c.Points)
+	}
+	return knee, err
 }
 
 // findBend is FindKnee for measurements of unknown noise. It passes over a bend

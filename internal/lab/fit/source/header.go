@@ -15,18 +15,30 @@ import (
 // What columns are called, as keys. The first of each is preferred to the rest.
 var (
 	concurrencyNames = []string{
-		"concurrency", "connections", "conns", "users", "virtualusers", "concurrentusers", "vus", "clients", "threads",
+		"concurrency", "connections", "conns", "users", "virtualusers", "concurrentusers", "usercount", "vus", "vu", "clients", "threads",
 		"workers", "cores", "cpus", "processors", "nodes", "load", "n",
 	}
-	throughputNames = []string{"throughput", "goodput", "tput", "rps", "qps", "tps", "reqs", "reqsec", "requestssec", "requestspersecond", "opss", "opssec", "x"}
+	throughputNames = append([]string{"throughput", "goodput", "tput", "rps", "qps", "tps", "x"}, perSecondNames()...)
 	rateNames       = []string{"rate", "offered", "offeredrate", "offeredload"}
-	// kneeName matches a latency or a memory, in lower case.
-	kneeName = regexp.MustCompile(`latency|response.?time|memory|heap|(^|[^a-z])(rss|mem|p\d{2,3})($|[^a-z0-9])`)
+	// kneeName matches a latency or a memory, in lower case. A percentile is p95,
+	// k6's p(95), Locust's 95%, or JMeter's 95% Line and 95th pct.
+	kneeName = regexp.MustCompile(`latency|response.?time|req.?duration|memory|heap|percentile|^\d\d(\.\d+)?(%|% line|th|th pct)$|` +
+		`(^|[^a-z])(rss|mem|p\(?\d{2,3})($|[^a-z0-9])`)
 
 	// annotation is a unit after a name: "throughput (req/s)", "throughput_rps".
 	annotation  = regexp.MustCompile(`\s*[(\[].*|[_ ,]+(rps|qps|tps|req/s|per[_ ]s(ec(ond)?)?)$|/s$`)
 	punctuation = regexp.MustCompile(`[^\pL\pN]+`)
 )
+
+// perSecondNames returns the keys of req/s, http_reqs/s, "Requests per second" and their like.
+func perSecondNames() (keys []string) {
+	for _, things := range []string{"req", "reqs", "httpreqs", "requests", "ops", "queries", "transactions", "hits"} {
+		for _, per := range []string{"s", "sec", "second", "pers", "persec", "persecond"} {
+			keys = append(keys, things+per)
+		}
+	}
+	return append(keys, "httpreqsrate")
+}
 
 func keyOf(name string) string { return punctuation.ReplaceAllString(strings.ToLower(name), "") }
 

@@ -5,25 +5,21 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"golang.org/x/text/width"
 )
 
 // A number is a cell, as it reads with either decimal mark. A reading that the
 // cell's form rules out is nil.
 type number struct {
 	withPoint, withComma *float64
-	// unit is what followed the digits, in lower case.
-	unit string
+	unit                 unit
 }
 
 var (
 	// Thousands may be grouped by the other mark, by spaces or apostrophes, and
 	// in India by twos before the last three. U+FFFD is a code page's no-break space.
-	pointForm = regexp.MustCompile(`^[-+]?(([1-9]\d{0,2}([, '\x{FFFD}]\d{3})+|[1-9]\d?(,\d\d)+,\d{3}|\d+)(\.\d*)?|\.\d+)(e[-+]?\d+)?$`)
-	commaForm = regexp.MustCompile(`^[-+]?(([1-9]\d{0,2}([. '\x{FFFD}]\d{3})+|\d+)(,\d*)?|,\d+)(e[-+]?\d+)?$`)
-	// Units that scale a number, such as a bare k or M, are not among these.
-	unitSuffix = regexp.MustCompile(` ?((req|ops)?/s(ec)?|[rqt]ps|[nuµμm]?s|([kmg]i?)?b|%)$`)
+	pointForm  = regexp.MustCompile(`^[-+]?(([1-9]\d{0,2}([, '\x{FFFD}]\d{3})+|[1-9]\d?(,\d\d)+,\d{3}|\d+)(\.\d*)?|\.\d+)(e[-+]?\d+)?$`)
+	commaForm  = regexp.MustCompile(`^[-+]?(([1-9]\d{0,2}([. '\x{FFFD}]\d{3})+|\d+)(,\d*)?|,\d+)(e[-+]?\d+)?$`)
+	unitSuffix = regexp.MustCompile(`[\pL/%][\pL/% ]*$`)
 
 	typography = strings.NewReplacer("\u00a0", " ", "\u202f", " ", "\u2009", " ", "’", "'", "−", "-")
 	fromPoint  = strings.NewReplacer(",", "", " ", "", "'", "", "\uFFFD", "")
@@ -32,12 +28,16 @@ var (
 
 func parseNumber(cell string) (n number, ok bool) {
 	// Spreadsheets keep a number as text with a leading apostrophe, or as ="1".
-	text := strings.ToLower(strings.Trim(typography.Replace(width.Fold.String(cell)), `'=" `))
-	n.unit = unitSuffix.FindString(text)
-	text, n.unit = strings.TrimSuffix(text, n.unit), strings.TrimSpace(n.unit)
+	text := strings.Trim(typography.Replace(cell), `'=" `)
+	suffix := unitSuffix.FindString(text)
+	text = strings.ToLower(strings.TrimSpace(strings.TrimSuffix(text, suffix)))
+	var multiplier float64
+	if n.unit, multiplier, ok = parseUnit(suffix); !ok {
+		return n, false
+	}
 	read := func(form *regexp.Regexp, plain *strings.Replacer) *float64 {
 		if value, err := strconv.ParseFloat(plain.Replace(text), 64); err == nil && form.MatchString(text) {
-			return &value
+			return new(value * multiplier)
 		}
 		return nil
 	}

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -153,7 +154,30 @@ func fromSearch(r *capacity.Result) fit.Data {
 			readings = append(readings, reading{step.Rate, step.Goodput, step.Requests, step.Latency})
 		}
 	}
-	return fromReadings(r.Setup, readings, false)
+	data := fromReadings(r.Setup, readings, false)
+	if r.Capacity != nil && len(readings) >= fit.MinKneePoints {
+		// The search knows which steps were far past the capacity, and would hide the bend.
+		p50, p99 := &data.Curves[0], &data.Curves[1]
+		p50.Knee, p99.Knee, data.KneesKnown = r.Upturn(0.5), savedKnee(r.Knee, p99.Points), true
+	}
+	return data
+}
+
+// savedKnee completes a search's knee with the slopes that fit best through it.
+func savedKnee(k *capacity.Knee, points []fit.Point) *fit.Knee {
+	if k == nil {
+		return nil
+	}
+	slope := func(side float64) float64 {
+		var xy, xx float64
+		for _, p := range points {
+			if x := p.X - k.Rate; x*side > 0 {
+				xy, xx = xy+x*(p.Y-k.P99), xx+x*x
+			}
+		}
+		return xy / cmp.Or(xx, 1)
+	}
+	return &fit.Knee{X: k.Rate, Y: k.P99, Low: k.Low, High: k.High, SlopeBefore: slope(-1), SlopeAfter: slope(1)}
 }
 
 func fromRuns(paths []string, options Options) (fit.Data, error) {

@@ -8,7 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"example.com/plateau/internal/lab/capacity"
 	"example.com/plateau/internal/lab/compare"
+	"example.com/plateau/internal/lab/fit"
 	"example.com/plateau/internal/lab/load"
 	"example.com/plateau/internal/lab/load/hist"
 	"example.com/plateau/internal/lab/result"
@@ -24,6 +26,25 @@ func readSaved(t *testing.T, options Options, results ...result.Result) string {
 	}
 	data, err := Read(paths, nil, options)
 	return fmt.Sprint(data.Scaling, data.Curves, data.Warnings, err)
+}
+
+func TestASearchKeepsItsKnee(t *testing.T) {
+	const path = "../../report/testdata/after.json"
+	var search capacity.Result
+	if err := result.ReadInto(path, capacity.Kind, &search); err != nil {
+		t.Fatal(err)
+	}
+	data, err := Read([]string{path}, nil, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	fitted, err := fit.Run(data, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if knee := fitted.Curves[1].Knee; knee == nil || knee.X != search.Knee.Rate {
+		t.Errorf("the search found a knee at %v, but: %s", search.Knee.Rate, fitted.Verdict)
+	}
 }
 
 func TestSavedResults(t *testing.T) {

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/width"
+
 	"example.com/plateau/internal/format"
 	"example.com/plateau/internal/lab/fit"
 )
@@ -85,20 +87,28 @@ func records(text string, delimiter rune) iter.Seq[record] {
 			if errors.Is(err, io.EOF) {
 				return
 			}
-			width := 0
+			filled := 0
 			for i, cell := range cells {
-				if cells[i] = strings.TrimFunc(cell, isPadding); cells[i] != "" {
-					width = i + 1
+				if cells[i] = tidy(cell); cells[i] != "" {
+					filled = i + 1
 				}
 			}
-			if width == 0 {
+			if filled == 0 {
 				continue
 			}
-			if line, _ := reader.FieldPos(0); !yield(record{line, cells[:width]}) {
+			if line, _ := reader.FieldPos(0); !yield(record{line, cells[:filled]}) {
 				return
 			}
 		}
 	}
+}
+
+// colourCode is what a tool's output keeps when it is piped to a file.
+var colourCode = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
+// tidy takes the padding and colours off a cell, and narrows full-width characters.
+func tidy(cell string) string {
+	return strings.TrimFunc(width.Fold.String(colourCode.ReplaceAllString(cell, "")), isPadding)
 }
 
 func isPadding(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || r == '\x1a' }
@@ -216,13 +226,31 @@ func (t *table) provenMark(from, to int) (mark rune) {
 	return mark
 }
 
+// unitsOf returns the base of the first unit in the i'th used column, and the
+// unit of a number there that is written without one, if that can be known.
+func (t *table) unitsOf(i int) (base string, unwritten unit) {
+	for _, row := range t.rows {
+		if n := row.numbers[i]; n != nil {
+			base = cmp.Or(base, n.unit.base)
+		}
+	}
+	switch heading := unitOfHeading(t.names[t.used()[i]]); {
+	case base != "" && heading.base == base:
+		return base, heading
+	case base == fit.Milliseconds, base == fit.Bytes:
+		return base, unit{}
+	}
+	return base, unit{base, 1}
+}
+
 // values reads the i'th used column. Its decimal mark is the user's, or else
-// the one that the column proves, or else the one that the table does.
+// the one that the column proves, or else the one that the table does. Numbers
+// with units are converted to the column's base.
 func (t *table) values(i int, chosen rune) ([]*float64, error) {
 	column := t.used()[i]
 	mark := cmp.Or(chosen, t.provenMark(i, i+1), t.provenMark(0, len(t.used())))
 	values := make([]*float64, len(t.rows))
-	var unit string
+	base, unwritten := t.unitsOf(i)
 	for k, row := range t.rows {
 		n := row.numbers[i]
 		if n == nil {
@@ -234,18 +262,22 @@ func (t *table) values(i int, chosen rune) ([]*float64, error) {
 			rowMark = '.'
 		}
 		var problem string
-		switch values[k], unit = n.value(rowMark), cmp.Or(unit, n.unit); {
+		in := cmp.Or(n.unit, unwritten)
+		switch values[k] = n.value(rowMark); {
 		case values[k] == nil && chosen != 0:
 			problem = "does not fit --decimal"
 		case values[k] == nil && n.mark() != 0:
 			problem = "has another decimal mark than other numbers there; write them all alike"
 		case values[k] == nil:
 			problem = fmt.Sprintf("is ambiguous: it could be %g or %g; say which with --decimal point or --decimal comma", *n.withPoint, *n.withComma)
-		case n.unit != "" && n.unit != unit:
-			problem = fmt.Sprintf("is not in %s, as those above it are; use one unit", unit)
+		case in == unit{} && *values[k] != 0:
+			problem = "has no unit, though other numbers there do; add it, or put it in the heading, as in p99 (ms)"
+		case n.unit != unit{} && n.unit.base != base:
+			problem = fmt.Sprintf("cannot be converted to %s, as those above it can", base)
 		case *values[k] < 0 && (column == t.load || column == t.throughput):
 			problem = "is negative"
 		default:
+			*values[k] *= in.factor
 			continue
 		}
 		return nil, fmt.Errorf("%s:%d: %.40q in the column %q %s", t.path, row.line, row.cell(column), t.names[column], problem)
@@ -274,7 +306,11 @@ func (t *table) data(decimal rune) (fit.Data, error) {
 			// The law passes through the origin whatever its coefficients.
 			data.Scaling = slices.DeleteFunc(points, func(p fit.Point) bool { return p == fit.Point{} })
 		} else {
-			data.Curves = append(data.Curves, fit.Curve{Name: t.names[column], Against: strings.ToLower(t.names[t.load]), Points: points})
+			curve := fit.Curve{Name: t.names[column], Against: strings.ToLower(t.names[t.load]), Points: points}
+			if base, _ := t.unitsOf(i + 1); base == fit.Milliseconds || base == fit.Bytes {
+				curve.Unit = base
+			}
+			data.Curves = append(data.Curves, curve)
 		}
 	}
 	if len(t.skipped) > 0 {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"example.com/plateau/internal/lab/fit"
 	"example.com/plateau/internal/lab/result"
@@ -31,11 +32,28 @@ func TestReadsTablesAsPeopleSaveThem(t *testing.T) {
 		"repeated header":   "concurrency,throughput\n0,0\n1,64.9\nconcurrency,throughput\n500,#N/A\n1000,1652.4\n",
 		"Markdown":          "| concurrency | throughput |\n|---|--:|\n| 1 | 64.9 |\n| 1,000 | 1,652.4 |\n",
 		"aligned":           "concurrency  throughput\n          1        64.9\n       1000      1652.4 \n",
+		"k6":                "vus,http_reqs,http_reqs/s\n1,649,64.9/s\n1k,16524,1.6524k/s\n",
+		"Locust":            "User Count,Requests/s\n1,64.9\n1 K,1.6524K req/s\n",
 		"kept as text":      "threads,concurrency,throughput\n8,'1,'64.9\n8,=\"1000\",=\"1652.4\"\n",
 	} {
 		data, err := read(text, Options{})
-		if diff := cmp.Diff(want, data.Scaling); err != nil || diff != "" {
+		if diff := cmp.Diff(want, data.Scaling, cmpopts.EquateApprox(1e-12, 0)); err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", name, err, diff)
+		}
+	}
+}
+
+func TestConvertsUnits(t *testing.T) {
+	for text, want := range map[string]string{
+		"vus,p(95)\n1,900us\n2,2ms\n3,1.5s\n":        "[{p(95) ms vus <nil> [{1 0.9} {2 2} {3 1500}]}]",
+		"vus,p（95）\n１,\x1b[32m900µs\x1b[0m\n":        "[{p(95) ms vus <nil> [{1 0.9}]}]",
+		"vus;p(99.9)\n1;0\n2;1,5 MS\n":               "[{p(99.9) ms vus <nil> [{1 0} {2 1.5}]}]",
+		"n,latency (s)\n1,500 ms\n2,2\n":             "[{latency (s) ms n <nil> [{1 500} {2 2000}]}]",
+		"n,rss\n1,900kB\n2,0.5Mi\n":                  "[{rss bytes n <nil> [{1 900000} {2 524288}]}]",
+		"rate,95%,99th pct\n120/min,3,4\n1.5k,5,6\n": "[{95%  rate <nil> [{2 3} {1500 5}]} {99th pct  rate <nil> [{2 4} {1500 6}]}]",
+	} {
+		if data, err := read(text, Options{}); fmt.Sprint(data.Curves) != want {
+			t.Errorf("%q: got %v, %v", text, data.Curves, err)
 		}
 	}
 }
@@ -68,10 +86,11 @@ func TestNamesTheCause(t *testing.T) {
 		"n;x\n1;64.9\n2;99,5\n":                "has another decimal mark",
 		"n,x\n1,64,9\n":                        "stdin:2: this row has 3 cells and the header 2; if its numbers have commas",
 		"n,x\n1,5\n2O,6\n":                     `stdin:3: "2O" in the column "n" is not a number`,
-		"n,x\n1,1.2k\n":                        "is not a number",
+		"n,x\n1,1.2m\n":                        "is not a number",
 		"n,x\n1,1e999\n":                       "is not a number",
 		"n,x\n1,-5\n":                          "is negative",
-		"n,p99\n1,900 ms\n2,1.2 s\n":           `"1.2 s" in the column "p99" is not in ms`,
+		"n,p99\n1,900 ms\n2,1.2 MB\n":          `"1.2 MB" in the column "p99" cannot be converted to ms`,
+		"n,p99\n1,900\n2,1.2 s\n":              `stdin:2: "900" in the column "p99" has no unit`,
 		"users,threads,x\n1,2,3\n":             `stdin:1: the columns "users" and "threads" could each be the one for --concurrency`,
 		"a,b\n1,2\n":                           `no row names the columns concurrency and throughput; it has "a, b"`,
 		"1,2\n3,4\n":                           "add a first line",
