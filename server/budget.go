@@ -45,7 +45,8 @@ func WithRest(ctx context.Context, name string, reserve time.Duration) (context.
 }
 
 // Budget returns middleware that ends each request's context after d. If the
-// handler then returns without having replied, the client gets 504.
+// handler then returns without having replied, the client gets 504. A late 200
+// with no body counts as no reply: Gin writes one for a handler that gave up.
 //
 // Unlike http.TimeoutHandler it buffers nothing, keeps Flush, Hijack and
 // sendfile, and never leaves a handler running behind a finished reply. The
@@ -58,9 +59,9 @@ func Budget(d time.Duration) func(http.Handler) http.Handler {
 			r = r.WithContext(ctx)
 			defer removeUploads(r)
 
-			reply := &replyWatcher{wrapper: wrapper{w}}
+			reply := &replyWatcher{wrapper: wrapper{w}, ctx: ctx}
 			next.ServeHTTP(reply, r)
-			if !reply.started && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			if !reply.started && reply.late() {
 				w.Header().Del("Content-Encoding") // meant for the reply that never came
 				http.Error(w, context.Cause(ctx).Error(), http.StatusGatewayTimeout)
 			}
@@ -71,20 +72,40 @@ func Budget(d time.Duration) func(http.Handler) http.Handler {
 // A replyWatcher is a ResponseWriter that knows whether it has been used.
 type replyWatcher struct {
 	wrapper
+	ctx     context.Context
 	started bool
+	// heldOK means that a late 200 is held back, to see whether a body follows.
+	heldOK bool
+}
+
+func (w *replyWatcher) late() bool { return errors.Is(w.ctx.Err(), context.DeadlineExceeded) }
+
+// releaseOK sends the status that was held back, if any.
+func (w *replyWatcher) releaseOK() {
+	if w.heldOK {
+		w.heldOK, w.started = false, true
+		w.ResponseWriter.WriteHeader(http.StatusOK)
+	}
 }
 
 func (w *replyWatcher) WriteHeader(status int) {
+	if status == http.StatusOK && !w.started && w.late() {
+		w.heldOK = true
+		return
+	}
+	w.releaseOK()
 	w.started = w.started || status >= http.StatusOK || status == http.StatusSwitchingProtocols
 	w.ResponseWriter.WriteHeader(status)
 }
 
 func (w *replyWatcher) Write(p []byte) (int, error) {
+	w.releaseOK()
 	w.started = true
 	return w.ResponseWriter.Write(p)
 }
 
 func (w *replyWatcher) ReadFrom(src io.Reader) (int64, error) {
+	w.releaseOK()
 	n, err := io.Copy(w.ResponseWriter, src)
 	w.started = w.started || n > 0
 	return n, err
@@ -93,11 +114,13 @@ func (w *replyWatcher) ReadFrom(src io.Reader) (int64, error) {
 func (w *replyWatcher) Flush() { _ = w.FlushError() }
 
 func (w *replyWatcher) FlushError() error {
+	w.releaseOK()
 	w.started = true
 	return w.controller().Flush()
 }
 
 func (w *replyWatcher) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	w.releaseOK()
 	nc, buffered, err := w.controller().Hijack()
 	w.started = w.started || err == nil
 	return nc, buffered, err

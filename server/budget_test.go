@@ -57,6 +57,8 @@ func TestBudgetAnswersOnlyForAHandlerThatDidNot(t *testing.T) {
 		"/silent":  {func(http.ResponseWriter) {}, 504, timedOut},
 		"/hinted":  {func(w http.ResponseWriter) { w.WriteHeader(http.StatusEarlyHints) }, 504, timedOut},
 		"/planned": {func(w http.ResponseWriter) { w.Header().Set("Content-Encoding", "gzip") }, 504, timedOut},
+		"/bare":    {func(w http.ResponseWriter) { w.WriteHeader(http.StatusOK) }, 504, timedOut},
+		"/full":    {func(w http.ResponseWriter) { w.WriteHeader(http.StatusOK); w.Write([]byte("stale")) }, 200, "stale"},
 		"/status":  {func(w http.ResponseWriter) { w.WriteHeader(http.StatusAccepted) }, 202, ""},
 		"/written": {func(w http.ResponseWriter) { w.Write([]byte("stale")) }, 200, "stale"},
 		"/flushed": {func(w http.ResponseWriter) { w.(http.Flusher).Flush() }, 200, ""},
