@@ -35,8 +35,10 @@ var (
 	offeredAxis    = axis{Label: "Offered load, requests a second", Unit: "rate"}
 	timeAxis       = axis{Label: "Time from the start", Unit: "seconds"}
 	percentileAxis = axis{Label: "Percentile", Unit: "nines"}
-	rateAxis       = axis{Unit: "rate"}
-	latencyAxis    = axis{Unit: "ms", Log: true}
+	rateAxis       = axis{Label: "Requests a second", Unit: "rate"}
+	latencyAxis    = axis{Label: "Latency, on a log scale", Unit: "ms", Log: true}
+	memoryAxis     = axis{Label: "Memory", Unit: "bytes"}
+	shareAxis      = axis{Label: "Share of requests", Unit: "share"}
 )
 
 type series struct {

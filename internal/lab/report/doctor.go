@@ -85,7 +85,7 @@ func flameSection(r *doctor.Result) (s section) {
 
 func vitalsSection(r *doctor.Result) section {
 	over := func(title, unit string, lines ...series) chart {
-		c := chart{Title: title, X: timeAxis, Y: axis{Unit: unit}, Marks: []mark{{Label: "load ends", At: r.Load.Seconds, Colour: ink}}}
+		c := chart{Title: title, X: timeAxis, Y: axis{Label: title, Unit: unit}, Marks: []mark{{Label: "load ends", At: r.Load.Seconds, Colour: ink}}}
 		for i, line := range lines {
 			line.Colour = paletteColour(i)
 			c.draw(line)

@@ -50,7 +50,7 @@ func lawFigures(u *fit.USL) []figure {
 }
 
 func lawChart(u *fit.USL) chart {
-	c := chart{Title: "Throughput", X: axis{Label: "Concurrency"}}
+	c := chart{Title: "Throughput", X: axis{Label: "Concurrency"}, Y: axis{Label: "Throughput"}}
 	measured := u.Points[len(u.Points)-1].X
 	// What lies much further out would squeeze the measurements into a corner.
 	end, furthest := measured, 4*measured
@@ -81,7 +81,10 @@ func lawChart(u *fit.USL) chart {
 }
 
 func kneeChart(curve fit.Curve) chart {
-	c := chart{Title: curve.Name, X: axis{Label: curve.Against}}
+	c := chart{Title: curve.Name, X: axis{Label: curve.Against}, Y: axis{Label: curve.Name}}
+	if curve.Against == "rate" {
+		c.X = offeredAxis
+	}
 	if curve.Unit == fit.Milliseconds || curve.Unit == fit.Bytes {
 		c.Y.Unit = curve.Unit
 	}

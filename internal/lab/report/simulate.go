@@ -86,10 +86,10 @@ func caseCharts(r *simulate.Result) []chart {
 	latency.Limits = limitsOf([]*view{{objective: o.Objective}}, true)
 	charts := []chart{draw("Goodput: ok requests a second", rateAxis, func(c simulate.Case) *estimate.Interval { return &c.Goodput }), latency}
 	if slices.ContainsFunc(r.Cases, func(c simulate.Case) bool { return c.Refused.Value > 0 }) {
-		charts = append(charts, draw("Refused", axis{Unit: "share"}, func(c simulate.Case) *estimate.Interval { return &c.Refused }))
+		charts = append(charts, draw("Refused", shareAxis, func(c simulate.Case) *estimate.Interval { return &c.Refused }))
 	}
 	if slices.ContainsFunc(r.Cases, func(c simulate.Case) bool { return c.TimedOut.Value > 0 }) {
-		charts = append(charts, draw("Timed out", axis{Unit: "share"}, func(c simulate.Case) *estimate.Interval { return &c.TimedOut }))
+		charts = append(charts, draw("Timed out", shareAxis, func(c simulate.Case) *estimate.Interval { return &c.TimedOut }))
 	}
 	return charts
 }

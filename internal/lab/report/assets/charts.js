@@ -64,7 +64,8 @@ const NINES = [Math.log10(2), 1, 2, 3, 4, 5];
  */
 function tickLabels(unit, values) {
   if (unit !== "rate" && unit !== "") return values.map(formats[unit]);
-  return values.map(Math.max(...values) >= 10000 ? compact.format : plain);
+  const digits = Math.max(...values) >= 10000 ? compact.format : plain;
+  return values.map((value) => digits(value) + (unit === "rate" ? "/s" : ""));
 }
 
 /** @param {string} name */

@@ -162,18 +162,28 @@ const okShare = (/** @type {Traffic} */ t) => (t.rate ? percent(t.ok / t.rate) :
 let past = [];
 const CLASSES = /** @type {const} */ (["ok", "refused", "shed", "failed"]);
 
+/** Returns the least round number that is not below x, and whose half is round too. @param {number} x */
+function roundUp(x) {
+  const power = 10 ** Math.floor(Math.log10(x));
+  return power * ([1, 2, 3, 4, 6, 8].find((digit) => digit * power >= x) ?? 10);
+}
+
 function chart() {
   const now = past[past.length - 1].at;
-  const length = Math.max(now - past[0].at, 10_000);
-  const peak = Math.max(...past.map((point) => point.traffic.rate));
+  const length = Math.max(Math.ceil((now - past[0].at) / 10_000), 1) * 10_000;
+  const top = roundUp(Math.max(1, ...past.map((point) => point.traffic.rate)));
   const edge = (/** @type {number} */ layers) => past.map(({ at, traffic }) => {
     const height = CLASSES.slice(0, layers).reduce((sum, name) => sum + traffic[name], 0);
-    return `${1 - (now - at) / length},${1 - height / (peak || 1)}`;
+    return `${1 - (now - at) / length},${1 - height / top}`;
   });
-  return el("div", "",
+  const ticks = (/** @type {string} */ side, /** @type {string[]} */ labels) => el("div", `axis ${side}`, ...labels.map((label) => el("span", "", label)));
+  return el("div", "plot",
+    el("div", "keys", el("small", "", "Requests a second"), ...CLASSES.map((name) => key(tint(name), name))),
+    ticks("up", [top, top / 2, 0].map(rate)),
     shape("svg", { class: "chart", viewBox: "0 0 1 1", preserveAspectRatio: "none", role: "img", "aria-label": "Requests a second" },
+      shape("path", { d: "M0 0H1M0 .5H1" }),
       ...CLASSES.map((name, i) => shape("polygon", { class: tint(name), points: [...edge(i + 1), ...edge(i).reverse()].join(" ") }))),
-    el("div", "keys", ...CLASSES.map((name) => key(tint(name), name)), el("small", "", `last ${span(length / 1000)}, peak ${rate(peak)}`)));
+    ticks("across", [`${span(length / 1000)} ago`, `${span(length / 2000)} ago`, "now"]));
 }
 
 /** @param {string} upstream empty for all @param {number} secondsLeft */
