@@ -3,7 +3,6 @@ package cli
 import (
 	"crypto/rand"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
@@ -66,7 +65,7 @@ func runDemo(cmd *cobra.Command, output outputFlags) error {
 	if !askedForReport && !shown.Complete() {
 		output.html = "" // an earlier run's report is worth more than an empty one
 	}
-	err = output.finish(cmd, shown, shown.WriteSummary, func(w io.Writer) error { return report.Write(w, shown) })
+	err = output.finish(cmd, shown, shown.WriteSummary, report.Of(shown))
 	if err == nil && output.html != "" {
 		progress.note("")
 		progress.note("The charts are in " + output.html)

@@ -50,7 +50,7 @@ The page goes to --html, or else to standard output; if that is a terminal, to
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if file, ok := cmd.OutOrStdout().(*os.File); ok && output.html == "" && !output.json && term.IsTerminal(int(file.Fd())) {
+			if file, ok := cmd.OutOrStdout().(*os.File); ok && output.html == "" && output.markdown == "" && !output.json && term.IsTerminal(int(file.Fd())) {
 				output.html = reportOnTerminal
 			}
 			paths := make([]string, len(args))
@@ -65,7 +65,7 @@ The page goes to --html, or else to standard output; if that is a terminal, to
 				return usageErrorf("%s", format.Printable(err.Error()))
 			}
 			page.Verdict = title
-			if output.html == "" && output.save == "" && !output.json {
+			if output == (outputFlags{}) {
 				return page.Write(cmd.OutOrStdout())
 			}
 			return output.finish(cmd, index, func(w io.Writer) {
@@ -73,7 +73,7 @@ The page goes to --html, or else to standard output; if that is a terminal, to
 				if output.html != "" {
 					fmt.Fprintln(w, "The report is in", format.Printable(output.html))
 				}
-			}, page.Write)
+			}, page)
 		},
 	}
 	cmd.Flags().StringVar(&title, "title", "", "head the page with this `text`")

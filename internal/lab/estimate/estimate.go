@@ -54,6 +54,23 @@ func Mean(values []float64, confidence float64) *Interval {
 	return new(Around(mean, deviation/math.Sqrt(float64(n)), n-1, confidence))
 }
 
+// Difference returns the mean of after less that of before, by Welch's interval.
+// It is nil unless each has two values.
+func Difference(before, after []float64, confidence float64) *Interval {
+	if len(before) < 2 || len(after) < 2 {
+		return nil
+	}
+	n, m := float64(len(before)), float64(len(after))
+	from, a := stat.MeanVariance(before, nil)
+	to, b := stat.MeanVariance(after, nil)
+	a, b = a/n, b/m
+	freedom := n + m - 2
+	if a+b > 0 {
+		freedom = (a + b) * (a + b) / (a*a/(n-1) + b*b/(m-1))
+	}
+	return new(Around(to-from, math.Sqrt(a+b), int(math.Round(freedom)), confidence))
+}
+
 // Typical is Mean for times, rates and ratios, whose noise multiplies: it is
 // their geometric mean. If one of them is zero it is the plain mean, cut at zero.
 func Typical(values []float64, confidence float64) *Interval {

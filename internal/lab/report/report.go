@@ -75,12 +75,15 @@ type Entry struct {
 }
 
 // Write draws results under their default names.
-func Write(w io.Writer, results ...result.Result) error {
+func Write(w io.Writer, results ...result.Result) error { return Of(results...).Write(w) }
+
+// Of returns a report of results under their default names.
+func Of(results ...result.Result) Report {
 	var report Report
 	for _, r := range results {
 		report.Entries = append(report.Entries, Entry{Result: r})
 	}
-	return report.Write(w)
+	return report
 }
 
 // Read opens a saved result of any kind that a report can draw.
@@ -124,6 +127,9 @@ func (r Report) page() (*page, error) {
 			return nil, err
 		}
 		v.Header, v.Name, v.file = entry.Result.Head(), entry.Name, entry.File
+		if v.Gate != nil {
+			v.lead = append(v.lead, gateSection(v.Gate))
+		}
 		views[i] = v
 	}
 	return layOut(r.Verdict, views), nil

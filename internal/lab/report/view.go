@@ -40,6 +40,8 @@ type view struct {
 	failures []load.Failure
 	// lead are sections that come before all others.
 	lead []section
+	// summary are the tables that a Markdown summary has too.
+	summary []table
 	// sections are what only this kind of result has.
 	sections []section
 	method   []fact

@@ -14,7 +14,7 @@ type Status string
 // The ways a command ends.
 const (
 	Done    Status = "done"
-	Missed  Status = "missed"  // an objective that the user set was not met
+	Missed  Status = "missed"  // an objective or a baseline that the user set was not met
 	Invalid Status = "invalid" // the figures do not describe the target
 )
 
@@ -30,6 +30,8 @@ type Header struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Started is when measuring began. It is zero where nothing was measured.
 	Started time.Time `json:"started,omitzero"`
+	// Gate is nil unless a load run or a search was held against a baseline.
+	Gate *Gate `json:"gate,omitempty"`
 }
 
 // NewHeader returns the header of a result that is done and has no verdict yet.
