@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -18,6 +17,7 @@ func capacityCommand() *cobra.Command {
 	var (
 		search   capacity.Options
 		requests requestFlags
+		gate     gateFlags
 		output   outputFlags
 	)
 	cmd := &cobra.Command{
@@ -36,12 +36,11 @@ off as soon as a step is lost, and waits for the target to recover.`,
 			if err != nil {
 				return err
 			}
-			if err := checkSearch(cmd, &search); err != nil {
-				return usageErrorf("%w", err)
+			work, err := gate.search(cmd, options, search)
+			if err != nil {
+				return err
 			}
-			return output.measure(cmd, withGenerator(options, func(ctx context.Context, generator *load.Generator, progress *progress) (summarised, error) {
-				return capacity.Run(ctx, generator, search, searchProgress(progress))
-			}))
+			return output.measure(cmd, work, gate.path)
 		},
 	}
 	flags := cmd.Flags()
@@ -58,6 +57,7 @@ off as soon as a step is lost, and waits for the target to recover.`,
 	flags.BoolVar(&search.Poisson, "poisson", false, "space requests at random, as independent callers would")
 	flags.Uint64Var(&search.Seed, "seed", 0, "seed for --poisson (default random)")
 	flags.IntVarP(&search.Connections, "connections", "c", load.DefaultOpenConnections, "the most connections to open")
+	gate.add(cmd)
 	requests.add(cmd)
 	output.add(cmd)
 	cmd.SetFlagErrorFunc(hintAtSearchFlag)

@@ -25,6 +25,7 @@ func loadCommand() *cobra.Command {
 	var (
 		amount   loadFlags
 		requests requestFlags
+		gate     gateFlags
 		output   outputFlags
 	)
 	cmd := &cobra.Command{
@@ -51,11 +52,16 @@ reports on each endpoint.`,
 			if err != nil {
 				return usageErrorf("%w", err)
 			}
-			return output.measure(cmd, sendLoad(options, plan))
+			work, err := gate.load(cmd, options, plan)
+			if err != nil {
+				return err
+			}
+			return output.measure(cmd, work, gate.path)
 		},
 	}
 	cmd.Flags().SortFlags = false
 	amount.add(cmd)
+	gate.add(cmd)
 	requests.add(cmd)
 	output.add(cmd)
 	return cmd
@@ -70,14 +76,18 @@ func oneURL(_ *cobra.Command, args []string) error {
 
 func sendLoad(options load.Options, plan load.Plan) measurement {
 	return withGenerator(options, func(ctx context.Context, generator *load.Generator, progress *progress) (summarised, error) {
-		if wait := time.Until(plan.StartAt); wait > time.Second {
-			progress.note(fmt.Sprintf("Starting in %v.", wait.Round(time.Second)))
+		return runLoad(ctx, generator, plan, progress)
+	})
+}
+
+func runLoad(ctx context.Context, generator *load.Generator, plan load.Plan, progress *progress) (*load.Result, error) {
+	if wait := time.Until(plan.StartAt); wait > time.Second {
+		progress.note(fmt.Sprintf("Starting in %v.", wait.Round(time.Second)))
+	}
+	return generator.Run(ctx, plan, func(p load.Progress) {
+		if p.Second != nil {
+			progress.update(p.Second.String())
 		}
-		return generator.Run(ctx, plan, func(p load.Progress) {
-			if p.Second != nil {
-				progress.update(p.Second.String())
-			}
-		})
 	})
 }
 
