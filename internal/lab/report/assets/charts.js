@@ -23,6 +23,8 @@ const AXIS_WIDTH = 60;
 const AXIS_HEIGHT = 28;
 const RIGHT_MARGIN = 18;
 const LANE_HEIGHT = 17;
+// The highest tick's label reaches this far above the plot.
+const TICK_OVERHANG = 6;
 const FONT = `12px ${getComputedStyle(document.body).fontFamily}`;
 
 const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
@@ -154,7 +156,7 @@ function placeLabels(marks, toPixels) {
  */
 function drawMarks(plot, placed, limits) {
   for (const { mark, left, lane } of placed) {
-    const top = `${-(lane + 1) * LANE_HEIGHT}px`;
+    const top = `${-(lane + 1) * LANE_HEIGHT - TICK_OVERHANG}px`;
     if (mark.high > 0) {
       const [low, high] = [plot.valToPos(mark.low, "x"), plot.valToPos(mark.high, "x")];
       append(plot.over, "div", `band ${mark.colour}`, { left: `${low}px`, width: `${high - low}px` });
@@ -266,7 +268,7 @@ function draw(holder, chart) {
   const width = holder.clientWidth;
   const [x, y] = [xRange(chart), yRange(chart)];
   const placed = placeLabels(chart.marks ?? [], (at) => ((at - x[0]) / (x[1] - x[0])) * (width - AXIS_WIDTH - RIGHT_MARGIN));
-  const top = Math.max(10, ...placed.map(({ lane }) => (lane + 1) * LANE_HEIGHT + 2));
+  const top = Math.max(10, ...placed.map(({ lane }) => (lane + 1) * LANE_HEIGHT + TICK_OVERHANG + 2));
   /** @type {uPlot.Options} */
   const options = {
     width,

@@ -178,7 +178,7 @@ function chart() {
   });
   const ticks = (/** @type {string} */ side, /** @type {string[]} */ labels) => el("div", `axis ${side}`, ...labels.map((label) => el("span", "", label)));
   return el("div", "plot",
-    el("div", "keys", el("small", "", "Requests a second"), ...CLASSES.map((name) => key(tint(name), name))),
+    el("div", "keys", el("small", "", "Requests a second"), el("div", "keys", ...CLASSES.map((name) => key(tint(name), name)))),
     ticks("up", [top, top / 2, 0].map(rate)),
     shape("svg", { class: "chart", viewBox: "0 0 1 1", preserveAspectRatio: "none", role: "img", "aria-label": "Requests a second" },
       shape("path", { d: "M0 0H1M0 .5H1" }),
