@@ -105,18 +105,14 @@ func conclude(h *result.Header, gate *result.Gate, doubts []result.Measure) {
 	h.Gate, h.Verdict = gate, answer+" "+h.Verdict
 }
 
-// describe tells of the first few measures. The table has them all.
+// describe tells of the first measure. The table has them all.
 func describe(measures []result.Measure) string {
-	const most = 2
-	var clauses []string
-	for _, m := range measures[:min(len(measures), most)] {
-		clause := fmt.Sprintf("%s went from %s to %s", m.Label(), m.Format(m.Before), m.Format(m.After))
-		if m.Change != nil {
-			clause += ", by " + m.ChangeText()
-		}
-		clauses = append(clauses, clause)
+	m := measures[0]
+	clause := fmt.Sprintf("%s went from %s to %s", m.Label(), m.Format(m.Before), m.Format(m.After))
+	if m.Change != nil {
+		clause += ", by " + m.ChangeText()
 	}
-	return strings.Join(clauses, "; ")
+	return clause
 }
 
 // unfit reports whether a run says too little to be compared, and then fails it:

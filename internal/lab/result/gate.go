@@ -97,13 +97,13 @@ func (g *Gate) Table() format.Table {
 	if g == nil || len(g.Measures) == 0 {
 		return nil
 	}
-	table := format.Table{{"measure", "outcome", "baseline", "now", "change"}}
+	table := format.Table{{"measure", "outcome", "change", "baseline", "now"}}
 	for _, m := range g.Measures {
 		outcome := string(m.Outcome)
 		if m.Outcome == NoWorse {
 			outcome = "no worse"
 		}
-		table.Add(m.Label(), outcome, m.Format(m.Before), m.Format(m.After), m.ChangeText())
+		table.Add(m.Label(), outcome, m.ChangeText(), m.Format(m.Before), m.Format(m.After))
 	}
 	return table
 }
