@@ -7,6 +7,7 @@ import (
 
 	"example.com/plateau/internal/format"
 	"example.com/plateau/internal/lab/load/hist"
+	"example.com/plateau/internal/sys/mono"
 )
 
 // An Endpoint is what became of a scenario's steps of one name.
@@ -19,11 +20,16 @@ type Endpoint struct {
 	// Checks holds it against its own Objective, unless no flow came to it.
 	Objective Objective `json:"objective,omitzero"`
 	Checks    []Check   `json:"checks,omitempty"`
+	// Early and Late divide Latency by the half of the plan in which the flow was
+	// due, to show a queue building at one endpoint.
+	Early hist.Histogram `json:"early_latency_ms,omitzero"`
+	Late  hist.Histogram `json:"late_latency_ms,omitzero"`
 }
 
 func (e *Endpoint) add(other Endpoint) {
 	e.Requests.Add(other.Requests)
 	e.Latency = hist.Merge(e.Latency, other.Latency)
+	e.Early, e.Late = hist.Merge(e.Early, other.Early), hist.Merge(e.Late, other.Late)
 	e.Errors = AddFailures(e.Errors, other.Errors)
 }
 
@@ -69,17 +75,20 @@ func MostStrained(endpoints []Endpoint, whole Objective) (worst *Endpoint) {
 
 // An endpointTally is one tally's part of an Endpoint.
 type endpointTally struct {
-	counts   Counts
-	latency  hist.Recorder
-	failures failures
+	counts      Counts
+	early, late hist.Recorder
+	failures    failures
 }
 
-func (e *endpointTally) record(o *outcome, one Counts) {
+func (e *endpointTally) record(o *outcome, one Counts, halfway mono.Time) {
 	one.Planned = 1
-	if e.counts.Add(one); o.cause == "" {
-		e.latency.Record(o.ended.Sub(o.due))
-	} else {
+	switch e.counts.Add(one); {
+	case o.cause != "":
 		e.failures.record(o)
+	case o.flow.due < halfway:
+		e.early.Record(o.ended.Sub(o.due))
+	default:
+		e.late.Record(o.ended.Sub(o.due))
 	}
 }
 
@@ -91,7 +100,8 @@ func (r *run) endpointResults() []Endpoint {
 		dropped += t.failures[CauseBacklog].Count
 		for i := range t.endpoints {
 			part := &t.endpoints[i]
-			endpoints[i].add(Endpoint{Requests: part.counts, Latency: part.latency.Histogram(), Errors: slices.Collect(maps.Values(part.failures))})
+			early, late := part.early.Histogram(), part.late.Histogram()
+			endpoints[i].add(Endpoint{Requests: part.counts, Latency: hist.Merge(early, late), Early: early, Late: late, Errors: slices.Collect(maps.Values(part.failures))})
 		}
 	}
 	// A backlog is dropped in bulk, so its flows are shared out by weight.

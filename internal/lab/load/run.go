@@ -90,7 +90,7 @@ func (r *run) execute(alarm *machine.Alarm, report func(Progress)) {
 	r.start = mono.Now()
 	r.end = r.start + mono.Time(r.plan.length())
 	for range min(runtime.GOMAXPROCS(0), maxTallies) {
-		r.tallies = append(r.tallies, &tally{start: r.start, endpoints: make([]endpointTally, len(r.endpoints))})
+		r.tallies = append(r.tallies, &tally{start: r.start, halfway: r.start.After(r.plan.length() / 2), endpoints: make([]endpointTally, len(r.endpoints))})
 	}
 	if r.plan.Open() {
 		r.dispatcher, r.fallenDue = newDispatcher(r), r.plan.schedule()

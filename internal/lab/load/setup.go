@@ -21,3 +21,11 @@ func (s *Setup) UnmarshalJSON(text []byte) error {
 	}
 	return nil
 }
+
+// RequestsPerFlow returns the mean number of steps in a flow. Without a scenario it is 1.
+func (s Setup) RequestsPerFlow() (mean float64) {
+	for _, flow := range s.Flows {
+		mean += flow.Share * float64(len(flow.Steps))
+	}
+	return max(mean, 1)
+}

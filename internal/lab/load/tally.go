@@ -44,7 +44,7 @@ type outcome struct {
 // A tally is where some of a run's workers record what happens. There are
 // about as many as cores, so that its lock is seldom contended.
 type tally struct {
-	start mono.Time
+	start, halfway mono.Time
 
 	mu sync.Mutex
 	// What ended in the present tick, and earlier ticks not yet collected.
@@ -181,7 +181,7 @@ func (t *tally) record(o *outcome) {
 		t.recordFlow(o, one)
 	}
 	if o.action != nil {
-		t.endpoints[o.action.Endpoint].record(o, one)
+		t.endpoints[o.action.Endpoint].record(o, one, t.halfway)
 	}
 }
 
