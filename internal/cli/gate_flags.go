@@ -56,6 +56,7 @@ func (f *gateFlags) load(cmd *cobra.Command, options load.Options, plan load.Pla
 	if err != nil {
 		return nil, refusal(err)
 	}
+	repeatEncoding(cmd, &options, earlier.Setup())
 	changed := cmd.Flags().Changed
 	if !slices.ContainsFunc([]string{"rate", "duration", "count", "connections", "poisson", "ramp-to", "stages", "streams", "idle", "shard"}, changed) {
 		own := plan
@@ -87,6 +88,7 @@ func (f *gateFlags) search(cmd *cobra.Command, options load.Options, search capa
 	if f.path == "" {
 		err = f.checkUnused(cmd)
 	} else if earlier, err = baseline.ReadSearch(f.path); err == nil {
+		repeatEncoding(cmd, &options, earlier.Setup())
 		repeatSearch(cmd.Flags().Changed, &search, earlier.Options())
 		err = earlier.CheckOptions(search)
 	}

@@ -3,6 +3,7 @@
 package baseline
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,12 +43,22 @@ func either(on bool, yes, no string) string {
 func checkTarget(path string, was, is load.Setup) error {
 	both := func(describe func(load.Setup) string) term { return term{describe(was), describe(is)} }
 	return firstDifference(path, "send the same requests, or save a new baseline",
+		both(describeFlows),
+		both(func(s load.Setup) string { return "with --accept-encoding " + cmp.Or(s.AcceptEncoding, "none") }),
 		both(func(s load.Setup) string { return "on " + s.Method + " " + pathAndQuery(s.URL) }),
 		both(func(s load.Setup) string { return "on " + format.Plural(int64(s.Targets), "target") }),
 		both(func(s load.Setup) string { return either(s.HTTP2, "with --http2", "without --http2") }),
 		both(func(s load.Setup) string { return either(s.NoKeepAlive, "with --no-keepalive", "with keep-alive") }),
 		both(func(s load.Setup) string { return "with --expect-status " + s.Expect }),
 	)
+}
+
+func describeFlows(s load.Setup) string {
+	var flows []string
+	for _, flow := range s.Flows {
+		flows = append(flows, fmt.Sprintf("%s (%s: %s)", flow.Name, format.Percent(flow.Share), strings.Join(flow.Steps, ", ")))
+	}
+	return either(len(flows) > 0, "on the flows "+strings.Join(flows, ", "), "without --scenario")
 }
 
 // pathAndQuery takes a URL that may hold placeholders, which net/url would escape.

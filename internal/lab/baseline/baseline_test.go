@@ -97,6 +97,10 @@ func TestJudgesALoadRun(t *testing.T) {
 			before.Goodput, r.Goodput, r.Plan = 200, 100, load.Plan{}
 		},
 		"done Against the baseline the answer is unclear: errors": func(_, r *load.Result) { r.Requests.OK -= 2 },
+		"missed Worse than the baseline: p50 of checkout went from 20 ms to 30 ms": func(before, r *load.Result) {
+			before.Endpoints = []load.Endpoint{{Name: "list", Latency: before.Latency}, {Name: "checkout", Latency: steady.run(0, 4, 5, 1).Latency}}
+			r.Endpoints = []load.Endpoint{{Name: "list", Latency: r.Latency}, {Name: "checkout", Latency: steady.run(0, 4, 5, 1.5).Latency}}
+		},
 		"missed No worse": func(_, r *load.Result) { r.Status = result.Missed },
 		"invalid Not compared with the baseline, as the run was interrupted": func(_, r *load.Result) { r.Interrupted = true },
 	} {

@@ -46,6 +46,9 @@ func (b *Load) Plan() load.Plan {
 	return plan
 }
 
+// Setup returns what the baseline sent.
+func (b *Load) Setup() load.Setup { return b.earlier.Setup }
+
 // CheckTarget refuses requests other than the baseline's.
 func (b *Load) CheckTarget(setup load.Setup) error {
 	return checkTarget(b.path, b.earlier.Setup, setup)
@@ -99,7 +102,7 @@ func (b *Load) Judge(r *load.Result, tolerance float64) {
 		return
 	}
 	runs := pairOf(b.earlier, r)
-	measures := []result.Measure{errorShare(b.earlier.Requests, r.Requests, tolerance)}
+	measures := []result.Measure{errorShare(b.earlier.Requests, r.Requests, samplingZ, tolerance)}
 	// In an open loop the goodput is the rate, less the errors.
 	if !r.Plan.Open() && r.Goodput > 0 && b.earlier.Goodput > 0 {
 		measures = append(measures, runs.goodput(tolerance))
@@ -112,7 +115,15 @@ func (b *Load) Judge(r *load.Result, tolerance float64) {
 	if unclear := having(result.Unclear, typical); len(unclear) == len(typical) {
 		doubts = append(doubts, unclear...)
 	}
-	measures = slices.Concat(measures, typical, runs.latencies(tolerance, p90, p99))
+	endpoints := runs.endpoints(tolerance)
+	for _, m := range having(result.Unclear, endpoints) {
+		// A rare endpoint is seldom certain, so it casts doubt only if it looks worse.
+		if m.Unit == result.Milliseconds && m.Change.Value > tolerance {
+			doubts = append(doubts, m)
+		}
+	}
+	// Endpoints come first, so that the verdict names the one at fault.
+	measures = slices.Concat(endpoints, measures, typical, runs.latencies(tolerance, p90, p99))
 
 	conclude(&r.Header, &result.Gate{BaselineStarted: b.earlier.Started, Tolerance: tolerance, Measures: measures}, doubts)
 	if r.Gate.Outcome == result.Unclear {
@@ -125,14 +136,14 @@ const leastErrorRise = 0.001
 
 // errorShare compares two proportions by Agresti and Caffo's interval, which
 // holds also when a run has no errors.
-func errorShare(before, after load.Counts, tolerance float64) result.Measure {
+func errorShare(before, after load.Counts, z, tolerance float64) result.Measure {
 	variance := func(c load.Counts) float64 {
 		n := float64(c.Planned + 2)
 		share := float64(c.Planned-c.OK+1) / n
 		return share * (1 - share) / n
 	}
 	m := result.Measure{Name: "errors", Unit: result.Share, Before: before.ErrorShare(), After: after.ErrorShare()}
-	rise, reach := m.After-m.Before, samplingZ*math.Sqrt(variance(before)+variance(after))
+	rise, reach := m.After-m.Before, z*math.Sqrt(variance(before)+variance(after))
 	allowed := max(leastErrorRise, tolerance*m.Before)
 	m = judged(m, estimate.Interval{Value: rise, Low: rise - reach, High: rise + reach}.Within(-m.Before, 1-m.Before), allowed)
 	if m.Outcome == result.Unclear && rise <= allowed {

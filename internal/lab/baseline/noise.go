@@ -45,26 +45,26 @@ func (s statistic) knownFrom(h hist.Histogram) bool {
 func logOf(d time.Duration) float64 { return math.Log(float64(max(d, time.Microsecond))) }
 
 // reach returns how far below and above its logarithm the true one may lie.
-func (s statistic) reach(h hist.Histogram) (down, up float64) {
+func (s statistic) reach(h hist.Histogram, z float64) (down, up float64) {
 	n, value := float64(h.Count()), s.Of(h)
 	if s.Percentile == 0 {
 		var squares float64
 		for upTo, count := range h.Buckets() {
 			squares += float64(count) * math.Pow(float64(upTo)/float64(max(value, time.Microsecond))-1, 2)
 		}
-		both := samplingZ * math.Sqrt(squares) / n
+		both := z * math.Sqrt(squares) / n
 		return both, both
 	}
 	// Ranks bound a percentile whatever the distribution, a mix included.
 	q := s.Percentile / 100
-	ranks := samplingZ * math.Sqrt(q*(1-q)/n)
+	ranks := z * math.Sqrt(q*(1-q)/n)
 	return logOf(value) - logOf(h.Quantile(max(q-ranks, 0))), logOf(h.Quantile(min(q+ranks, 1))) - logOf(value)
 }
 
 // sampled returns the change between two sets of independent replies.
-func (s statistic) sampled(before, after hist.Histogram) estimate.Interval {
-	downBefore, upBefore := s.reach(before)
-	downAfter, upAfter := s.reach(after)
+func (s statistic) sampled(before, after hist.Histogram, z float64) estimate.Interval {
+	downBefore, upBefore := s.reach(before, z)
+	downAfter, upAfter := s.reach(after, z)
 	change := logOf(s.Of(after)) - logOf(s.Of(before))
 	jitter := logOf(s.Of(before)+s.jitter) - logOf(s.Of(before))
 	return estimate.Interval{
@@ -145,7 +145,7 @@ func (p pair) latencies(tolerance float64, statistics ...statistic) (measures []
 	for _, s := range statistics {
 		if s.knownFrom(before) && s.knownFrom(after) {
 			sliced := p.sliced(func(part slice) float64 { return logOf(s.Of(part.latency)) })
-			measures = append(measures, judged(s.measure(before, after), relative(covering(s.sampled(before, after), sliced)), tolerance))
+			measures = append(measures, judged(s.measure(before, after), relative(covering(s.sampled(before, after, samplingZ), sliced)), tolerance))
 		}
 	}
 	return measures
@@ -154,7 +154,7 @@ func (p pair) latencies(tolerance float64, statistics ...statistic) (measures []
 // goodput is for a closed loop, where it is the inverse of the mean latency and as noisy.
 func (p pair) goodput(tolerance float64) result.Measure {
 	m := result.Measure{Name: "goodput", Unit: result.PerSecond, Before: p.before.Goodput, After: p.after.Goodput}
-	latency := mean.sampled(p.before.Latency, p.after.Latency)
+	latency := mean.sampled(p.before.Latency, p.after.Latency, samplingZ)
 	value, reach := math.Log(m.After/m.Before), latency.High-latency.Value
 	change := estimate.Interval{Value: value, Low: value - reach, High: value + reach}
 	return judged(m, relative(covering(change, p.sliced(func(part slice) float64 { return math.Log(part.goodput) }))), tolerance)

@@ -40,6 +40,9 @@ func (b *Search) Options() capacity.Options {
 	return options
 }
 
+// Setup returns what the baseline sent.
+func (b *Search) Setup() load.Setup { return b.earlier.Setup }
+
 // CheckTarget refuses requests other than the baseline's.
 func (b *Search) CheckTarget(setup load.Setup) error {
 	return checkTarget(b.path, b.earlier.Setup, setup)

@@ -16,6 +16,7 @@ var runs = flag.Int("runs", 10, "searches for each case of TestAccuracy")
 
 // With -v and more -runs, this prints the figures in docs/capacity.md.
 func TestAccuracy(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		model queuetest.Model
 		p99   time.Duration

@@ -3,6 +3,7 @@ package capacity
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"example.com/plateau/internal/format"
@@ -29,7 +30,7 @@ func (s *search) conclude() *Result {
 		if k := r.Upturn(0.99); k != nil {
 			r.Knee = &Knee{Rate: k.X, Low: k.Low, High: k.High, P99: k.Y}
 		}
-		r.Sizing = &Sizing{Safe: concurrency(s.steps, r.Capacity.Safe), Capacity: concurrency(s.steps, r.Capacity.Rate)}
+		r.Sizing = &Sizing{Safe: s.concurrency(r.Capacity.Safe), Capacity: s.concurrency(r.Capacity.Rate)}
 	}
 	switch {
 	case s.outcome == NeverMet && !s.options.Objective.IsZero():
@@ -49,7 +50,7 @@ func (s *search) capacity() *Capacity {
 	}
 	rate := s.evidence[edge-1].rate
 	low, high := s.evidence.interval()
-	c := &Capacity{Rate: rate, Low: low, Safe: rate * s.options.Margin, LowerBound: s.outcome != Found}
+	c := &Capacity{Rate: rate, Low: low, Safe: rate * s.options.Margin, LowerBound: s.outcome != Found, LimitedBy: s.evidence.limitedBy()}
 	if s.outcome == Found {
 		c.Low = rounded(low / (1 + s.overshootMargin()))
 	}
@@ -72,10 +73,10 @@ func (s *search) overshootMargin() float64 {
 }
 
 // concurrency applies Little's law, with the latency of the nearest rate tried.
-func concurrency(steps []Step, rate float64) Concurrency {
+func (s *search) concurrency(rate float64) Concurrency {
 	var nearest hist.Histogram
 	least := math.Inf(1)
-	for _, step := range steps {
+	for _, step := range s.steps {
 		if !step.Counts() || step.Latency.Count() == 0 {
 			continue
 		}
@@ -85,7 +86,7 @@ func concurrency(steps []Step, rate float64) Concurrency {
 			nearest = hist.Merge(nearest, step.Latency)
 		}
 	}
-	inFlight := rate * nearest.Mean().Seconds()
+	inFlight := rate * s.setup.RequestsPerFlow() * nearest.Mean().Seconds()
 	return Concurrency{
 		Rate: rate, MeanLatency: format.InMillis(nearest.Mean()), InFlight: inFlight,
 		Pool: int(math.Ceil(inFlight + 3*math.Sqrt(inFlight))),
@@ -97,11 +98,22 @@ func (s *search) verdict(r *Result) string {
 	if len(s.steps) > 0 {
 		last = s.steps[len(s.steps)-1]
 	}
+	rate, objective := format.Rate, Describe(r.Objective)
+	if s.setup.Scenario != "" {
+		rate = func(flows float64) string { return format.Number(flows) + " flows/s" }
+	}
+	if slices.ContainsFunc(last.Endpoints, func(e load.Endpoint) bool { return !e.Objective.IsZero() }) {
+		objective += ", and each endpoint within its own objective"
+	}
 	switch s.outcome {
 	case Found:
 		c := r.Capacity
-		return fmt.Sprintf("Capacity is %s (%s to %s) with %s; plan for %s.",
-			format.Rate(c.Rate), format.Number(c.Low), format.Number(*c.High), Describe(r.Objective), format.Rate(c.Safe))
+		verdict := fmt.Sprintf("Capacity is %s (%s to %s) with %s; plan for %s.",
+			rate(c.Rate), format.Number(c.Low), format.Number(*c.High), objective, rate(c.Safe))
+		if c.LimitedBy != "" {
+			verdict += " The first endpoint to give way is " + c.LimitedBy + "."
+		}
+		return verdict
 	case NeverMet:
 		lightest := s.evidence[0].worst()
 		return fmt.Sprintf("No rate met the objective: even at %s, %s.", format.Rate(lightest.Rate), lightest.Reason)
@@ -123,7 +135,7 @@ func (s *search) verdict(r *Result) string {
 	if r.Capacity == nil {
 		return fmt.Sprintf("Capacity was not measured: %s before any rate had met the objective.", why)
 	}
-	return fmt.Sprintf("Capacity is at least %s with %s; this is a lower bound, as %s.", format.Rate(r.Capacity.Rate), Describe(r.Objective), why)
+	return fmt.Sprintf("Capacity is at least %s with %s; this is a lower bound, as %s.", rate(r.Capacity.Rate), objective, why)
 }
 
 func (s *search) warn(r *Result) {

@@ -7,6 +7,7 @@ import (
 
 	"example.com/plateau/internal/format"
 	"example.com/plateau/internal/lab/fit"
+	"example.com/plateau/internal/lab/load"
 )
 
 // Curve returns one step for each rate that was measured, lowest first. Of a
@@ -25,6 +26,17 @@ func (r *Result) Curve() (curve []Step) {
 		curve, steps = append(curve, steps[repeats/2]), steps[repeats:]
 	}
 	return curve
+}
+
+// Endpoints returns a scenario's endpoints over all the steps at the capacity.
+func (r *Result) Endpoints() (all []load.Endpoint) {
+	for _, step := range r.measured() {
+		if r.Capacity != nil && step.Rate == r.Capacity.Rate {
+			all = load.AddEndpoints(all, step.Endpoints)
+		}
+	}
+	load.JudgeEndpoints(all)
+	return all
 }
 
 func (r *Result) measured() []Step {

@@ -93,6 +93,23 @@ func (e evidence) metAboveSlightMiss() *level {
 	return nil
 }
 
+// limitedBy returns the endpoint that made the most steps above the edge miss.
+// Of equals it is the one that got there at the lowest rate.
+func (e evidence) limitedBy() (name string) {
+	misses := map[string]int{}
+	for _, level := range e[e.edge():] {
+		for _, step := range level.steps {
+			if step.LimitedBy == "" {
+				continue
+			}
+			if misses[step.LimitedBy]++; misses[step.LimitedBy] > misses[name] {
+				name = step.LimitedBy
+			}
+		}
+	}
+	return name
+}
+
 // interval bounds the edge by a Bayesian bootstrap: it finds the edge again
 // under many random weightings of the steps, and keeps the middle 95%.
 func (e evidence) interval() (low, high float64) {

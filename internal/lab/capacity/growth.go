@@ -33,15 +33,35 @@ func queueGrowth(timeline []load.Second, seconds float64, unloaded hist.Histogra
 	}
 	_, early := load.SumSeconds(timeline[from : from+half])
 	_, late := load.SumSeconds(timeline[to-half : to])
-	if early.Count() == 0 || late.Count() == 0 {
-		return 0
-	}
-	apart := to - from - half
-	seen := func(time.Duration) float64 { return 1 }
+	seen := always
 	if from == 0 {
 		// The early seconds lack the slow replies of a second before them. The late
 		// ones are thinned to match, or a wide spread would pass for a rise.
 		seen = func(latency time.Duration) float64 { return 1 - min(latency, slowService).Seconds()/float64(half) }
+	}
+	return growth(early, late, float64(to-from-half), seen)
+}
+
+// endpointGrowth returns the endpoint whose latency rose fastest, if any did. The
+// queue at one pool may hold too few of all requests to show among them.
+func endpointGrowth(run *load.Result) (name string, fastest time.Duration) {
+	if run.Seconds < 2 {
+		return "", 0
+	}
+	for _, e := range run.Endpoints {
+		if rise := growth(e.Early, e.Late, run.Seconds/2, always); rise > fastest {
+			name, fastest = e.Name, rise
+		}
+	}
+	return name, fastest
+}
+
+func always(time.Duration) float64 { return 1 }
+
+// growth is the rise each second between replies that were so many seconds apart.
+func growth(early, late hist.Histogram, apart float64, seen func(time.Duration) float64) time.Duration {
+	if early.Count() == 0 || late.Count() == 0 {
+		return 0
 	}
 	slowerBy := shareSlower(early, late, seen)
 	n, m := float64(early.Count()), float64(late.Count())
@@ -49,13 +69,13 @@ func queueGrowth(timeline []load.Second, seconds float64, unloaded hist.Histogra
 	// Neighbours in a queue are not independent, so three standard errors will do
 	// only where nearly every pair agrees.
 	clearly := 0.5 + max(3*standardError, min(4.5*standardError, 0.4))
-	if slowerBy(time.Duration(leastGrowth*float64(apart)*float64(time.Second))) <= clearly {
+	if slowerBy(time.Duration(leastGrowth*apart*float64(time.Second))) <= clearly {
 		return 0
 	}
 	// The rise is the median difference of all pairs (Hodges-Lehmann).
 	const grain = 100 * time.Microsecond
 	rise := sort.Search(int(late.Max()/grain), func(i int) bool { return slowerBy(time.Duration(i)*grain) <= 0.5 })
-	return time.Duration(rise) * grain / time.Duration(apart)
+	return time.Duration(float64(rise) * float64(grain) / apart)
 }
 
 // shareSlower returns a function that gives the share of all pairs of replies in

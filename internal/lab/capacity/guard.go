@@ -8,7 +8,9 @@ import (
 
 // A guard watches one step as it runs, and says when to back off.
 type guard struct {
-	plan      load.Plan
+	// rate is requests a second, which a scenario makes more than its plan's.
+	rate      float64
+	length    time.Duration
 	objective load.Objective
 	timeline  []load.Second
 }
@@ -23,7 +25,7 @@ const (
 // backOff reports whether the target is failing, or the step is lost so badly
 // that the rest of it would teach nothing.
 func (g *guard) backOff(now load.Progress) bool {
-	if now.Elapsed >= g.plan.Duration {
+	if now.Elapsed >= g.length {
 		return false // nothing is left to send
 	}
 	if now.Second != nil {
@@ -40,7 +42,7 @@ func (g *guard) backOff(now load.Progress) bool {
 		limit, allowed := tolerance(bound)
 		// A target that hangs sends nothing to time. But requests under way
 		// beyond twice those due within the limit must be overdue already.
-		overdue := max(int64(float64(now.InFlight)-2*g.plan.Rate*limit.Seconds()), 0)
+		overdue := max(int64(float64(now.InFlight)-2*g.rate*limit.Seconds()), 0)
 		// Replies a little over the limit do no harm, and show the curve's bend.
 		if g.lost(countOver(now.Latency, 2*limit)+overdue, allowed) ||
 			(now.Second != nil && g.failing(countOver(now.Second.Latency, limit)+overdue, allowed)) {
@@ -53,13 +55,13 @@ func (g *guard) backOff(now load.Progress) bool {
 // lost reports whether so many bad requests are all that a step can be
 // charged for.
 func (g *guard) lost(bad int64, allowed float64) bool {
-	planned := requestsIn(g.plan)
+	planned := g.rate * g.length.Seconds()
 	return bad >= leastHarm && float64(bad) > maxBurn(planned)*allowed*planned
 }
 
 // failing reports whether so many bad requests are most of one second's.
 func (g *guard) failing(bad int64, allowed float64) bool {
-	return bad >= leastHarm && float64(bad) > g.plan.Rate*(1+allowed)/2
+	return bad >= leastHarm && float64(bad) > g.rate*(1+allowed)/2
 }
 
 // tolerance returns a latency, and the share of replies that a bound lets be
@@ -70,5 +72,3 @@ func tolerance(bound load.Bound) (time.Duration, float64) {
 	}
 	return bound.Limit, allowance(bound)
 }
-
-func requestsIn(plan load.Plan) float64 { return plan.Rate * plan.Duration.Seconds() }

@@ -37,20 +37,36 @@ type judged struct {
 // had, or would have had without backing off.
 func judge(step Step, planned float64, run *load.Result, objective load.Objective, unloaded hist.Histogram) judged {
 	j := judged{Step: step}
-	checks, met := objective.Judge(run.Requests, run.Latency)
-	growth := queueGrowth(run.Timeline, run.Seconds, unloaded)
+	checks, _ := objective.Judge(run.Requests, run.Latency)
+	// A step's plan has no objective, so the run's checks are those of its endpoints.
+	checks = append(run.AllChecks(), checks...)
+	met := !slices.ContainsFunc(checks, func(c load.Check) bool { return !c.Met })
+	queued, growth := endpointGrowth(run)
+	growth = max(growth, queueGrowth(run.Timeline, run.Seconds, unloaded))
 	j.overloaded = growth > 0 || step.BackedOff
 	j.Met = met && !j.overloaded && run.Requests.OK > 0
+	spent, bad := burn(run.Requests, run.Latency, objective), badRequests(run.Requests, run.Latency, objective)
+	for _, e := range run.Endpoints {
+		if !e.Objective.IsZero() {
+			spent, bad = max(spent, burn(e.Requests, e.Latency, e.Objective)), max(bad, badRequests(e.Requests, e.Latency, e.Objective))
+		}
+	}
 	j.burn = maxBurn(planned)
 	if !j.overloaded && run.Requests.OK > 0 {
-		j.burn = min(j.burn, burn(run, objective))
+		j.burn = min(j.burn, spent)
 	}
 	const stray = 3
-	j.slight = !j.overloaded && badRequests(run, objective) <= min(stray, run.Requests.Planned/6)
+	j.slight = !j.overloaded && bad <= min(stray, run.Requests.Planned/6)
+	if !j.Met {
+		j.LimitedBy = queued
+		if strained := load.MostStrained(run.Endpoints, objective); queued == "" && strained != nil {
+			j.LimitedBy = strained.Name
+		}
+	}
 
 	missed := slices.DeleteFunc(checks, func(c load.Check) bool { return c.Met || c.Measured == nil })
 	errorsMissed := len(missed) > 0 && missed[len(missed)-1].Name == "errors"
-	j.onlyErrors = errorsMissed && len(missed) == 1 && growth == 0
+	j.onlyErrors = errorsMissed && growth == 0 && !slices.ContainsFunc(missed, func(c load.Check) bool { return c.Name != "errors" })
 	j.rateLimited = errorsMissed && mostlyStatus(run, http.StatusTooManyRequests)
 	j.unauthorized = errorsMissed && mostlyStatus(run, http.StatusUnauthorized, http.StatusForbidden)
 	switch {
@@ -62,6 +78,8 @@ func judge(step Step, planned float64, run *load.Result, objective load.Objectiv
 		}
 	case len(missed) > 0:
 		j.Reason = missed[0].String()
+	case queued != "":
+		j.Reason = fmt.Sprintf("a queue was building at %s: latency rose by %s a second", queued, format.Duration(growth))
 	case growth > 0:
 		j.Reason = fmt.Sprintf("a queue was building: latency rose by %s a second", format.Duration(growth))
 	default:
@@ -71,33 +89,33 @@ func judge(step Step, planned float64, run *load.Result, objective load.Objectiv
 	// Latency runs from the due time, so a generator that was late can spoil
 	// a step but cannot make it look good, as long as the load all went out.
 	const lateFinish = 0.1 // seconds
-	delivered := run.Requests.Unsent == 0 && run.Goodput*(run.Seconds+lateFinish) >= float64(run.Requests.OK)
+	delivered := run.Requests.Unsent == 0 && run.Goodput*(run.Seconds+lateFinish) >= float64(run.Paced().OK)
 	if run.Generator.Limit != "" && (!j.Met || !delivered) {
 		j.Met, j.Limit, j.Reason = false, run.Generator.Limit, run.Generator.Reason
 	}
 	return j
 }
 
-func burn(run *load.Result, objective load.Objective) float64 {
-	worst := used(run.Requests.ErrorShare(), objective.Errors)
+func burn(requests load.Counts, latency hist.Histogram, objective load.Objective) float64 {
+	worst := used(requests.ErrorShare(), objective.Errors)
 	for _, bound := range objective.Latency {
 		if bound.Percentile == 0 {
-			worst = max(worst, used(run.Latency.Mean().Seconds(), bound.Limit.Seconds()))
+			worst = max(worst, used(latency.Mean().Seconds(), bound.Limit.Seconds()))
 			continue
 		}
-		over := float64(countOver(run.Latency, bound.Limit)) / float64(run.Latency.Count())
+		over := float64(countOver(latency, bound.Limit)) / float64(max(latency.Count(), 1))
 		worst = max(worst, used(over, allowance(bound)))
 	}
 	return worst
 }
 
 // badRequests counts the errors, and the replies over the tightest limit.
-func badRequests(run *load.Result, objective load.Objective) int64 {
+func badRequests(requests load.Counts, latency hist.Histogram, objective load.Objective) int64 {
 	var slow int64
 	for _, bound := range objective.Latency {
-		slow = max(slow, countOver(run.Latency, bound.Limit))
+		slow = max(slow, countOver(latency, bound.Limit))
 	}
-	return slow + run.Requests.Errors()
+	return slow + requests.Errors()
 }
 
 // allowance is the share of replies that may be over a percentile's limit.

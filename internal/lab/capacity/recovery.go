@@ -1,9 +1,11 @@
 package capacity
 
 import (
+	"math"
 	"time"
 
 	"example.com/plateau/internal/lab/load"
+	"example.com/plateau/internal/lab/load/hist"
 )
 
 // A recovery waits for a target to work off what a failed step left behind,
@@ -17,6 +19,7 @@ type recovery struct {
 
 const (
 	probeRequests = 3
+	maxProbeFlows = 20
 	firstPause    = 100 * time.Millisecond
 	// pauseDoublings takes the pause between probes to 3.2 s.
 	pauseDoublings = 5
@@ -25,10 +28,14 @@ const (
 	probesToSettle = 4
 )
 
-func (r *recovery) probe(options Options) Trial {
+func (r *recovery) probe(options Options, setup load.Setup) Trial {
 	trial := Trial{Phase: Recover, Plan: load.Plan{Rate: baselineRate, Count: 1, Connections: options.Connections}}
 	if r.calm != nil {
 		trial.Plan.Rate, trial.Plan.Count = r.calm.Rate, probeRequests
+		for _, flow := range setup.Flows {
+			// The queue may be where only a rare flow goes.
+			trial.Plan.Count = max(trial.Plan.Count, int64(min(math.Ceil(1/flow.Share), maxProbeFlows)))
+		}
 	}
 	if r.probes > 0 {
 		trial.Pause = firstPause << min(r.probes-1, pauseDoublings)
@@ -46,9 +53,17 @@ func (r *recovery) over(probe *load.Result, objective load.Objective) bool {
 	if probe.Requests.OK == 0 || probe.Requests.ErrorShare() > objective.Errors {
 		return false
 	}
-	if probe.Latency.Quantile(0.5) <= r.calm.Latency.Quantile(0.9)*3/2+5*time.Millisecond {
+	quick := asQuick(probe.Latency, r.calm.Latency)
+	for i, calm := range r.calm.Endpoints {
+		quick = quick && (calm.Latency.Count() == 0 || asQuick(probe.Endpoints[i].Latency, calm.Latency))
+	}
+	if quick {
 		return true
 	}
 	_, met := objective.Judge(probe.Requests, probe.Latency)
 	return met && r.probes >= probesToSettle
+}
+
+func asQuick(probe, calm hist.Histogram) bool {
+	return probe.Quantile(0.5) <= calm.Quantile(0.9)*3/2+5*time.Millisecond
 }

@@ -53,7 +53,7 @@ const (
 	GeneratorLimited  Outcome = "generator_limited"
 )
 
-// Capacity is the answer, in requests a second.
+// Capacity is the answer, in requests a second, or with a scenario in flows.
 type Capacity struct {
 	// Rate is the highest rate tried that met the objective, repeats pooled.
 	Rate float64 `json:"rate"`
@@ -65,6 +65,8 @@ type Capacity struct {
 	Safe float64 `json:"safe"`
 	// LowerBound means that the search stopped before it had found the edge.
 	LowerBound bool `json:"lower_bound"`
+	// LimitedBy is the endpoint of a scenario that gave way first above Rate.
+	LimitedBy string `json:"limited_by,omitempty"`
 }
 
 // A Knee is the rate at which the 99th percentile turns upwards.
@@ -85,7 +87,7 @@ type Sizing struct {
 // Concurrency is how many requests are under way at one rate.
 type Concurrency struct {
 	Rate float64 `json:"rate"`
-	// MeanLatency is in milliseconds, and InFlight is Rate times that.
+	// MeanLatency is in milliseconds, and InFlight is requests a second times that.
 	MeanLatency float64 `json:"mean_latency_ms"`
 	InFlight    float64 `json:"in_flight"`
 	// Pool is how many HTTP/1.1 connections or threads callers need in all:
@@ -121,6 +123,9 @@ type Step struct {
 	Goodput  float64        `json:"goodput"`
 	Latency  hist.Histogram `json:"latency_ms"`
 	Errors   []load.Failure `json:"errors,omitempty"`
+	// Endpoints are a scenario's, and LimitedBy the one that made the step miss.
+	Endpoints []load.Endpoint `json:"endpoints,omitempty"`
+	LimitedBy string          `json:"limited_by,omitempty"`
 
 	// Met means that the objective held and no queue was building. Otherwise
 	// Reason says what went wrong.

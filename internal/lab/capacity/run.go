@@ -35,18 +35,17 @@ func Run(ctx context.Context, generator Generator, options Options, progress Pro
 	ctx, cancel := context.WithTimeoutCause(ctx, s.options.MaxTime, errMaxTime)
 	defer cancel()
 
-	var setup load.Setup
 	for {
 		trial, ok := s.next(time.Since(started))
 		if !ok || !mono.Sleep(ctx, trial.Pause) {
 			break
 		}
 		began := time.Since(started)
-		run, err := send(ctx, generator, trial, s.standard(), progress)
+		run, err := s.send(ctx, generator, trial, progress)
 		if err != nil {
 			return nil, err
 		}
-		if setup = run.Setup; ctx.Err() != nil {
+		if s.setup = run.Setup; ctx.Err() != nil {
 			break // half a step says nothing of its rate
 		}
 		s.record(trial, run, began, time.Since(started))
@@ -60,18 +59,18 @@ func Run(ctx context.Context, generator Generator, options Options, progress Pro
 	s.stop(Interrupted)
 
 	found := s.conclude()
-	found.Setup, found.Started, found.Seconds = setup, started, time.Since(started).Seconds()
+	found.Setup, found.Started, found.Seconds = s.setup, started, time.Since(started).Seconds()
 	return found, nil
 }
 
 // send runs one trial under a guard.
-func send(ctx context.Context, generator Generator, trial Trial, objective load.Objective, progress Progress) (*load.Result, error) {
+func (s *search) send(ctx context.Context, generator Generator, trial Trial, progress Progress) (*load.Result, error) {
 	ctx, backOff := context.WithCancel(ctx)
 	defer backOff()
-	guard := guard{plan: trial.Plan, objective: objective}
+	guard := guard{rate: trial.Plan.Rate * s.setup.RequestsPerFlow(), length: trial.Plan.Duration, objective: s.standard()}
 	if trial.Phase == WarmUp {
 		// A cold target is expected to be slow, but not to fail.
-		guard.objective = load.NewObjective(objective.Errors)
+		guard.objective = load.NewObjective(guard.objective.Errors)
 	}
 	return generator.Run(ctx, trial.Plan, func(now load.Progress) {
 		if guard.backOff(now) {

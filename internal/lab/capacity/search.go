@@ -38,6 +38,7 @@ type Trial struct {
 type search struct {
 	options   Options
 	objective load.Objective // zero until derived, if the user gave none
+	setup     load.Setup
 	steps     []Step
 	evidence  evidence
 	repeats   int
@@ -91,7 +92,7 @@ func (s *search) choose(now time.Duration) (Trial, bool) {
 			s.stop(NotRecovered)
 			return Trial{}, false
 		}
-		return s.recovery.probe(s.options), true
+		return s.recovery.probe(s.options, s.setup), true
 	}
 
 	phase, rate, outcome := s.nextRate()
@@ -230,13 +231,18 @@ func (s *search) judge(trial Trial, run *load.Result, began time.Duration) judge
 	step := Step{
 		Phase: trial.Phase, Rate: trial.Plan.Rate, At: began.Seconds(), Seconds: run.Seconds,
 		Requests: run.Requests, Goodput: run.Goodput, Latency: run.Latency, Errors: run.Errors,
-		BackedOff: run.Interrupted,
+		Endpoints: run.Endpoints, BackedOff: run.Interrupted,
+	}
+	if s.objective.IsZero() && slices.ContainsFunc(run.Endpoints, func(e load.Endpoint) bool { return !e.Objective.IsZero() }) {
+		// The scenario says what is good enough, and a derived objective could overrule it.
+		s.objective = s.standard()
+		s.options.Objective = s.objective
 	}
 	unloaded := run.Latency
 	if s.calm != nil {
 		unloaded = s.calm.Latency
 	}
-	j := judge(step, requestsIn(trial.Plan), run, s.standard(), unloaded)
+	j := judge(step, trial.Plan.Rate*trial.Plan.Duration.Seconds()*s.setup.RequestsPerFlow(), run, s.standard(), unloaded)
 	if s.objective.IsZero() && j.Met && j.Counts() {
 		s.objective = derive(run.Latency)
 	}

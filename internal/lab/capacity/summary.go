@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"example.com/plateau/internal/format"
+	"example.com/plateau/internal/lab/load"
 	"example.com/plateau/internal/lab/load/hist"
 	"example.com/plateau/internal/lab/result"
 )
@@ -15,6 +16,9 @@ func (r *Result) WriteSummary(w io.Writer) {
 	line := func(label, format string, args ...any) { table.Add(label, fmt.Sprintf(format, args...)) }
 	if r.Setup.URL != "" {
 		line("target", "%s %s", r.Setup.Method, r.Setup.URL)
+	}
+	if r.Setup.Scenario != "" {
+		line("scenario", "%s; rates are of flows", r.Setup.Scenario)
 	}
 	if r.Unloaded.Count() > 0 {
 		line("unloaded", "%s", latencyText(r.Unloaded))
@@ -29,7 +33,12 @@ func (r *Result) WriteSummary(w io.Writer) {
 		}
 	}
 	line("search", "%d steps in %s", len(r.Steps), format.Seconds(r.Seconds))
-	result.WriteSummary(w, &r.Header, table)
+	var endpoints format.Table
+	if all := r.Endpoints(); len(all) > 0 {
+		endpoints = load.EndpointTable(all).WithoutEmptyColumns()
+		endpoints[0][0] = "at capacity"
+	}
+	result.WriteSummary(w, &r.Header, table, endpoints)
 }
 
 func (c Concurrency) String() string {

@@ -11,9 +11,9 @@ import (
 )
 
 func capacityView(r *capacity.Result) *view {
-	v := &view{Target: targetText(r.Setup), objective: r.Objective, stepped: true, method: searchMethod(r)}
+	v := &view{Target: targetText(r.Setup), objective: r.Objective, stepped: true, method: searchMethod(r), flows: r.Setup.Scenario != ""}
 	for i, step := range r.Steps {
-		v.timeline = append(v.timeline, stepSample(step))
+		v.timeline = append(v.timeline, stepSample(step, r.Setup))
 		// Between steps the target is left to recover.
 		const visiblePause = 0.1
 		if end := step.At + step.Seconds; i == len(r.Steps)-1 || r.Steps[i+1].At-end > visiblePause*r.Options.StepDuration.Seconds() {
@@ -24,11 +24,12 @@ func capacityView(r *capacity.Result) *view {
 		v.failures = load.AddFailures(v.failures, step.Errors)
 	}
 	for _, step := range r.Curve() {
-		v.curve = append(v.curve, stepSample(step))
+		v.curve = append(v.curve, stepSample(step, r.Setup))
 	}
 	if r.Capacity != nil {
 		v.Figures, v.marks = capacityFigures(r), capacityMarks(r)
 	}
+	v.showEndpoints("The table is of the steps at the capacity. Rates on this page are of flows.", r.Endpoints(), endpointChart(r, v.marks))
 	if r.Sizing != nil {
 		v.sections = append(v.sections, sizingSection(*r.Sizing))
 	}
@@ -38,10 +39,10 @@ func capacityView(r *capacity.Result) *view {
 	return v
 }
 
-func stepSample(step capacity.Step) sample {
+func stepSample(step capacity.Step, setup load.Setup) sample {
 	return sample{
 		second: step.At, offered: step.Rate, goodput: step.Goodput, latency: step.Latency,
-		errors: step.Rate * step.Requests.ErrorShare(),
+		errors: step.Rate * setup.RequestsPerFlow() * step.Requests.ErrorShare(),
 	}
 }
 
@@ -50,6 +51,9 @@ func capacityFigures(r *capacity.Result) []figure {
 	answer := figure{"Capacity", "≥ " + format.Rate(c.Rate), "a lower bound"}
 	if !c.LowerBound && c.High != nil {
 		answer.Value, answer.Note = format.Rate(c.Rate), format.Number(c.Low)+" to "+format.Rate(*c.High)
+	}
+	if c.LimitedBy != "" {
+		answer.Note += ", limited by " + c.LimitedBy
 	}
 	knee := figure{"Knee", "No knee", "p99 showed no clear bend"}
 	if r.Knee != nil {

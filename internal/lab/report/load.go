@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -19,12 +20,14 @@ const (
 )
 
 func loadView(r *load.Result) *view {
-	return &view{
+	v := &view{
 		Target: targetText(r.Setup), Figures: loadFigures(r), joins: true, paced: r.Plan.Rate > 0, objective: r.Plan.Objective,
 		curve: loadCurve(r), timeline: loadTimeline(r), stepped: true, spread: r.Latency,
 		planned: r.Requests.Planned, failures: r.Errors,
-		sections: []section{timeSection(r)}, method: loadMethod(r),
+		sections: []section{timeSection(r)}, method: loadMethod(r), flows: r.Setup.Scenario != "",
 	}
+	v.showEndpoints("Rates on this page are of flows. Counts and latencies are of their requests.", r.Endpoints)
+	return v
 }
 
 func loadFigures(r *load.Result) []figure {
@@ -106,6 +109,11 @@ func loadTimeline(r *load.Result) (timeline []sample) {
 
 func sampleOf(seconds []load.Second, length float64) sample {
 	counts, latency := load.SumSeconds(seconds)
+	var flows load.Counts
+	for _, s := range seconds {
+		flows.Add(s.Flows)
+	}
+	counts = cmp.Or(flows, counts)
 	return sample{
 		second:  float64(seconds[0].Second),
 		offered: float64(counts.Planned) / length,
@@ -214,6 +222,9 @@ func arrivalsText(poisson bool) string {
 
 func targetText(setup load.Setup) string {
 	text := strings.TrimSpace(setup.Method + " " + setup.URL)
+	if setup.Scenario != "" {
+		return setup.Scenario + ", starting with " + text
+	}
 	if setup.Targets > 1 {
 		text += fmt.Sprintf(" and %d more", setup.Targets-1)
 	}
@@ -224,7 +235,10 @@ func requestFacts(setup load.Setup) []fact {
 	if setup.URL == "" {
 		return nil
 	}
-	facts := []fact{{"Target", targetText(setup)}}
+	facts := append([]fact{{"Target", targetText(setup)}}, flowFacts(setup)...)
+	if setup.AcceptEncoding != "" {
+		facts = append(facts, fact{"Header", "Accept-Encoding: " + setup.AcceptEncoding})
+	}
 	for _, header := range setup.Headers {
 		facts = append(facts, fact{"Header", header})
 	}

@@ -47,6 +47,7 @@ func layOut(verdict string, views []*view) *page {
 	}
 	p.add(ownSections(p.Views)...)
 	p.add(method)
+	p.countFlows()
 	return p
 }
 

@@ -25,6 +25,8 @@ type view struct {
 	// drawn as one with the curves of other runs.
 	curve []sample
 	joins bool
+	// flows means that its rates are of a scenario's flows.
+	flows bool
 	// paced means that the user chose its one rate.
 	paced bool
 	// marks are rates worth a line across the curve's charts.
@@ -47,7 +49,7 @@ type view struct {
 	method   []fact
 }
 
-// A sample is a stretch of load. Its rates are requests a second.
+// A sample is a stretch of load. Its rates are requests, or flows, a second.
 type sample struct {
 	second                   float64
 	offered, goodput, errors float64

@@ -135,7 +135,7 @@ func fromReadings(setup load.Setup, readings []reading, closed bool) fit.Data {
 	for _, r := range readings {
 		if closed {
 			data.Scaling = append(data.Scaling, fit.Point{X: r.level, Y: r.goodput})
-		} else if inFlight := r.goodput * r.latency.Mean().Seconds(); inFlight > 0 && r.requests.ErrorShare() <= load.DefaultErrors {
+		} else if inFlight := r.goodput * setup.RequestsPerFlow() * r.latency.Mean().Seconds(); inFlight > 0 && r.requests.ErrorShare() <= load.DefaultErrors {
 			data.Scaling = append(data.Scaling, fit.Point{X: inFlight, Y: r.goodput})
 		}
 		if r.latency.Count() > 0 {
