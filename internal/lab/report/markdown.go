@@ -80,7 +80,7 @@ func writeMarkdownTable(out *strings.Builder, t table) {
 
 var (
 	// plainWord is a word or a figure, with the punctuation of a sentence around it.
-	plainWord = regexp.MustCompile(`^\(?(\pL[\pL\pN']*|-{0,2}\pL+(-\pL+)*|p[\d.]+|[-+]?\d[\d,.]*(%|/s)?|[–≥=])?[).,;:]*$`)
+	plainWord = regexp.MustCompile(`^\(?(\pL[\pL\pN']*|-{0,2}\pL+(-\pL+)*|flows/s|p[\d.]+|[-+]?\d[\d,.]*(%|/s)?|[–≥=])?[).,;:]*$`)
 	// A code span cannot safely hold a backtick, or in a table a bar.
 	codeOrDelimiter = regexp.MustCompile("[^`|]+|.")
 )
@@ -94,12 +94,13 @@ func markdownText(text string) string {
 		if plainWord.MatchString(word) {
 			continue
 		}
-		words[i] = codeOrDelimiter.ReplaceAllStringFunc(word, func(part string) string {
+		bare := strings.TrimRight(word, ".,;")
+		words[i] = codeOrDelimiter.ReplaceAllStringFunc(bare, func(part string) string {
 			if part == "`" || part == "|" {
 				return fmt.Sprintf("&#%d;", part[0])
 			}
 			return "`" + part + "`"
-		})
+		}) + word[len(bare):]
 	}
 	return strings.Join(words, " ")
 }
