@@ -231,10 +231,12 @@ func (c *Conn) onGoAway(f *http2.Frame) {
 	if c.server != nil {
 		return
 	}
-	c.err = &ResetError{Code: f.Code(), Connection: true}
+	end := ResetError{Code: f.Code(), Connection: true, UsedUp: f.Code() == http2.NoError && f.Number() > 0}
+	excluded := end
+	c.err, excluded.Unprocessed = &end, true
 	for _, s := range slices.Backward(c.streams) {
 		if s.id > f.Number() {
-			s.fail(&ResetError{Code: f.Code(), Connection: true, Unprocessed: true})
+			s.fail(&excluded)
 		}
 	}
 	c.drain()

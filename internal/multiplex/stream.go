@@ -71,6 +71,8 @@ type ResetError struct {
 	// Connection says that it came as a GOAWAY, and Unprocessed that the GOAWAY
 	// excluded the stream.
 	Connection, Unprocessed bool
+	// UsedUp says that the GOAWAY reports no error, and follows streams that were served.
+	UsedUp bool
 }
 
 func (e *ResetError) Error() string {

@@ -51,6 +51,9 @@ type Error struct {
 	Unprocessed bool
 	// Reset says that the server ended this HTTP/2 stream, and not its connection.
 	Reset bool
+	// UsedUp says that the server retired an HTTP/2 connection in good order, after
+	// serving other requests on it.
+	UsedUp bool
 	// NeedsHTTP1 says that the server asked for the request to come over HTTP/1.1.
 	NeedsHTTP1 bool
 	// Err is the detail, if there is any.

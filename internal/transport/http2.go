@@ -109,6 +109,7 @@ func (s *http2Stream) explain(err error) *Error {
 	failure := s.x.classify(err)
 	if reset, ok := errors.AsType[*multiplex.ResetError](err); ok {
 		failure.Reset, failure.NeedsHTTP1 = !reset.Connection, reset.Code == http2.HTTP11Required
+		failure.UsedUp = reset.UsedUp
 		failure.Unprocessed = reset.Unprocessed || (failure.Reset && (reset.Code == http2.RefusedStream || failure.NeedsHTTP1))
 	}
 	if !s.MayHaveLeft() {

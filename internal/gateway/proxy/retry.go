@@ -10,8 +10,13 @@ import (
 	"example.com/plateau/internal/transport"
 )
 
-// maxReplays bounds the attempts that are repeated without counting as retries.
-const maxReplays = 4
+const (
+	// maxReplays bounds the attempts that are repeated without counting as retries.
+	maxReplays = 4
+	// maxReplaysIfUsedUp is for a server that takes only so many requests on a connection. If
+	// more than that are under way, one can be left out of several connections in a row.
+	maxReplaysIfUsedUp = 32
+)
 
 // attemptCounts are what a request's attempts have used up.
 type attemptCounts struct {
@@ -76,7 +81,7 @@ func (x *exchange) prepareRetry(server *upstream.Server, failure attemptFailure,
 		x.out.OnlyHTTP1 = true
 	case x.report.Unreachable && target.HasAnotherAddress(server, x.tried):
 		x.site.proxy.logRetry(&x.Record, failure.Error)
-	case allowed > 0 && failure.isRace() && used.replays < maxReplays:
+	case allowed > 0 && failure.isRace() && used.replays < failure.replayLimit():
 		used.replays++
 	// A request that reached no server added to no server's load.
 	case used.retries == allowed || (!failure.Unprocessed && !target.SpendRetry(x.Now)):
@@ -130,4 +135,11 @@ func (f attemptFailure) mayRetry() bool {
 // connection, or its GOAWAY. That does not count as a failure of the server.
 func (f attemptFailure) isRace() bool {
 	return f.Fault == transport.Broken && !f.answered && (f.Unprocessed || (f.reused && !f.Reset))
+}
+
+func (f attemptFailure) replayLimit() int {
+	if f.UsedUp && f.Unprocessed {
+		return maxReplaysIfUsedUp
+	}
+	return maxReplays
 }
