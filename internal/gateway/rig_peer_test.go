@@ -58,13 +58,12 @@ func startPeer(t *testing.T, speaks protocol, settings ...http2.Setting) (url st
 	first := make(chan *framePeer, 1)
 	var taken atomic.Bool
 	url = startScripted(t, speaks, func(w *wire) {
-		f := w.asServer()
 		if !taken.Swap(true) {
-			_ = f.WriteSettings(settings...) // as in Send
-			first <- newFramePeer(w, f)
+			first <- newFramePeer(w, w.asServer(settings...))
 			<-t.Context().Done()
 			return
 		}
+		f := w.asServer()
 		for frame := f.Next(); frame != nil; frame = f.Next() {
 			if headers, ok := frame.(*http2.MetaHeadersFrame); ok {
 				f.Headers(headers.StreamID, true, ":status: 200")

@@ -144,9 +144,9 @@ func (w *wire) asClient() *frames {
 }
 
 // asServer begins HTTP/2 on a connection from the gateway.
-func (w *wire) asServer() *frames {
+func (w *wire) asServer(settings ...http2.Setting) *frames {
 	_, _ = w.in.Discard(len(http2.ClientPreface)) // as in Send
-	return newFrames(w)
+	return newFrames(w, settings...)
 }
 
 // block encodes fields, each written as in "accept: */*".

@@ -62,6 +62,17 @@ func AppendRequest(b []byte, r *httpmsg.Request, secure bool) []byte {
 	return b
 }
 
+// ListSize returns at least what the head of r counts for against MaxHeaderListSize.
+func ListSize(r *httpmsg.Request) int {
+	// Each field counts for 32 bytes beside its text. AppendRequest adds up to seven.
+	const perField, added = 32, 7 * (32 + 24)
+	size := added + len(r.Method) + len(r.Target) + len(r.Host)
+	for i := range r.Fields {
+		size += perField + len(r.Fields[i].Name) + len(r.Fields[i].Value)
+	}
+	return size
+}
+
 // AppendResponse writes the field block of r. The caller vouches for its bytes.
 func AppendResponse(b []byte, r *httpmsg.Response) []byte {
 	if r.Status == 200 {

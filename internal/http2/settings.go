@@ -15,6 +15,7 @@ const (
 	MaxConcurrentStreams  = 3
 	InitialWindowSize     = 4
 	maxFrameSize          = 5
+	MaxHeaderListSize     = 6
 	EnableConnectProtocol = 8
 )
 

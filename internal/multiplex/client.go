@@ -3,6 +3,7 @@ package multiplex
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 
 	"example.com/plateau/internal/http2"
@@ -25,7 +26,7 @@ func NewClient(ctx context.Context, w *wire.Conn, timeouts Timeouts, window int)
 	defer context.AfterFunc(ctx, c.Close)()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.maxStreams = maxClientStreams
+	c.maxStreams, c.maxListSize = maxClientStreams, math.MaxInt32
 	c.out = append(c.reserve(0), http2.Preface...)
 	c.greet(http2.Setting{ID: http2.EnablePush})
 	w.Socket.Run((*reader)(c))
@@ -62,6 +63,8 @@ type Status struct {
 	// Ended says that it takes no more streams.
 	Ended             bool
 	InUse, MaxStreams int
+	// MaxListSize is the largest head that the server says it takes, as http2.ListSize counts.
+	MaxListSize int
 	// TakesUpgrades says that the server allows the extended CONNECT of RFC 8441.
 	TakesUpgrades bool
 }
@@ -70,7 +73,10 @@ type Status struct {
 func (c *Conn) Status() Status {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return Status{Ended: c.phase != serving, InUse: c.inUse, MaxStreams: c.maxStreams, TakesUpgrades: c.takesConnect}
+	return Status{
+		Ended: c.phase != serving, InUse: c.inUse,
+		MaxStreams: c.maxStreams, MaxListSize: int(c.maxListSize), TakesUpgrades: c.takesConnect,
+	}
 }
 
 // A pendingResponse is what a client's stream has beside a server's.

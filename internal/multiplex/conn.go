@@ -53,8 +53,9 @@ type Conn struct {
 	lastID  uint32
 	// inUse counts the streams that their owners have yet to close, and a client's reservations.
 	inUse int
-	// maxStreams and takesConnect are a server's settings, as its client knows them.
+	// maxStreams, maxListSize and takesConnect are a server's settings, as its client knows them.
 	maxStreams   int
+	maxListSize  int32
 	takesConnect bool
 	past         *history // nil until something is worth remembering
 

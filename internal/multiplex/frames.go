@@ -2,6 +2,7 @@ package multiplex
 
 import (
 	"errors"
+	"math"
 
 	"example.com/plateau/internal/http2"
 	"example.com/plateau/internal/httpmsg"
@@ -214,6 +215,8 @@ func (c *Conn) onSettings(f *http2.Frame) error {
 		case c.server != nil:
 		case setting.ID == http2.MaxConcurrentStreams:
 			c.maxStreams = int(min(setting.Value, maxClientStreams))
+		case setting.ID == http2.MaxHeaderListSize:
+			c.maxListSize = int32(min(setting.Value, math.MaxInt32))
 		case setting.ID == http2.EnableConnectProtocol:
 			c.takesConnect = setting.Value == 1
 		case setting.ID == http2.EnablePush && setting.Value == 1:

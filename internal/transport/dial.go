@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"example.com/plateau/internal/httpmsg"
@@ -61,6 +62,9 @@ type Conn struct {
 	shared *multiplex.Conn // nil for HTTP/1.1
 	// forGRPC says that it is pinged no more often than gRPC servers allow.
 	forGRPC bool
+	// traffic is set once, under the lock of the pool.
+	traffic      traffic
+	sentTrailers atomic.Bool
 
 	pool         *Pool // nil when the caller keeps the connection
 	newer, older *Conn // in the pool's idle list

@@ -65,7 +65,7 @@ func (s *http2Stream) end(last []byte, trailers httpmsg.Fields) error {
 	if err := s.Write(last); err != nil {
 		return err
 	}
-	return s.End(trailers)
+	return s.End(s.conn.passTrailers(trailers))
 }
 
 func (s *http2Stream) receive() error {
@@ -109,6 +109,7 @@ func (s *http2Stream) explain(err error) *Error {
 	failure := s.x.classify(err)
 	if reset, ok := errors.AsType[*multiplex.ResetError](err); ok {
 		failure.Reset, failure.NeedsHTTP1 = !reset.Connection, reset.Code == http2.HTTP11Required
+		s.conn.noteReset(reset)
 		failure.UsedUp = reset.UsedUp
 		failure.Unprocessed = reset.Unprocessed || (failure.Reset && (reset.Code == http2.RefusedStream || failure.NeedsHTTP1))
 	}

@@ -21,6 +21,8 @@ type Pool struct {
 	wantsHTTP1, servesGRPC atomic.Bool
 	// answersHTTP2 says that a response has come over HTTP/2.
 	answersHTTP2 atomic.Bool
+	// refusesTrailers says that the server has ended a connection after request trailers.
+	refusesTrailers atomic.Bool
 
 	mu     sync.Mutex
 	closed bool
@@ -33,6 +35,8 @@ type Pool struct {
 	dialing     *sharedDial
 	// streamLimit is the server's, as of the last connection.
 	streamLimit int
+	// usualHeadSize is lowered by any connection that announces a smaller limit.
+	usualHeadSize int
 }
 
 type sharedDial struct {
@@ -44,7 +48,7 @@ type sharedDial struct {
 
 // NewPool returns an empty pool.
 func NewPool(dialer *Dialer) *Pool {
-	return &Pool{dialer: dialer, multiplexed: dialer.HTTP2}
+	return &Pool{dialer: dialer, multiplexed: dialer.HTTP2, usualHeadSize: usualHeadSize}
 }
 
 // Take returns an open connection that req can be sent on, or nil.
@@ -122,13 +126,8 @@ func (p *Pool) take(req *Request, allowHTTP2, allowIdle bool) *Conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if allowHTTP2 {
-		for _, conn := range p.shared {
-			if conn.suits(req) && conn.Reserve() {
-				return conn
-			}
-		}
-		if p.multiplexed {
-			return nil
+		if conn := p.takeShared(req); conn != nil || p.multiplexed {
+			return conn
 		}
 	}
 	for allowIdle && p.newest != nil {
@@ -136,6 +135,23 @@ func (p *Pool) take(req *Request, allowHTTP2, allowIdle bool) *Conn {
 		p.unlist(conn)
 		// Otherwise something arrived on it, and Ready is handling that.
 		if conn.wire.Socket.Unpark() {
+			return conn
+		}
+	}
+	return nil
+}
+
+// takeShared is called with p.mu held.
+func (p *Pool) takeShared(req *Request) *Conn {
+	if len(p.shared) == 0 {
+		return nil
+	}
+	kind := p.trafficOf(req)
+	for _, conn := range p.shared {
+		if (conn.traffic == kind || conn.traffic == noTraffic) && conn.suits(req) && conn.Reserve() {
+			if conn.traffic == noTraffic {
+				conn.traffic = kind
+			}
 			return conn
 		}
 	}
@@ -238,7 +254,9 @@ func (p *Pool) dial(ctx context.Context, allowHTTP2 bool) (*Conn, error) {
 		// Even a closed pool has requests waiting for this connection. If they
 		// have left, its idle timeout ends it.
 		if p.multiplexed = conn.shared != nil; p.multiplexed {
-			p.shared, p.streamLimit = append(p.shared, conn), conn.shared.Status().MaxStreams
+			status := conn.shared.Status()
+			p.shared = append(p.shared, conn)
+			p.streamLimit, p.usualHeadSize = status.MaxStreams, min(p.usualHeadSize, status.MaxListSize)
 		}
 	}
 	return conn, nil
