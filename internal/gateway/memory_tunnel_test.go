@@ -12,7 +12,9 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
+	"example.com/plateau/internal/gateway/fair"
 	"example.com/plateau/internal/testkit/wait"
 )
 
@@ -65,4 +67,22 @@ func liveHeap() int {
 	var m runtime.MemStats
 	runtime.ReadMemStats(&m)
 	return int(m.HeapAlloc)
+}
+
+func TestAShortageOfGoroutinesEvictsNoIdleTunnel(t *testing.T) {
+	t.Parallel()
+	const leastCap = 32
+	gw := plain.start(t, setup{Origin: occupiable, Top: "self_protection: {max_goroutines: 1}"})
+	tunnels := gw.Fill(leastCap, openTunnel)
+	for _, w := range tunnels {
+		w.ReadHead()
+	}
+	stalled := time.Now().Add(3 * fair.Grace)
+	wait.Until(t, "requests are shed although the tunnels have stalled", func() bool {
+		return gw.Call("GET /").StatusCode == http.StatusServiceUnavailable && time.Now().After(stalled)
+	})
+	for _, w := range tunnels {
+		w.Send("hello")
+		wantNext(t, w, "hello")
+	}
 }

@@ -27,6 +27,9 @@ type device struct {
 	corked bool
 }
 
+// ParksWithoutGoroutine says whether a parked Conn holds no goroutine.
+const ParksWithoutGoroutine = true
+
 // Adopt turns a TCP or Unix connection into a Conn. It closes conn either way.
 func Adopt(conn net.Conn) (*Conn, error) {
 	defer conn.Close()

@@ -31,6 +31,9 @@ type device struct {
 	readErr error
 }
 
+// ParksWithoutGoroutine says whether a parked Conn holds no goroutine.
+const ParksWithoutGoroutine = false
+
 // Adopt turns a TCP or Unix connection into a Conn, which owns it from now on.
 func Adopt(conn net.Conn) (*Conn, error) {
 	c := newConn(remoteOf(conn))

@@ -164,7 +164,8 @@ func (g *Group) FreeMemory(share float64, urgent bool) (evicted bool) {
 	return evicted
 }
 
-// evictHold ends a hold, unless that has ended or is no longer stalled as it was.
+// evictHold ends a hold, unless that has ended, is no longer stalled as it was, or has
+// none of what is short.
 func (g *Group) evictHold(h *hold, short Resource) bool {
 	c, now := h.Item.conn, mono.Now()
 	e := &Eviction{Short: short, Client: h.Client}
@@ -174,6 +175,9 @@ func (g *Group) evictHold(h *hold, short Resource) bool {
 	c.usageMu.Lock()
 	defer c.usageMu.Unlock()
 	if current, ok := h.Item.current(now); !ok || (h.Stalled() && !current.Stalled()) {
+		return false
+	}
+	if r := h.Item.request; short == Goroutines && r != nil && r.parked() {
 		return false
 	}
 	// Only a stream can end alone, and only if its connection can still be written to.

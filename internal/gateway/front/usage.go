@@ -8,6 +8,7 @@ import (
 	"example.com/plateau/internal/gateway/fair"
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/rate"
+	"example.com/plateau/internal/socket"
 	"example.com/plateau/internal/sys/mono"
 )
 
@@ -36,8 +37,8 @@ type activity struct {
 	// moved is when a body last moved, or else when the request began.
 	moved         mono.Time
 	upload, reply fair.Pace
-	// lastByte is nil unless the request has become a tunnel.
-	lastByte *atomic.Int64
+	// tunnel is nil unless the request has become one.
+	tunnel *TunnelActivity
 	// unasked says that the client is waiting for a 100 before it sends its body.
 	unasked bool
 	// reserved says that a newcomer is waiting to see whether the request stalls.
@@ -106,10 +107,17 @@ func (r *Request) abortIfEvicted(watcher Aborter) {
 	}
 }
 
-// FollowTunnel has progress judged by lastByte, the mono.Time of the last byte
-// in either direction.
-func (r *Request) FollowTunnel(lastByte *atomic.Int64) {
-	r.note(func(mono.Time) { r.lastByte = lastByte })
+// A TunnelActivity is what a tunnel shows of itself to a usage scan.
+type TunnelActivity struct {
+	// LastByte is the mono.Time since which both sides are silent.
+	LastByte atomic.Int64
+	// Relaying counts the directions that hold a goroutine and a buffer.
+	Relaying atomic.Int32
+}
+
+// FollowTunnel has the request's progress and size judged by a.
+func (r *Request) FollowTunnel(a *TunnelActivity) {
+	r.note(func(mono.Time) { r.tunnel = a })
 }
 
 // noteReplied notes that some of the response has been sent. While it flows, the client
@@ -144,12 +152,17 @@ func (r *Request) client() netip.Prefix {
 	return rate.Network(r.conn.peer.Addr)
 }
 
+// parked reports whether the request is a tunnel that holds no goroutine and no buffer.
+func (r *Request) parked() bool {
+	return socket.ParksWithoutGoroutine && r.tunnel != nil && r.tunnel.Relaying.Load() == 0
+}
+
 // progress returns a fair.Hold's Lag and Quiet.
 func (r *Request) progress(now mono.Time, out writeLag) (lag, quiet time.Duration) {
 	quiet = now.Sub(r.moved)
 	switch {
-	case r.lastByte != nil:
-		quiet = now.Sub(mono.Time(r.lastByte.Load()))
+	case r.tunnel != nil:
+		quiet = now.Sub(mono.Time(r.tunnel.LastByte.Load()))
 		lag = max(quiet-tunnelPause, 0)
 	case !r.unasked:
 		lag = r.upload.Lag(now)

@@ -89,6 +89,7 @@ func listPlaces(holds []hold, c *conn, now mono.Time) []hold {
 // Rough sizes in KiB. Only their ratios matter.
 const (
 	parkedSize  = 1
+	tunnelSize  = 5  // one that is parked
 	openSize    = 48 // a connection with goroutines, TLS state or part of a head
 	requestSize = 32
 	bufferSize  = 64
@@ -98,10 +99,7 @@ func listMemory(holds []hold, c *conn, now mono.Time) []hold {
 	out, multiplexed := c.writeLag(now), c.multiplexer() != nil
 	for r := c.requests; r != nil; r = r.next {
 		h := r.hold(now, out)
-		if h.Size = requestSize + r.Client.buffered()>>10; h.Lag > 0 {
-			h.Size += bufferSize
-		}
-		if r.Evicted() == nil {
+		if h.Size = r.memorySize(h.Lag > 0); r.Evicted() == nil {
 			holds = append(holds, h)
 		}
 	}
@@ -116,6 +114,19 @@ func listMemory(holds []hold, c *conn, now mono.Time) []hold {
 		h.Size = parkedSize
 	}
 	return append(holds, h)
+}
+
+func (r *Request) memorySize(lagging bool) int {
+	size := requestSize
+	switch parked := r.parked(); {
+	case parked && r.Peer.TLS && !r.Multiplexed():
+		size = openSize
+	case parked:
+		size = tunnelSize
+	case lagging:
+		size += bufferSize
+	}
+	return size + r.Client.buffered()>>10
 }
 
 func (r *Request) hold(now mono.Time, out writeLag) hold {

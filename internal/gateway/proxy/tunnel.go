@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"example.com/plateau/internal/gateway/front"
@@ -25,8 +24,7 @@ type tunnel struct {
 	account          account
 	server           transport.Tunnel
 	uplink, downlink direction
-	// lastByte is the mono.Time since which both sides are silent.
-	lastByte atomic.Int64
+	activity         front.TunnelActivity
 
 	// mu guards the rest, and the cause in the account. Nothing waits under it.
 	mu sync.Mutex
@@ -55,13 +53,13 @@ func (x *exchange) openTunnel() *tunnel {
 	client := x.client.(front.Tunneler).Tunnel() // mayTunnel has checked
 	t.uplink = direction{tunnel: t, from: client, broken: record.ClientGone}
 	t.downlink = direction{tunnel: t, from: t.server.Duplex, broken: record.UpstreamBroken}
-	t.lastByte.Store(int64(x.Now))
+	t.activity.LastByte.Store(int64(x.Now))
 	for _, end := range [...]wire.Duplex{client, t.server.Duplex} {
 		end.LimitPoll(t.expiry())
 		end.LimitSend(x.route.Timeouts.Idle)
 	}
 
-	x.in.FollowTunnel(&t.lastByte)
+	x.in.FollowTunnel(&t.activity)
 	x.client.Watch(t)
 	if err := x.aborted(); err != nil {
 		t.fail(x.recordFailure(err), err)
@@ -96,7 +94,9 @@ func (d *direction) Ready() {
 // a failure of the tunnel then resume it.
 func (d *direction) relay() (parked bool) {
 	t, other := d.tunnel, d.other()
+	t.activity.Relaying.Add(1)
 	defer func() {
+		t.activity.Relaying.Add(-1)
 		if p := recover(); p != nil {
 			t.fail(record.Panic, panicError(p))
 		}
@@ -104,7 +104,7 @@ func (d *direction) relay() (parked bool) {
 	for {
 		piece, err := d.from.Poll()
 		if len(piece) > 0 {
-			t.lastByte.Store(int64(mono.Now()))
+			t.activity.LastByte.Store(int64(mono.Now()))
 			if err := other.from.Send(piece); err != nil {
 				if !errors.Is(err, wire.ErrUnwanted) {
 					t.fail(other.broken, err)
@@ -150,7 +150,7 @@ func (d *direction) end() (last bool) {
 	return last
 }
 
-func (t *tunnel) expiry() mono.Time { return mono.Time(t.lastByte.Load()).After(t.silence) }
+func (t *tunnel) expiry() mono.Time { return mono.Time(t.activity.LastByte.Load()).After(t.silence) }
 
 // extend moves a deadline that has passed, unless the tunnel has been silent all that time.
 // Bytes do not move it, which saves each of them two locks.
@@ -169,7 +169,7 @@ func (t *tunnel) halfClose(to wire.Duplex) {
 	if stall := t.account.route.Timeouts.Idle; stall > 0 {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.lastByte.Store(int64(mono.Now()))
+		t.activity.LastByte.Store(int64(mono.Now()))
 		t.silence = stall
 		to.LimitPoll(t.expiry())
 	}
