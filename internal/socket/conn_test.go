@@ -276,3 +276,32 @@ func TestEveryOneOfSeveralReadersIsWoken(t *testing.T) {
 		}
 	}
 }
+
+// No stall limit is set, so only the poller can resume the write.
+func TestAFirstShortWriteResumesAndCorkedBytesLeave(t *testing.T) {
+	l, sent := listen(t), make([]byte, 16<<20+1)
+	for _, corked := range []bool{false, true} {
+		conn, peer := pair(t, l)
+		written := make(chan error, 1)
+		go func() {
+			if corked {
+				conn.Cork()
+			}
+			_, err := conn.Write(sent)
+			written <- errors.Join(err, conn.CloseWrite())
+		}()
+		wait.Until(t, "the write is blocked", func() bool {
+			_, _, blocked := conn.WriteBlocked(mono.Now())
+			return blocked
+		})
+		received := make(chan int64, 1)
+		go func() {
+			n, _ := io.Copy(io.Discard, peer) // a failure shows in the count
+			received <- n
+		}()
+		check(t, wait.Receive(t, written, "the write's end"))
+		if n := wait.Receive(t, received, "the stream's end"); n != int64(len(sent)) {
+			t.Errorf("corked %t: got %d of %d bytes", corked, n, len(sent))
+		}
+	}
+}
