@@ -1,7 +1,10 @@
 package front
 
 import (
+	"net"
 	"time"
+
+	"golang.org/x/net/ipv4"
 
 	"example.com/plateau/internal/sys/mono"
 )
@@ -14,6 +17,8 @@ const (
 	longestPause = 2 * time.Second
 	// openEvery paces new connections and handshakes meanwhile.
 	openEvery = 4 * time.Millisecond
+	// packetsEvery paces the reads of a UDP port, each of which takes a few packets.
+	packetsEvery = 4 * time.Millisecond
 )
 
 // awaitMemory pauses while memory is full. weight is about how many requests'
@@ -39,4 +44,25 @@ func (c *conn) awaitMemoryToOpen() {
 	pause := g.nextOpen.Sub(now)
 	g.mu.Unlock()
 	time.Sleep(pause)
+}
+
+// A pacedPort is a UDP socket that is read slowly while memory is full. quic-go buffers
+// whatever arrives, so pausing a request holds nothing back. Reading cannot stop, since
+// the packets that end streams must still come in.
+type pacedPort struct {
+	*net.UDPConn
+	batches    *ipv4.PacketConn // it serves IPv6 too
+	memoryFull func(weight int) bool
+}
+
+func newPacedPort(socket *net.UDPConn, memoryFull func(weight int) bool) pacedPort {
+	return pacedPort{socket, ipv4.NewPacketConn(socket), memoryFull}
+}
+
+// ReadBatch is what quic-go reads with, on Unix.
+func (p pacedPort) ReadBatch(packets []ipv4.Message, flags int) (int, error) {
+	if p.memoryFull(1) {
+		time.Sleep(packetsEvery)
+	}
+	return p.batches.ReadBatch(packets, flags)
 }

@@ -62,7 +62,7 @@ func (l *quicListener) serve() {
 		}
 	}
 	transport := &quic.Transport{
-		Conn:                l.port.Socket,
+		Conn:                newPacedPort(l.port.Socket, l.group.supervisor.MemoryFull),
 		ConnectionIDLength:  8,
 		StatelessResetKey:   (*quic.StatelessResetKey)(&l.port.ResetKey),
 		VerifySourceAddress: l.demandsRetry,
