@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/net/http2"
@@ -73,26 +74,22 @@ func TestUnannouncedTrailersAreDroppedOnceAServerHasRefusedThem(t *testing.T) {
 	}
 }
 
-// The server answers two requests on a connection, as nginx would with "keepalive_requests 2".
+// The server answers one request on each connection, once all that are left have arrived on it.
 func TestNoRequestIsLostToAServersLimitPerConnection(t *testing.T) {
-	const requests, lastStream = 24, 3
+	const requests = 12
+	var answered atomic.Uint32
 	server := startFramed(t, h2c, func(f *frames, stream uint32) {
-		if stream == lastStream {
-			_ = f.WriteGoAway(lastStream, http2.ErrCodeNo, nil) // a failure shows as a 502
-		}
-		if stream <= lastStream {
-			f.Headers(stream, true, ":status: 200")
+		if arrived := (stream + 1) / 2; arrived == requests-answered.Load() {
+			answered.Add(1)
+			_ = f.WriteGoAway(1, http2.ErrCodeNo, nil) // a failure shows as a 502
+			f.Headers(1, true, ":status: 200")
 		}
 	})
-	gw := pairing{h2c, h2c}.start(t, setup{Servers: []string{server}})
-	client := gw.DialPeer()
-	for round := range uint32(10) {
-		streams := streamIDs(1+2*requests*round, requests)
-		for id := range streams {
-			client.Headers(id, true, pseudo("POST", "/")...)
-		}
-		for id := range streams {
-			client.WantStatus(id, "200")
-		}
+	client := pairing{h2c, h2c}.start(t, setup{Servers: []string{server}}).DialPeer()
+	for id := range streamIDs(1, requests) {
+		client.Headers(id, true, pseudo("POST", "/")...)
+	}
+	for id := range streamIDs(1, requests) {
+		client.WantStatus(id, "200")
 	}
 }
