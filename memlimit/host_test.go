@@ -113,7 +113,7 @@ func TestHostMemory(t *testing.T) {
 		}, limited(1000, 1000)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := host{root: os.DirFS(test.files.write(t, t.TempDir()))}
+			h := newHost(os.DirFS(test.files.write(t, t.TempDir())))
 			if got, err := h.read(); got != test.want || err != nil {
 				t.Errorf("got %+v, %v; want %+v", got, err, test.want)
 			}
@@ -123,7 +123,7 @@ func TestHostMemory(t *testing.T) {
 
 func TestBadLimitIsNamed(t *testing.T) {
 	for _, content := range []string{"lots", "-1", "0", "1G", "99999999999999999999999"} {
-		h := host{root: os.DirFS(container(content).write(t, t.TempDir()))}
+		h := newHost(os.DirFS(container(content).write(t, t.TempDir())))
 		if _, err := h.read(); err == nil || !strings.Contains(err.Error(), `/sys/fs/cgroup/memory.max holds "`+content) {
 			t.Errorf("%q: %v", content, err)
 		}
@@ -132,7 +132,7 @@ func TestBadLimitIsNamed(t *testing.T) {
 
 func TestProcessMovesToAnotherCgroup(t *testing.T) {
 	root := container("max").write(t, t.TempDir())
-	h := host{root: os.DirFS(root)}
+	h := newHost(os.DirFS(root))
 	if got, _ := h.read(); got.cgroupLimit != 0 {
 		t.Fatalf("at first: %+v", got)
 	}

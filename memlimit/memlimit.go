@@ -115,7 +115,7 @@ func newGovernor(config Config, root fs.FS, rt collector, getenv func(string) st
 	return &Governor{
 		config:  config,
 		runtime: rt,
-		host:    &host{root: root},
+		host:    newHost(root),
 		control: controller{gogc: defaultGOGC, maxGOGC: int64(cmp.Or(config.MaxGOGC, 1600))},
 		limit:   setting{ours: noLimit, users: getenv("GOMEMLIMIT") != "", apply: rt.setLimit},
 		gogc:    setting{ours: defaultGOGC, users: getenv("GOGC") != "", apply: rt.setGOGC},

@@ -50,7 +50,7 @@ type Reading struct {
 	Ports map[string]int
 }
 
-// A Quota is what a process's control group allows it. Zero means no limit.
+// A Quota is what a process's control group and its ancestors allow it. Zero means no limit.
 type Quota struct {
 	Cores  float64
 	Memory int64

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"example.com/plateau/internal/lab/footprint"
+	"example.com/plateau/internal/sys/cgroup"
 )
 
 // A Process is a running program.
@@ -59,14 +60,20 @@ func (p *Process) Read() (*Reading, error) {
 func (p *Process) readLimits(r *Reading) error {
 	limits, err := p.proc.Limits()
 	r.DescriptorLimit = limits.OpenFiles
-	if groups, err := p.proc.Cgroups(); err == nil {
-		r.Quota = readQuota(os.DirFS("/sys/fs/cgroup"), groups)
-	}
+	r.Quota = readQuota(os.DirFS("/"), p.proc.PID)
 	// Some sandboxes keep no such counters.
 	if counters, err := p.proc.Netstat(); err == nil && counters.ListenOverflows != nil {
 		r.Overflows = int64(*counters.ListenOverflows)
 	}
 	return err
+}
+
+// readQuota takes what cannot be read for no limit.
+func readQuota(root fs.FS, pid int) Quota {
+	groups := cgroup.Reader{Root: root, Process: strconv.Itoa(pid)}
+	cpu, _ := groups.CPU()
+	memory, _ := groups.Memory()
+	return Quota{Cores: cpu.Cores, Memory: memory.Limit, Periods: cpu.Periods, Throttled: cpu.Throttled}
 }
 
 func (p *Process) readDescriptors(r *Reading) error {

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"testing"
 	"testing/fstest"
-
-	"github.com/prometheus/procfs"
 )
 
 func TestReadsOwnDescriptors(t *testing.T) {
@@ -55,28 +53,29 @@ func TestReadsOwnDescriptors(t *testing.T) {
 	t.Errorf("got %+v, want descriptors %v", r, want)
 }
 
-func TestQuotaOfEitherVersion(t *testing.T) {
+func TestQuotaIsTheLowestAmongAncestors(t *testing.T) {
 	const stat = "usage_usec 7\nnr_periods 40\nnr_throttled 30\n"
-	tree := fstest.MapFS{}
+	root := fstest.MapFS{"proc/self/mountinfo": {Data: []byte("1 0 0:1 / /cg/two rw - cgroup2 none rw\n" +
+		"2 0 0:2 / /cg/cpu rw - cgroup none rw,cpu,cpuacct\n3 0 0:3 / /cg/memory rw - cgroup none rw,memory\n")}}
 	for name, text := range map[string]string{
-		"pod/cpu.max": "50000 100000\n", "pod/cpu.stat": stat, "pod/memory.max": "1024\n",
+		"two/pod/cpu.max": "50000 100000\n", "two/pod/cpu.stat": stat, "two/pod/memory.max": "1024\n",
+		"two/pod/app/cpu.max": "max 100000\n", "two/pod/app/cpu.stat": "nr_periods 0\n", "two/pod/app/memory.max": "max\n",
+		"two/pod/wide/cpu.max": "200000 100000\n", "two/pod/wide/cpu.stat": "nr_periods 9\n", "two/pod/wide/memory.max": "4096\n",
 		"cpu/old/cpu.cfs_quota_us": "50000\n", "cpu/old/cpu.cfs_period_us": "100000\n", "cpu/old/cpu.stat": stat, "memory/old/memory.limit_in_bytes": "1024\n",
-		"free/cpu.max": "max 100000\n", "free/memory.max": "max\n",
+		"cpu/old/app/cpu.cfs_quota_us": "-1\n", "cpu/old/app/cpu.cfs_period_us": "100000\n",
+		"two/free/cpu.max": "max 100000\n", "two/free/memory.max": "max\n",
 	} {
-		tree[name] = &fstest.MapFile{Data: []byte(text)}
+		root["cg/"+name] = &fstest.MapFile{Data: []byte(text)}
 	}
 	limited := Quota{Cores: 0.5, Memory: 1024, Periods: 40, Throttled: 30}
-	for _, c := range []struct {
-		groups []procfs.Cgroup
-		want   Quota
-	}{
-		{[]procfs.Cgroup{{Path: "/pod"}}, limited},
-		{[]procfs.Cgroup{{HierarchyID: 1, Controllers: []string{"cpu", "cpuacct"}, Path: "/old"}, {HierarchyID: 2, Controllers: []string{"memory"}, Path: "/old"}, {Path: "/"}}, limited},
-		{[]procfs.Cgroup{{Path: "/free"}}, Quota{}},
-		{[]procfs.Cgroup{{Path: "/../elsewhere"}}, Quota{}},
+	for membership, want := range map[string]Quota{
+		"0::/pod": limited, "0::/pod/app": limited, "0::/pod/wide": limited,
+		"1:cpu,cpuacct:/old/app\n2:memory:/old/app\n0::/": limited,
+		"0::/free": {}, "0::/../elsewhere": {},
 	} {
-		if got := readQuota(tree, c.groups); got != c.want {
-			t.Errorf("%v: got %+v, want %+v", c.groups, got, c.want)
+		root["proc/42/cgroup"] = &fstest.MapFile{Data: []byte(membership)}
+		if got := readQuota(root, 42); got != want {
+			t.Errorf("%q: got %+v, want %+v", membership, got, want)
 		}
 	}
 }
