@@ -81,7 +81,7 @@ func (b bench) run(ctx context.Context) (err error) {
 	}
 	table := rig.Table{{"service", "planted fault", "ranked first", "twin has no finding"}}
 	for _, s := range scores {
-		table.Add(s.Name, s.Kind, fmt.Sprintf("%d of %d", s.found, b.rounds), fmt.Sprintf("%d of %d", s.clean, b.rounds))
+		table.Add(s.Name, cmp.Or(s.Kind, s.Doing), fmt.Sprintf("%d of %d", s.found, b.rounds), fmt.Sprintf("%d of %d", s.clean, b.rounds))
 	}
 	fmt.Printf("%s\n\n%v", rig.Hardware(), table)
 	if slices.ContainsFunc(scores, func(s *score) bool { return min(s.found, s.clean) < b.rounds }) {
@@ -102,11 +102,11 @@ func (b bench) examineAll(ctx context.Context, scores []*score, heavy bool, toge
 					continue
 				}
 				examinations.Go(func() error {
-					findings, err := b.examine(ctx, s.Case, faulty)
+					r, err := b.examine(ctx, s.Case, faulty)
 					mu.Lock()
 					defer mu.Unlock()
 					if err == nil {
-						s.add(faulty, findings)
+						s.add(faulty, r)
 					}
 					return err
 				})
@@ -116,32 +116,34 @@ func (b bench) examineAll(ctx context.Context, scores []*score, heavy bool, toge
 	return examinations.Wait()
 }
 
-func (s *score) add(faulty bool, findings []doctor.Finding) {
+func (s *score) add(faulty bool, r doctor.Result) {
+	findings := r.Findings
+	ranked := s.Kind == "" || len(findings) > 0 && string(findings[0].Kind) == s.Kind && strings.Contains(findings[0].Where, s.Place)
+	timed := s.Doing == "" || len(r.Time) > 0 && string(r.Time[0].Doing) == s.Doing && strings.Contains(r.Time[0].Where, s.Place)
 	switch {
-	case faulty && len(findings) > 0 && string(findings[0].Kind) == s.Kind && strings.Contains(findings[0].Where, s.Place):
+	case faulty && ranked && timed:
 		s.found++
 	case !faulty && len(findings) == 0:
 		s.clean++
 	default:
-		fmt.Fprintf(os.Stderr, "wrong on %s (faulty: %t): %d findings\n", s.Name, faulty, len(findings))
+		fmt.Fprintf(os.Stderr, "wrong on %s (faulty: %t): %s\n", s.Name, faulty, r.Verdict)
 		for _, f := range findings {
 			fmt.Fprintf(os.Stderr, "  %s at %s: %s\n", f.Kind, f.Where, f.Evidence)
 		}
 	}
 }
 
-func (b bench) examine(ctx context.Context, p faults.Case, faulty bool) ([]doctor.Finding, error) {
+func (b bench) examine(ctx context.Context, p faults.Case, faulty bool) (r doctor.Result, err error) {
 	process, err := p.Start(ctx, faulty)
 	if err != nil {
-		return nil, err
+		return r, err
 	}
 	defer process.Stop()
 	saved := filepath.Join(cmp.Or(b.keep, b.Dir), fmt.Sprintf("%s-%t.json", p.Name, faulty))
 	out, err := b.Run(ctx, rig.Command{Args: append(append([]string{b.plateau}, p.Arguments(process)...), "--pid", strconv.Itoa(process.PID), "--save", saved)})
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", p.Name, err)
+		return r, fmt.Errorf("%s: %w", p.Name, err)
 	}
-	var r doctor.Result
 	err = json.Unmarshal([]byte(out), &r)
-	return r.Findings, err
+	return r, err
 }

@@ -33,8 +33,9 @@ func doctorCommand() *cobra.Command {
 
 Sends load to the URL, and watches the service before, under and after it: as
 callers see it, through its pprof pages, and through the kernel. It uses
-whichever of these it is given, and says what it could not see. Each finding has
-its evidence, its place in the code and a fix.
+whichever of these it is given, and says what it could not see. A table shows where
+a request's time goes, by line of the service's code. Each finding has its
+evidence, its place in the code and a fix.
 
 Findings alone leave the exit code at 0. With --baseline, a new finding or a
 worse measure makes it 3.`,
@@ -47,6 +48,7 @@ worse measure makes it 3.`,
 			if err != nil {
 				return err
 			}
+			flags.options.Requests = sent
 			options, err := flags.build(cmd)
 			if err != nil {
 				return usageErrorf("%w", err)
@@ -55,7 +57,7 @@ worse measure makes it 3.`,
 				repeatEncoding(cmd, &sent, options.Baseline.Setup())
 			}
 			return output.measure(cmd, func(ctx context.Context, progress *progress) (summarised, error) {
-				options.Requests, options.Progress = sent, progress.update
+				options.Progress = progress.update
 				return doctor.Run(ctx, options)
 			}, flags.baseline)
 		},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/plateau/internal/format"
@@ -54,6 +55,24 @@ func (b *Baseline) check(plan load.Plan) error {
 		return fmt.Errorf("%s was measured %s, and this run would be %s; leave out --rate and --connections to repeat its load", b.path, was, is)
 	}
 	return nil
+}
+
+// checkPath refuses requests for another path than the baseline's. The host and the
+// port may differ, as they do between deployments of one service.
+func (b *Baseline) checkPath(requests load.Options) error {
+	url, _ := requests.Targets[0].Redacted()
+	if was, is := pathOf(b.earlier.Load.Setup.URL), pathOf(url); was != is {
+		return fmt.Errorf("%s was measured on the path %s, and this run would be on %s; give the same path, or save a baseline for this one", b.path, was, is)
+	}
+	return nil
+}
+
+// pathOf redacts first, since an earlier release saved more of a URL.
+func pathOf(url string) string {
+	url, _, _ = strings.Cut(result.RedactURL(url), "?")
+	_, rest, _ := strings.Cut(url, "://")
+	_, path, _ := strings.Cut(rest, "/")
+	return "/" + path
 }
 
 // A Comparison holds a run against its baseline.
@@ -199,6 +218,11 @@ func (r *Result) sides() (sides []string) {
 func lacking(r, other *Result) []string {
 	names := []string{}
 	for _, f := range r.Findings {
+		// Failures are compared as a measure, which allows for noise. A result without
+		// a table of time had no way to find what is read from one.
+		if f.Kind == FailedRequests || other.Time == nil && slices.Contains(timeFaults, f.Kind) {
+			continue
+		}
 		same := func(g Finding) bool {
 			return g.Kind == f.Kind && (f.function() == "" || g.function() == "" || g.function() == f.function())
 		}

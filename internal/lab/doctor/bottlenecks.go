@@ -37,7 +37,7 @@ var bottlenecks = []bottleneck{
 		fix: "The receiver's window is smaller than what is sent in one round trip, or it reads slowly. Raise MaxReceiveBufferPerStream and MaxReceiveBufferPerConnection in its http.HTTP2Config."},
 	{kind: HTTP2FlowControl, what: "callers to take their HTTP/2 replies", match: under("serverConn).writeDataFromHandler"),
 		fix: "Replies outrun the callers' flow-control window, or the one connection that they share. Send less, raise the window in the callers, or spread them over more connections."},
-	{kind: LockContention, what: "a lock", match: waitingForLock,
+	{kind: LockContention, what: "a lock", match: stack.Stack.WaitsForLock,
 		fix: "Hold the lock for less: move I/O and computing out from under it, or split it by key."},
 }
 

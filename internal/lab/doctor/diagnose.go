@@ -26,6 +26,9 @@ var tiers = [][]func(*observations) []Finding{
 	// Signs of more load than the service can take, whatever the cause.
 	{schedulerDelay},
 	{growingQueues},
+	// What the table of time shows.
+	{queueing, serialWaits, costlyCode, slowArrival},
+	{failedRequests},
 	// What did no harm in this run.
 	{http2NotNegotiated, noHeaderTimeout},
 }
@@ -38,7 +41,12 @@ func (e *observations) findings() []Finding {
 	for _, tier := range tiers {
 		var found []Finding
 		for _, rule := range tier {
-			found = append(found, rule(e)...)
+			for _, f := range rule(e) {
+				// A queue that a rule above has named is not reported twice.
+				if f.Kind != Queueing || !slices.ContainsFunc(findings, func(earlier Finding) bool { return earlier.Where == f.Where }) {
+					found = append(found, e.withTime(f))
+				}
+			}
 		}
 		slices.SortFunc(found, func(a, b Finding) int { return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.Where, b.Where)) })
 		findings = append(findings, found[:min(len(found), maxPerTier)]...)
@@ -48,7 +56,7 @@ func (e *observations) findings() []Finding {
 
 func (e *observations) result() *Result {
 	r := &Result{
-		Header: result.NewHeader(Kind), Findings: []Finding{}, Unseen: append([]Gap{}, e.unseen...),
+		Header: result.NewHeader(Kind), Time: []Spent{}, Findings: []Finding{}, Unseen: append([]Gap{}, e.unseen...),
 		Load: e.load, Sysctls: e.sysctls, Vitals: e.vitals(), CPU: flameOf(e.cpu),
 	}
 	r.Started = e.load.Started
@@ -59,7 +67,8 @@ func (e *observations) result() *Result {
 		r.Status, r.Verdict = result.Invalid, fmt.Sprintf("The examination did not finish: %v.", e.stopped)
 		return r
 	}
-	r.Findings, r.Costs = e.findings(), e.costs()
+	e.time = e.timeTable()
+	r.Time, r.Findings, r.Costs = e.time, e.findings(), e.costs()
 	e.warn(r)
 	r.Status, r.Verdict = e.verdict(r.Findings)
 	return r
@@ -67,15 +76,32 @@ func (e *observations) result() *Result {
 
 func (e *observations) verdict(findings []Finding) (result.Status, string) {
 	l := e.load
+	top, inCode := e.slowestLine()
+	// Requests that all time out at one line have been explained, though by no finding.
+	if l.Requests.OK == 0 && !(inCode && l.Requests.TimedOut > 0) && !slices.ContainsFunc(findings, func(f Finding) bool { return f.Kind != FailedRequests }) {
+		return result.Invalid, "Nothing can be said of the service, since no request was ok. " + l.Verdict
+	}
+	var mostTime string
+	if inCode {
+		mostTime = fmt.Sprintf("A request takes %s, and spends %s of that %s (in %s).", format.Seconds(e.latency()), percent(top.Share), top.Doing, stack.Short(top.part.Stack.Site().Function))
+	}
 	if len(findings) > 0 {
-		verdict := format.Capital(findings[0].Summary) + findings[0].in()
-		if more := int64(len(findings) - 1); more > 0 {
+		verdict, more := format.Capital(findings[0].Summary)+findings[0].in(), int64(len(findings)-1)
+		if l.Requests.Errors() > 0 && findings[0].Kind != FailedRequests {
+			verdict, more = verdict+"; "+e.failures(), more-1
+		}
+		if more > 0 {
 			verdict += "; and " + format.Plural(more, "more finding")
 		}
-		return result.Done, verdict + "."
+		if findings[0].Kind != FailedRequests {
+			mostTime = ""
+		}
+		return result.Done, strings.TrimSpace(verdict + ". " + mostTime)
 	}
-	if l.Requests.OK == 0 {
-		return result.Invalid, "Nothing can be said of the service, since no request was ok. " + l.Verdict
+	// Whether so long a wait is a fault is for the reader to say.
+	const slowMillis = 100
+	if inCode && top.Millis >= slowMillis {
+		return result.Done, mostTime + " Nothing else stands out at " + format.Rate(l.Offered) + "."
 	}
 	var blind []string
 	if !e.goroutines.whole() {
@@ -88,7 +114,15 @@ func (e *observations) verdict(findings []Finding) (result.Status, string) {
 	if len(blind) > 0 {
 		verdict += ", but without seeing " + format.List(blind, "or")
 	}
-	return result.Done, verdict + "."
+	return result.Done, strings.TrimSpace(verdict + ". " + mostTime)
+}
+
+// slowestLine returns the first row of the table, if it is in the code and holds much of the time.
+func (e *observations) slowestLine() (Spent, bool) {
+	if len(e.time) == 0 {
+		return Spent{}, false
+	}
+	return e.time[0], len(e.time[0].Stack) > 0 && e.time[0].Share >= minWaitShare
 }
 
 // function returns the function that Where starts with, if it does.

@@ -69,6 +69,9 @@ func TestPlantedFaultRanksFirstAndTheTwinHasNone(t *testing.T) {
 			continue
 		}
 		for name, faulty := range map[string]bool{p.Name: true, p.Name + "-mended": false} {
+			if faulty && slices.ContainsFunc(faults.Slow(), func(slow faults.Case) bool { return slow.Name == p.Name }) {
+				continue // TestTimeIsPutOnTheSlowLine has it
+			}
 			slots <- struct{}{}
 			tests.Go(func() {
 				defer func() { <-slots }()
@@ -90,10 +93,10 @@ func checkCase(t *testing.T, p faults.Case, faulty bool) {
 	if code != 0 {
 		t.Fatalf("exit code %d: %s", code, r.Verdict)
 	}
-	if !faulty {
+	if wantWholeTable(t, &r); !faulty {
 		// A crowded machine can make any service slow, but cannot make it leak.
 		for _, f := range r.Findings {
-			if string(f.Kind) == p.Kind || strings.HasSuffix(string(f.Kind), "-leak") {
+			if string(f.Kind) == p.Kind || strings.HasSuffix(string(f.Kind), "-leak") || f.Kind == doctor.Queueing || f.Kind == doctor.SerialWaits {
 				t.Errorf("false alarm: %+v", f)
 			}
 		}

@@ -67,7 +67,7 @@ func (e *observations) keptGoroutines() (kept []waiterCounts) {
 func (e *observations) leaks(s stack.Stack, g growth) bool {
 	peak := e.load.Connections.PeakInFlight
 	switch {
-	case inHandler(s):
+	case s.InHandler():
 		return true // every caller has hung up
 	case servesConnection(s):
 		return g.unlikePool(peak)
@@ -132,7 +132,7 @@ func growingQueues(e *observations) (findings []Finding) {
 		peak := slices.Max(counts)
 		// Work that only takes long also grows at first. In a queue, either callers
 		// wait ever longer, or the goroutines wait for their turn.
-		queued := inHandler(c.stack) && suffered || c.stack.Has("runtime.chansend") || waitingForLock(c.stack)
+		queued := c.stack.InHandler() && suffered || c.stack.Has("runtime.chansend") || c.stack.WaitsForLock()
 		leaked := c.kept > peak/2 && !e.ending(c)
 		if !queued || leaked || !climbs(counts, c.first()) || bottleneckNames(e, c.stack) {
 			continue

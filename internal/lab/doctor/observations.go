@@ -27,7 +27,11 @@ type observations struct {
 	cpuWindow time.Duration
 	// mutex and block are the seconds waited during the load.
 	mutex, block stack.Profile
-	trace        *remote.Trace
+	// trace ended at traced, which counts from the start of the load.
+	trace  *remote.Trace
+	traced time.Duration
+	// time is worked out from the rest, before the rules run.
+	time []Spent
 	// headerHeld is how long an unfinished request was held, if it never ended.
 	headerHeld time.Duration
 	// rested is how long the service was watched after the load.
@@ -147,14 +151,18 @@ func under(parts ...string) func(stack.Stack) bool {
 
 // at places f in the code, unless s is empty.
 func (f Finding) at(s stack.Stack) Finding {
-	const maxFrames = 32
 	if len(s) > 0 {
-		f.Where, f.Stack = s.Site().String(), nil
-	}
-	for _, frame := range s[:min(len(s), maxFrames)] {
-		f.Stack = append(f.Stack, frame.String())
+		f.Where, f.Stack = s.Site().String(), frameNames(s)
 	}
 	return f
+}
+
+func frameNames(s stack.Stack) (names []string) {
+	const maxFrames = 32
+	for _, frame := range s[:min(len(s), maxFrames)] {
+		names = append(names, frame.String())
+	}
+	return names
 }
 
 // atGoroutine places f where a goroutine waits. If that is in a library, the

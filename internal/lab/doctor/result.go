@@ -3,6 +3,7 @@ package doctor
 import (
 	"errors"
 
+	"example.com/plateau/internal/lab/doctor/breakdown"
 	"example.com/plateau/internal/lab/doctor/kernel"
 	"example.com/plateau/internal/lab/load"
 	"example.com/plateau/internal/lab/result"
@@ -14,6 +15,9 @@ const Kind = "doctor"
 // A Result is what one examination found. It holds no credentials.
 type Result struct {
 	result.Header
+	// Time is where a request's time goes, largest first. It is nil in a result
+	// from a release that did not measure it.
+	Time []Spent `json:"time"`
 	// Findings are ranked, with what to mend first at the top.
 	Findings []Finding `json:"findings"`
 	// Unseen is what could not be looked at, so that its silence means nothing.
@@ -41,6 +45,20 @@ func (r *Result) Check() error {
 	return errors.Join(r.CPU.check(), r.Goroutines.check())
 }
 
+// Spent is the time that the average request spends on one activity, at one place.
+type Spent struct {
+	// Where is a function and its file:line, or names a stretch that has none.
+	Where string             `json:"where"`
+	Doing breakdown.Activity `json:"doing"`
+	// Share is of the callers' mean latency, and Millis the same as a time.
+	Share  float64 `json:"share"`
+	Millis float64 `json:"ms"`
+	// Stack is one way to Where, innermost call first.
+	Stack []string `json:"stack,omitempty"`
+
+	part breakdown.Part
+}
+
 // A Fault is a kind of finding.
 type Fault string
 
@@ -62,6 +80,11 @@ const (
 	ConnectionChurn    Fault = "connections-not-reused"
 	SchedulerDelay     Fault = "scheduler-delay"
 	GoroutinePileUp    Fault = "goroutine-pile-up"
+	Queueing           Fault = "queueing"
+	SerialWaits        Fault = "serial-waits"
+	CostlyCode         Fault = "costly-code"
+	SlowArrival        Fault = "wait-before-handler"
+	FailedRequests     Fault = "failed-requests"
 	HTTP2NotNegotiated Fault = "http2-not-negotiated"
 	NoHeaderTimeout    Fault = "no-header-timeout"
 )

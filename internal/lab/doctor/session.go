@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/plateau/internal/format"
@@ -22,7 +23,9 @@ const (
 	// readingsUnderLoad is how often goroutines and descriptors are counted.
 	readingsUnderLoad = 12
 	maxCPUSeconds     = 30
-	maxTrace          = time.Second
+	// A trace lasts for about tracedRequests, within these bounds.
+	minTrace, maxTrace = time.Second, 5 * time.Second
+	tracedRequests     = 2000
 )
 
 var errInterrupted = errors.New("it was interrupted")
@@ -40,6 +43,8 @@ type session struct {
 	// stop ends the session early, for a reason.
 	stop      context.CancelCauseFunc
 	recording remote.Recording
+	// lastRate is how many requests were due in the latest second.
+	lastRate atomic.Int64
 
 	mu sync.Mutex // guards observations.unseen and calls of Progress
 }
@@ -130,6 +135,7 @@ func (v *session) underLoad(ctx context.Context, generator *load.Generator) (*lo
 			return
 		}
 		v.tell("%v", p.Second)
+		v.lastRate.Store(p.Second.Planned)
 		if p.Second.OK == 0 && p.Second.Failed > 0 && len(failing) == 0 {
 			failing <- struct{}{}
 		}
@@ -169,11 +175,15 @@ func (v *session) profile(ctx context.Context) {
 	}
 }
 
-// trace records within the last third of the load, when pools have had time to fill.
+// trace records late in the load, when pools have had time to fill.
 func (v *session) trace(ctx context.Context) {
-	mono.Sleep(ctx, v.Plan.Duration*2/3-v.now())
-	if recording, err := v.program.Record(ctx, min(maxTrace, v.Plan.Duration*3/10)); v.got(ctx, "the execution trace", err) {
-		v.recording = recording
+	mono.Sleep(ctx, v.Plan.Duration*6/10-v.now())
+	length := maxTrace
+	if rate := v.lastRate.Load(); rate > 0 {
+		length = min(max(tracedRequests*time.Second/time.Duration(rate), minTrace), maxTrace)
+	}
+	if recording, err := v.program.Record(ctx, min(length, v.Plan.Duration*35/100)); v.got(ctx, "the execution trace", err) {
+		v.recording, v.observations.traced = recording, v.now()
 	}
 }
 

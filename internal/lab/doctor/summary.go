@@ -11,7 +11,7 @@ import (
 
 // WriteSummary writes r for a terminal, starting with the verdict.
 func (r *Result) WriteSummary(w io.Writer) {
-	var tables []format.Table
+	tables := []format.Table{r.timeRows()}
 	for i, f := range r.Findings {
 		t := format.Table{{fmt.Sprintf("%d.", i+1), fmt.Sprintf("%s: %s", f.Kind, f.Summary)}, {"where", f.Where}}
 		addWrapped(&t, "evidence", f.Evidence)
@@ -23,6 +23,26 @@ func (r *Result) WriteSummary(w io.Writer) {
 		unseen.Add("not seen", gap.What+": "+gap.Why)
 	}
 	result.WriteSummary(w, &r.Header, append(tables, r.Baseline.rows(), r.factRows(), unseen)...)
+}
+
+// timeRows shows the largest rows of r.Time, and the sum of the others.
+func (r *Result) timeRows() format.Table {
+	const shown, minShare = 8, 0.01
+	if len(r.Time) == 0 {
+		return nil
+	}
+	t, rest := format.Table{{"time", format.Millis(r.Latency()), "doing", "where"}}, Spent{Where: elsewhere, Doing: variousActivity}
+	for i, row := range r.Time {
+		if row.Where == beforeHandler || i < shown && row.Share >= minShare && row.Where != elsewhere {
+			t.Add(row.Cells()...)
+		} else {
+			rest.Share, rest.Millis = rest.Share+row.Share, rest.Millis+row.Millis
+		}
+	}
+	if rest.Share > 0 {
+		t.Add(rest.Cells()...)
+	}
+	return t
 }
 
 // addWrapped adds prose in lines that, with their label, fit 100 columns.

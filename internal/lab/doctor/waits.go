@@ -22,11 +22,7 @@ const (
 	clientWriter = "net/http.(*persistConn).writeLoop"
 )
 
-var (
-	waitingForLock = under("sync.(*Mutex).Lock", "sync.(*RWMutex).Lock", "sync.(*RWMutex).RLock")
-	inHandler      = under("net/http.serverHandler.ServeHTTP", "net/http.HandlerFunc.ServeHTTP", "serverConn).runHandler", "grpc.(*Server).handleStream")
-	inHTTPClient   = under("net/http.(*Transport).roundTrip")
-)
+var inHTTPClient = under("net/http.(*Transport).roundTrip")
 
 func waitingForSQL(s stack.Stack) bool {
 	return selectsIn(s, "database/sql.(*DB).conn")
@@ -43,7 +39,7 @@ func holdsUnreadBody(s stack.Stack) bool { return selectsIn(s, clientReader) }
 
 // servesConnection reports whether s belongs to a connection and not to a request.
 func servesConnection(s stack.Stack) bool {
-	return !s.Site().Own() && !inHandler(s) && !holdsUnreadBody(s) &&
+	return !s.Site().Own() && !s.InHandler() && !holdsUnreadBody(s) &&
 		s.Has("net/http.", "golang.org/x/net/http2.", "google.golang.org/grpc")
 }
 
@@ -63,7 +59,7 @@ var waits = []wait{
 		release: "Call the cancel function of every context that you derive: defer cancel()."},
 	{doing: "waiting for another service to reply", match: inHTTPClient,
 		release: "Send the call with http.NewRequestWithContext and a context that has a deadline."},
-	{doing: "waiting for a lock", match: waitingForLock,
+	{doing: "waiting for a lock", match: stack.Stack.WaitsForLock,
 		release: "Find the path that returns, or blocks, with the lock held. Unlock with defer, and do no I/O under it."},
 	{doing: "waiting for a sync.WaitGroup", match: under("sync.(*WaitGroup).Wait"),
 		release: "Some task never calls Done. Start tasks with WaitGroup.Go, and give each a context that ends."},

@@ -26,7 +26,7 @@ func doctorView(r *doctor.Result) *view {
 	if r.Load != nil {
 		v = loadView(r.Load)
 		v.joins = false
-		v.lead = []section{{Title: "Findings", Findings: r.Findings}, baselineSection(r.Baseline), unseenSection(r.Unseen), flameSection(r), vitalsSection(r)}
+		v.lead = []section{{Title: "Findings", Findings: r.Findings}, spentSection(r), baselineSection(r.Baseline), unseenSection(r.Unseen), flameSection(r), vitalsSection(r)}
 	}
 	if r.Pprof != "" {
 		v.method = append(v.method, fact{"Profiles", r.Pprof})
@@ -38,6 +38,18 @@ func doctorView(r *doctor.Result) *view {
 		v.method = append(v.method, fact{"Host", fmt.Sprintf("net.core.somaxconn is %d, and there are %s local ports", s.Backlog, format.Count(int64(s.Ports)))})
 	}
 	return v
+}
+
+func spentSection(r *doctor.Result) section {
+	if len(r.Time) == 0 {
+		return section{}
+	}
+	t := table{Columns: slices.Concat(numbers("Share", "Time"), []column{{"Doing", "words"}, {"Where", "place"}})}
+	for _, spent := range r.Time {
+		t.Rows = append(t.Rows, row{Cells: spent.Cells()})
+	}
+	note := fmt.Sprintf("The rows add up to %s, the mean latency that callers saw. Where a handler waits for other goroutines, the place is that of the one which held it up.", format.Millis(r.Latency()))
+	return section{Title: "Where a request's time goes", Note: note, Tables: []table{t}}
 }
 
 func baselineSection(c *doctor.Comparison) section {

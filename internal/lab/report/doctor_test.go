@@ -17,6 +17,7 @@ func TestDoctorInChromium(t *testing.T) {
 	r := &doctor.Result{
 		Header: result.NewHeader(doctor.Kind), Load: steady("http://a/", 100, 100, 3),
 		Findings: []doctor.Finding{{Kind: markup, Summary: markup, Where: markup, Evidence: markup, Fix: markup, Stack: []string{markup}}},
+		Time:     []doctor.Spent{{Where: markup, Doing: "asleep", Share: 0.75, Millis: 30}, {Where: "before the handler ran", Doing: markup, Share: 0.25, Millis: 10}},
 		Unseen:   []doctor.Gap{{What: "the kernel", Why: markup}},
 		Baseline: &doctor.Comparison{New: []string{markup}, Measures: []doctor.Change{{Name: "p99_ms", Before: 1, After: 9, Regressed: true}}},
 		Vitals:   doctor.Vitals{Goroutines: []doctor.Point{{Second: 0, Value: 5}, {Second: 3, Value: 300}, {Second: 9, Value: 300}}},
@@ -33,6 +34,7 @@ func TestDoctorInChromium(t *testing.T) {
 	}
 	want(t, "images", get(b, chromedp.Evaluate[int](`document.images.length`)), 0)
 	want(t, "where", get(b, chromedp.Evaluate[string](`document.querySelector(".diagnosis dd").textContent`)), markup)
+	want(t, "time", get(b, chromedp.Evaluate[string](`[...document.querySelector("td.place").parentNode.cells].map((cell) => cell.textContent).join("|")`)), "75%|30 ms|asleep|"+markup)
 
 	// drawn gives each bar's left edge and width on the screen, in eighths.
 	drawn := func() string {

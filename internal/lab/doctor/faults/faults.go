@@ -7,6 +7,7 @@ package faults
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -26,6 +27,13 @@ type Case struct {
 	Name string
 	// Kind is the finding that must rank first, and Place a part of its "where".
 	Kind, Place string
+	// Doing, unless empty, is what requests spend most time on, at Place. A case with
+	// no Kind is only slow, which the table of time must show.
+	Doing string
+	// Fails means that some requests do.
+	Fails bool
+	// Connections makes the load a closed loop. Otherwise it comes at Rate, by default 100.
+	Connections, Rate int
 	// Flags are what the doctor needs to meet the fault, beyond the addresses.
 	Flags string
 	// Heavy means that it keeps a core busy.
@@ -36,7 +44,10 @@ type Case struct {
 }
 
 // All returns every case that can run on this system.
-func All() []Case { return slices.Concat(leaking, waiting, wasteful, limited) }
+func All() []Case { return slices.Concat(leaking, waiting, wasteful, limited, slow) }
+
+// Slow returns the cases that test the table of time.
+func Slow() []Case { return slow }
 
 // A service is a case about to start.
 type service struct {
@@ -106,7 +117,11 @@ func (p Case) Start(ctx context.Context, faulty bool) (*Process, error) {
 
 // Arguments returns the command line that examines a process of p, less --pid.
 func (p Case) Arguments(process *Process) []string {
-	return append([]string{"doctor", process.URL, "--pprof", process.Pprof, "--insecure", "--json", "--rate", "100", "--duration", "3s"}, strings.Fields(p.Flags)...)
+	loop := fmt.Sprint("--rate=", cmp.Or(p.Rate, 100))
+	if p.Connections > 0 {
+		loop = fmt.Sprint("--connections=", p.Connections)
+	}
+	return append([]string{"doctor", process.URL, "--pprof", process.Pprof, "--insecure", "--json", loop, "--duration", "3s"}, strings.Fields(p.Flags)...)
 }
 
 // choose returns what the case has: the fault, or its remedy.

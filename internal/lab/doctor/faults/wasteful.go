@@ -14,7 +14,7 @@ import (
 var wasteful = []Case{
 	{Name: "no-keep-alive", Kind: "connections-not-reused", Place: "the server at", setUp: noKeepAlive},
 	{Name: "unread-body", Kind: "connections-not-reused", Place: "unreadBody", setUp: unreadBody},
-	{Name: "no-tickets", Kind: "tls-not-resumed", Place: "the server at", Flags: "--no-keepalive --rate 30", setUp: noTickets},
+	{Name: "no-tickets", Kind: "tls-not-resumed", Place: "the server at", Rate: 30, Flags: "--no-keepalive", setUp: noTickets},
 	{Name: "http1-only", Kind: "http2-not-negotiated", Place: "the server at", Flags: "--http2", setUp: http1Only},
 	{Name: "patient-server", Kind: "no-header-timeout", Place: "the server at", Flags: "--header-wait 3s", setUp: patientServer},
 	{Name: "handshake-each", Kind: "tls-handshakes", Place: "handshakeEach", Heavy: true, setUp: handshakeEach},

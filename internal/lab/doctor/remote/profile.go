@@ -112,6 +112,9 @@ func parseProfile(data []byte) (*profile.Profile, error) {
 // profiler names the work that is done only because we are looking.
 var profiler = []string{"runtime/pprof.", "net/http/pprof.", "runtime/trace.", "runtime.traceStartReadCPU", "runtime.(*traceAdvancerState)"}
 
+// labeller only attaches labels to the program's work, so it is left out of stacks.
+const labeller = "runtime/pprof.Do"
+
 // columnsOf returns the named values of raw, with times in seconds.
 func columnsOf(raw *profile.Profile, names ...string) ([]stack.Profile, error) {
 	stacks := make([]stack.Stack, len(raw.Sample))
@@ -141,8 +144,7 @@ func columnsOf(raw *profile.Profile, names ...string) ([]stack.Profile, error) {
 func stackOf(sample *profile.Sample) (s stack.Stack) {
 	for _, location := range sample.Location {
 		for _, line := range location.Line {
-			// Do only attaches labels to the program's work.
-			if f := line.Function; f != nil && f.Name != "runtime/pprof.Do" {
+			if f := line.Function; f != nil && f.Name != labeller {
 				s = append(s, stack.Frame{Function: f.Name, File: f.Filename, Line: int(line.Line)})
 			}
 		}

@@ -38,6 +38,8 @@ type Trace struct {
 	Events, Starts stack.Profile
 	// Dials are the times, from the start, at which TCP connections were opened.
 	Dials []time.Duration
+	// Goroutines are the timelines of all that were seen, in order of appearance.
+	Goroutines []*Goroutine
 }
 
 // IsDial reports whether s is the system call that opens a TCP connection.
@@ -48,7 +50,7 @@ func IsDial(s stack.Stack) bool {
 // Read goes through the recording.
 func (r Recording) Read() (*Trace, error) {
 	events, err := trace.NewReader(bytes.NewReader(r))
-	d := digest{goroutines: map[trace.GoID]*goroutine{}, paths: map[pathKey]*path{}}
+	d := digest{goroutines: map[trace.GoID]*goroutine{}, paths: map[pathKey]*path{}, stacks: map[trace.Stack]*stack.Stack{}}
 	for err == nil {
 		var event trace.Event
 		if event, err = events.ReadEvent(); err == nil {
@@ -59,6 +61,7 @@ func (r Recording) Read() (*Trace, error) {
 		return nil, fmt.Errorf("the trace is cut short, damaged, or from a newer Go than this program reads: %w", err)
 	}
 	d.Delays = d.delays.Histogram()
+	d.closeTimelines()
 	for key, p := range d.paths {
 		switch sample := (stack.Sample{Stack: p.stack, Value: p.count}); {
 		case p.count == 0 || p.stack.Has(profiler...):
@@ -77,9 +80,11 @@ type digest struct {
 	delays     hist.Recorder
 	goroutines map[trace.GoID]*goroutine
 	paths      map[pathKey]*path
+	stacks     map[trace.Stack]*stack.Stack
 }
 
 type goroutine struct {
+	Goroutine
 	since  trace.Time
 	origin *path // nil if it started before the trace
 }
@@ -115,6 +120,7 @@ func (d *digest) add(event trace.Event) {
 }
 
 func (d *digest) move(event trace.Event, change trace.StateTransition) {
+	d.extendTimeline(event, change)
 	from, to := change.Goroutine()
 	if from == to {
 		return // a reminder of its state
@@ -142,6 +148,7 @@ func (d *digest) move(event trace.Event, change trace.StateTransition) {
 func (d *digest) goroutine(id trace.GoID) *goroutine {
 	if d.goroutines[id] == nil {
 		d.goroutines[id] = new(goroutine)
+		d.Goroutines = append(d.Goroutines, &d.goroutines[id].Goroutine)
 	}
 	return d.goroutines[id]
 }
@@ -151,8 +158,8 @@ func (d *digest) path(key pathKey) *path {
 		return p
 	}
 	p := new(path)
-	for f := range key.stack.Frames() {
-		p.stack = append(p.stack, stack.Frame{Function: f.Func, File: f.File, Line: int(f.Line)})
+	if s := d.stack(key.stack); s != nil {
+		p.stack = slices.Clip(*s)
 	}
 	p.dial = IsDial(p.stack)
 	// The bound is for goroutines that start one another without end.

@@ -69,6 +69,20 @@ func (s Stack) Calls(function string) bool {
 	return slices.ContainsFunc(s, func(f Frame) bool { return f.Function == function })
 }
 
+// InHandler reports whether s is within a handler of net/http, gRPC or fasthttp.
+func (s Stack) InHandler() bool {
+	// fasthttp calls its handler straight from the connection's loop.
+	if i := slices.IndexFunc(s, func(f Frame) bool { return strings.Contains(f.Function, "fasthttp.(*Server).serveConn") }); i > 0 {
+		return !s[i-1].Standard() && !strings.Contains(s[i-1].Function, "valyala/fasthttp.")
+	}
+	return s.Has("net/http.serverHandler.ServeHTTP", "net/http.HandlerFunc.ServeHTTP", "erverConn).runHandler", "grpc.(*Server).handleStream")
+}
+
+// WaitsForLock reports whether s is taking a mutex.
+func (s Stack) WaitsForLock() bool {
+	return s.Has("sync.(*Mutex).Lock", "sync.(*RWMutex).Lock", "sync.(*RWMutex).RLock")
+}
+
 // runtimePrefixes name the packages where any goroutine may wait, whatever it is for.
 var runtimePrefixes = strings.Fields("runtime. internal/ syscall. sync. time. io. bufio. bytes. net. crypto/tls.")
 
@@ -92,7 +106,7 @@ func (s Stack) Site() Frame {
 // Entry returns the function that the goroutine was started with.
 func (s Stack) Entry() Frame {
 	for _, f := range slices.Backward(s) {
-		if f.Function != "runtime.goexit" {
+		if f.Function != "runtime.goexit" && !strings.Contains(f.Function, ".gowrap") {
 			return f
 		}
 	}
