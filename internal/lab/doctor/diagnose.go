@@ -77,8 +77,10 @@ func (e *observations) result() *Result {
 func (e *observations) verdict(findings []Finding) (result.Status, string) {
 	l := e.load
 	top, inCode := e.slowestLine()
-	// Requests that all time out at one line have been explained, though by no finding.
-	if l.Requests.OK == 0 && !(inCode && l.Requests.TimedOut > 0) && !slices.ContainsFunc(findings, func(f Finding) bool { return f.Kind != FailedRequests }) {
+	// Whether so long at one line is a fault is for the reader to say.
+	const slowMillis = 100
+	slow := inCode && top.Millis >= slowMillis
+	if l.Requests.OK == 0 && !slow && !slices.ContainsFunc(findings, func(f Finding) bool { return f.Kind != FailedRequests }) {
 		return result.Invalid, "Nothing can be said of the service, since no request was ok. " + l.Verdict
 	}
 	var mostTime string
@@ -98,9 +100,7 @@ func (e *observations) verdict(findings []Finding) (result.Status, string) {
 		}
 		return result.Done, strings.TrimSpace(verdict + ". " + mostTime)
 	}
-	// Whether so long a wait is a fault is for the reader to say.
-	const slowMillis = 100
-	if inCode && top.Millis >= slowMillis {
+	if slow {
 		return result.Done, mostTime + " Nothing else stands out at " + format.Rate(l.Offered) + "."
 	}
 	var blind []string

@@ -17,15 +17,16 @@ var timeFaults = []Fault{Queueing, SerialWaits, CostlyCode, SlowArrival}
 
 // queueing finds the places at which requests wait for their turn.
 func queueing(e *observations) (findings []Finding) {
-	// On a crowded machine requests come in bursts, and meet briefly at any narrow place.
-	const minMillis = 5
 	for _, row := range e.time {
 		p := row.part
 		if p.Queued == 0 || bottleneckNames(e, p.Stack) {
 			continue
 		}
 		share, millis := row.Share*p.Queued/p.Requests, row.Millis*p.Queued/p.Requests
-		if share < minWaitShare || millis < minMillis || p.Queued < 0.5 {
+		// Requests that come in bursts meet briefly at any narrow place, so the wait must
+		// be long, or else most of the time of many.
+		long, crowded := share >= minWaitShare && millis >= 5 && p.Queued >= 0.5, share >= 0.5 && p.Queued >= 5
+		if !long && !crowded {
 			continue
 		}
 		findings = append(findings, Finding{

@@ -95,7 +95,7 @@ func traitsOf(s stack.Stack) *traits {
 	// An HTTP/2 connection without TLS may be served from within an HTTP/1.1 handler.
 	working := s.InHandler() && !s.Has("erverConn).serve", "erverConn).readPreface") || s.Has("net/http.(*response).finishRequest")
 	t.idle = t.serves && !working && t.blocked != Computing
-	t.callsOut = !t.idle && !s.Site().Standard() && (t.blocked == Network || s.Has("grpc/internal/transport."))
+	t.callsOut = !t.idle && !s.Site().Standard() && (t.blocked == Network || t.onSocket || s.Has("grpc/internal/transport."))
 	if s.InHandler() {
 		for _, f := range s {
 			if f.Own() || !t.own && !f.Standard() {

@@ -16,7 +16,7 @@ const (
 	maxAncestors = 32
 	// batchGap is how soon one wake-up must follow another to be for the same piece of work.
 	batchGap = 100 * time.Microsecond
-	// maxLookBack bounds the search for a worker's previous job, in wake-ups.
+	// maxLookBack bounds each search among earlier events.
 	maxLookBack = 1024
 )
 
@@ -103,14 +103,14 @@ func (w *walker) walk(t task, now time.Duration) {
 		s := g.Spans[i]
 		start := max(s.Start, t.from)
 		at, spent := w.placeOf(t, g, i)
-		spent.seconds = (now - start).Seconds()
-		switch {
-		case w.leadsOn(t, g, s, now):
-			if t.also == nil {
+		if next := w.awaited(t, g, s, now); next != nil {
+			if g = next; t.also == nil {
 				t.also = w.endedAt(at.place)
 			}
-			g = s.Waker
 			continue
+		}
+		spent.seconds = (now - start).Seconds()
+		switch {
 		case !at.doing.handedOver():
 			w.charge(t, at, spent)
 		case !endedByGoroutine(s, now) || w.of(s.WakerStack).cancels:
@@ -125,17 +125,35 @@ func (w *walker) walk(t task, now time.Duration) {
 	}
 }
 
-// leadsOn reports whether the walk goes on in the goroutine that ended g's wait s.
-func (w *walker) leadsOn(t task, g *remote.Goroutine, s remote.Span, now time.Duration) bool {
-	if !endedByGoroutine(s, now) || !t.owns(s.Waker) {
-		return false
+// awaited returns the goroutine of t that g was waiting for in s, or nil.
+func (w *walker) awaited(t task, g *remote.Goroutine, s remote.Span, now time.Duration) *remote.Goroutine {
+	here, waker := w.of(s.Stack), w.of(s.WakerStack)
+	switch byOwn := endedByGoroutine(s, now) && t.owns(s.Waker); {
+	case s.State != remote.Waiting:
+	case byOwn && g == t.root && here.blocked.handedOver() && !waker.cancels:
+		return s.Waker
+	case byOwn && g != t.root && (!waker.cancels || waker.own):
+		return s.Waker // a helper that runs until it is told to stop holds nothing up
+	case g == t.root && here.blocked == Channel && s.End < w.length && (s.Waker == nil || waker.cancels):
+		return w.abandoned(t, here.site.Function, now)
 	}
-	waker := w.of(s.WakerStack)
-	if g == t.root {
-		return w.of(s.Stack).blocked.handedOver() && !waker.cancels
+	return nil
+}
+
+// abandoned returns a goroutine that t started in function, and that was still at work
+// when that function's wait timed out, or nil.
+func (w *walker) abandoned(t task, function string, now time.Duration) *remote.Goroutine {
+	children := t.root.Children
+	n := sort.Search(len(children), func(i int) bool { return children[i].Spans[0].Start >= now })
+	for _, child := range slices.Backward(children[max(n-maxLookBack, 0):n]) {
+		if child.Spans[0].Start < t.from {
+			break
+		}
+		if w.own[child] && child.Spans[len(child.Spans)-1].End >= now && w.of(child.Origin).site.Function == function {
+			return child
+		}
 	}
-	// A helper that runs until it is told to stop holds nothing up.
-	return !waker.cancels || waker.own
+	return nil
 }
 
 // endedByGoroutine reports whether a running goroutine ended the wait s just now.
@@ -166,6 +184,8 @@ func (w *walker) placeOf(t task, g *remote.Goroutine, i int) (item, amount) {
 		at.doing = here.blocked // the wait for the reply follows, and is the one to count
 	case s.State == remote.Waiting && here.blocked != Computing:
 		at.doing, spent.waits = here.blocked, 1
+	case s.State == remote.Syscall && here.onSocket && here.callsOut:
+		at.doing = Network
 	case s.State == remote.Syscall && !here.onSocket:
 		at.doing, spent.waits = Syscall, 1
 	case s.State == remote.Runnable && i > 0 && g.Spans[i-1].State != remote.Running:

@@ -27,7 +27,7 @@ type Case struct {
 	Name string
 	// Kind is the finding that must rank first, and Place a part of its "where".
 	Kind, Place string
-	// Doing, unless empty, is what requests spend most time on, at Place. A case with
+	// Doing, unless empty, is what requests spend most time on. A case with
 	// no Kind is only slow, which the table of time must show.
 	Doing string
 	// Fails means that some requests do.

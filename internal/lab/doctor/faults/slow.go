@@ -28,6 +28,7 @@ var slow = []Case{
 	{Name: "password-hash", Kind: "costly-code", Place: "passwordHash", Doing: "computing", Rate: 4, setUp: passwordHash},
 	{Name: "every-second-fails", Kind: "failed-requests", Place: "the server at", Fails: true, setUp: everySecondFails},
 	{Name: "slow-branch", Place: "slowBranch", Doing: "asleep", Rate: 20, setUp: slowBranch},
+	{Name: "late-branch", Kind: "failed-requests", Place: "the server at", Doing: "asleep", Fails: true, Rate: 20, setUp: lateBranch},
 	{Name: "slow-job", Place: "slowJob", Doing: "asleep", Connections: 4, setUp: slowJob},
 }
 
@@ -147,6 +148,22 @@ func slowBranch(s *service) http.HandlerFunc {
 		}()
 		for range 5 {
 			<-results
+		}
+	}
+}
+
+// lateBranch gives up on its goroutine, which therefore never wakes it.
+func lateBranch(s *service) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			time.Sleep(choose(s, 400*time.Millisecond, 10*time.Millisecond)) // slow: late-branch
+		}()
+		select {
+		case <-done:
+		case <-time.After(choose(s, 200*time.Millisecond, time.Minute)):
+			w.WriteHeader(http.StatusGatewayTimeout)
 		}
 	}
 }

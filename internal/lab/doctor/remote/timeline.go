@@ -17,6 +17,8 @@ type Goroutine struct {
 	// Parent started it, at Origin. They are nil if that was before the trace.
 	Parent *Goroutine
 	Origin *stack.Stack
+	// Children are those that it started, in order.
+	Children []*Goroutine
 	// Spans follow one another without a gap.
 	Spans []Span
 	// Wakes are the times at which it ended another's wait, in order.
@@ -69,6 +71,7 @@ func (d *digest) extendTimeline(event trace.Event, change trace.StateTransition)
 			next.Start = 0
 		} else if actor != nil && len(actor.Spans) > 0 {
 			g.Parent, g.Origin = actor, d.stack(event.Stack())
+			actor.Children = append(actor.Children, g)
 		}
 		g.Spans = append(g.Spans, next)
 		return
