@@ -48,7 +48,6 @@ worse measure makes it 3.`,
 			if err != nil {
 				return err
 			}
-			flags.options.Requests = sent
 			options, err := flags.build(cmd)
 			if err != nil {
 				return usageErrorf("%w", err)
@@ -57,8 +56,12 @@ worse measure makes it 3.`,
 				repeatEncoding(cmd, &sent, options.Baseline.Setup())
 			}
 			return output.measure(cmd, func(ctx context.Context, progress *progress) (summarised, error) {
-				options.Progress = progress.update
-				return doctor.Run(ctx, options)
+				options.Requests, options.Progress = sent, progress.update
+				r, err := doctor.Run(ctx, options)
+				if errors.Is(err, doctor.ErrOtherRequests) {
+					return nil, usageErrorf("%w", err)
+				}
+				return r, err
 			}, flags.baseline)
 		},
 	}

@@ -9,16 +9,15 @@ import (
 )
 
 // TestDoctor gives each script a server at $URL that has no profiles, and that
-// closes the connection after a request for /closing. The tests of what the
+// closes the connection after a request for /?closing=yes. The tests of what the
 // doctor finds are with its package.
 func TestDoctor(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case "/":
-		case "/closing":
-			w.Header().Set("Connection", "close")
-		default:
+		switch {
+		case r.URL.Path != "/":
 			http.NotFound(w, r)
+		case r.URL.Query().Has("closing"):
+			w.Header().Set("Connection", "close")
 		}
 	}))
 	t.Cleanup(server.Close)

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -57,12 +58,25 @@ func (b *Baseline) check(plan load.Plan) error {
 	return nil
 }
 
-// checkPath refuses requests for another path than the baseline's. The host and the
-// port may differ, as they do between deployments of one service.
-func (b *Baseline) checkPath(requests load.Options) error {
-	url, _ := requests.Targets[0].Redacted()
-	if was, is := pathOf(b.earlier.Load.Setup.URL), pathOf(url); was != is {
-		return fmt.Errorf("%s was measured on the path %s, and this run would be on %s; give the same path, or save a baseline for this one", b.path, was, is)
+// ErrOtherRequests means that a run would not send what its baseline's did.
+var ErrOtherRequests = errors.New("send the same requests, or save a baseline of these")
+
+// checkRequests refuses another path, method or scenario than the baseline's. The host
+// and the port may differ, as they do between deployments of one service.
+func (b *Baseline) checkRequests(setup load.Setup) error {
+	describe := func(s load.Setup) string {
+		var steps []string
+		for _, flow := range s.Flows {
+			steps = append(steps, flow.Steps...)
+		}
+		first := s.Method + " " + pathOf(s.URL)
+		if len(steps) == 0 {
+			return first
+		}
+		return fmt.Sprintf("the steps %s, from %s", format.List(steps, "and"), first)
+	}
+	if was, is := describe(b.Setup()), describe(setup); was != is {
+		return fmt.Errorf("%s was measured with %s, and this run would send %s; %w", b.path, was, is, ErrOtherRequests)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/plateau/internal/lab/load"
 	"example.com/plateau/internal/lab/load/hist"
 	"example.com/plateau/internal/lab/result"
 )
@@ -34,6 +35,8 @@ func TestBaseline(t *testing.T) {
 		{"a line moved", func(r *Result) { r.Findings[0] = leak("main.old x.go:9") }, result.Done, "No worse"},
 		{"mended", func(r *Result) { r.Findings = nil }, result.Done, "No worse"},
 		{"a new leak", func(r *Result) { r.Findings[0] = leak("main.fresh x.go:1") }, result.Missed, "goroutine-leak (in main.fresh) is new"},
+		{"one failure", func(r *Result) { r.Findings = append(r.Findings, Finding{Kind: FailedRequests}) }, result.Done, "No worse"},
+		{"a new queue", func(r *Result) { r.Findings[0] = Finding{Kind: Queueing} }, result.Missed, "queueing is new"},
 		{"slower", slower, result.Missed, "p50 went from 50 ms to 100 ms and p99"},
 		{"a slower generator", func(r *Result) { slower(r); r.Load.Status = result.Invalid }, result.Invalid, "cannot pass"},
 		{"failing", func(r *Result) { r.Load.Requests.OK, r.Load.Requests.Failed = 1140, 60 }, result.Missed, "errors went from 0% to 5%"},
@@ -48,6 +51,33 @@ func TestBaseline(t *testing.T) {
 		(&Baseline{Tolerance: DefaultTolerance, earlier: run()}).judge(r)
 		if r.Status != c.status || !strings.Contains(r.Verdict, c.verdict) {
 			t.Errorf("%s: %s, %q", c.name, r.Status, r.Verdict)
+		}
+	}
+}
+
+func TestBaselineWithoutATableOfTimeMissesNoFindingFromOne(t *testing.T) {
+	earlier, now := calm().result(), calm().result()
+	earlier.Time, now.Findings = nil, []Finding{{Kind: CostlyCode}}
+	if (&Baseline{earlier: earlier}).judge(now); now.Status != result.Done {
+		t.Error(now.Verdict)
+	}
+}
+
+func TestBaselineIsForOnePathOnAnyHost(t *testing.T) {
+	earlier := calm().result()
+	earlier.Load.Setup = load.Setup{Method: "GET", URL: "http://a:1/items?q=shoes"}
+	for _, c := range []struct {
+		setup load.Setup
+		same  bool
+	}{
+		{load.Setup{Method: "GET", URL: "https://b/items?q=REDACTED"}, true},
+		{load.Setup{Method: "GET", URL: "http://a:1/items/1"}, false},
+		{load.Setup{Method: "GET", URL: "http://a:1?next=/items"}, false},
+		{load.Setup{Method: "POST", URL: "http://a:1/items"}, false},
+		{load.Setup{Method: "GET", URL: "http://a:1/items", Flows: []load.FlowSetup{{Steps: []string{"list", "buy"}}}}, false},
+	} {
+		if err := (&Baseline{earlier: earlier}).checkRequests(c.setup); (err == nil) != c.same {
+			t.Errorf("%+v: %v", c.setup, err)
 		}
 	}
 }

@@ -79,8 +79,8 @@ func (e *observations) verdict(findings []Finding) (result.Status, string) {
 	top, inCode := e.slowestLine()
 	// Whether so long at one line is a fault is for the reader to say.
 	const slowMillis = 100
-	slow := inCode && top.Millis >= slowMillis
-	if l.Requests.OK == 0 && !slow && !slices.ContainsFunc(findings, func(f Finding) bool { return f.Kind != FailedRequests }) {
+	// Requests that all fail at once show nothing, unlike those that fail after a wait.
+	if l.Requests.OK == 0 && (!inCode || top.Millis < slowMillis/2) && !slices.ContainsFunc(findings, func(f Finding) bool { return f.Kind != FailedRequests }) {
 		return result.Invalid, "Nothing can be said of the service, since no request was ok. " + l.Verdict
 	}
 	var mostTime string
@@ -100,7 +100,7 @@ func (e *observations) verdict(findings []Finding) (result.Status, string) {
 		}
 		return result.Done, strings.TrimSpace(verdict + ". " + mostTime)
 	}
-	if slow {
+	if inCode && top.Millis >= slowMillis {
 		return result.Done, mostTime + " Nothing else stands out at " + format.Rate(l.Offered) + "."
 	}
 	var blind []string
@@ -122,7 +122,7 @@ func (e *observations) slowestLine() (Spent, bool) {
 	if len(e.time) == 0 {
 		return Spent{}, false
 	}
-	return e.time[0], len(e.time[0].Stack) > 0 && e.time[0].Share >= minWaitShare
+	return e.time[0], len(e.time[0].Stack) > 0 && e.time[0].Share >= minWaitShare && e.time[0].Millis >= minNotable
 }
 
 // function returns the function that Where starts with, if it does.
@@ -150,6 +150,13 @@ func (e *observations) warn(r *Result) {
 	}
 	if e.sent() < fewRequests {
 		r.Warn("So few requests (%s) show only gross faults; raise the rate or the duration.", count(e.sent()))
+	}
+	switch {
+	case len(e.goroutines.under) == 0:
+	case slices.ContainsFunc(e.time, func(row Spent) bool { return row.Doing == unseenActivity }):
+		r.Warn("No request was seen in a handler. Is --pprof that of the process which serves the load, with net/http or gRPC?")
+	case e.trace == nil:
+		r.Warn("Without an execution trace, the table of time rests on %s, and is rough.", format.Plural(int64(len(e.goroutines.under)), "goroutine profile"))
 	}
 	if e.stillWorking() {
 		r.Warn("Goroutines were still ending %s after the load, which may hide a leak; raise --settle.", format.Duration(e.rested))

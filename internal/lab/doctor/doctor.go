@@ -6,7 +6,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -63,16 +62,13 @@ func (o Options) Check() error {
 	if err := o.Plan.Check(); err != nil || o.Baseline == nil {
 		return err
 	}
-	return cmp.Or(o.Baseline.check(o.Plan), o.Baseline.checkPath(o.Requests))
+	return o.Baseline.check(o.Plan)
 }
 
 // Run examines a service. When ctx ends, or the service does, it returns at once
 // with an invalid result. The error is for an examination that could not start.
 func Run(ctx context.Context, o Options) (*Result, error) {
-	if err := o.Requests.Check(); err != nil {
-		return nil, err
-	}
-	if err := o.Check(); err != nil {
+	if err := errors.Join(o.Check(), o.Requests.Check()); err != nil {
 		return nil, err
 	}
 	v := &session{Options: o, observations: &observations{requests: o.Requests}}

@@ -1,9 +1,12 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"example.com/plateau/internal/format"
+	"example.com/plateau/internal/lab/load"
 )
 
 // failedRequests reports any request that was not ok, whether or not another finding says why.
@@ -19,9 +22,14 @@ func failedRequests(e *observations) []Finding {
 	}
 	var causes []string
 	for _, failure := range l.Errors[:min(len(l.Errors), maxCauses)] {
-		causes = append(causes, format.Count(failure.Count)+" "+failure.Cause.Phrase())
+		causes = append(causes, format.Count(failure.Count)+" "+failure.String())
 	}
 	f.Evidence = fmt.Sprintf("Of %s, %s.", format.Plural(l.Requests.Planned, "request"), format.List(causes, "and"))
+	if len(l.Endpoints) > 0 {
+		worst := slices.MaxFunc(l.Endpoints, func(a, b load.Endpoint) int { return cmp.Compare(a.Requests.Errors(), b.Requests.Errors()) })
+		f.Where = "the endpoint " + worst.Name
+		f.Evidence += fmt.Sprintf(" This endpoint had %s of the failures, in %s.", format.Count(worst.Requests.Errors()), format.Plural(worst.Requests.Planned, "request"))
+	}
 	switch errors := l.Requests.Errors(); {
 	case 2*l.Requests.TimedOut > errors:
 		f.Fix = fmt.Sprintf("No reply came within the timeout of %s. Start with the first row of the table of time.", format.Duration(l.Setup.Timeout))

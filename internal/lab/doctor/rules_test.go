@@ -257,3 +257,33 @@ func TestFlameMergesPathsAndDropsSlivers(t *testing.T) {
 		t.Error("a call without a caller passed the check")
 	}
 }
+
+func TestOneFailureIsNeverNoFault(t *testing.T) {
+	e := calm()
+	e.load.Requests.OK, e.load.Requests.Failed = 1199, 1
+	e.load.Errors = []load.Failure{{Cause: load.CauseReset, Count: 1}}
+	if r := e.result(); !strings.HasPrefix(r.Verdict, "1 of 1,200 requests failed") {
+		t.Error(r.Verdict)
+	}
+}
+
+func TestTimeOutsideHandlersIsTheRest(t *testing.T) {
+	// Callers have 100 requests under way, and handlers a quarter of them.
+	e := calm()
+	second := hist.Of(slices.Repeat([]time.Duration{time.Second}, 100)...)
+	e.load.Latency, e.load.Service, e.load.Plan.Duration, e.load.Connections.PeakInFlight = second, second, time.Second, 100
+	e.load.Timeline = []load.Second{{Counts: load.Counts{OK: 100}, Latency: second}}
+	e.goroutines = over(func(s float64) stack.Profile {
+		return append(one("time.Sleep main.nap net/http.HandlerFunc.ServeHTTP", during(s, 25)), one("runtime.selectgo main.watch net/http.HandlerFunc.ServeHTTP", 7)...)
+	})
+	e.trace = &remote.Trace{Length: time.Second}
+	r := e.result()
+	var got []string
+	for _, row := range r.Time {
+		got = append(got, strings.Join(row.Cells(), "|"))
+	}
+	if want := []string{"75%|750 ms|queued or in transit|before the handler ran", "25%|250 ms|asleep|main.nap x.go:1"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	wantKinds(t, "slow to arrive", e, SlowArrival)
+}

@@ -58,6 +58,11 @@ func (v *session) examine(parent context.Context) error {
 		return err
 	}
 	defer generator.Close()
+	if v.Baseline != nil {
+		if err := v.Baseline.checkRequests(generator.Setup()); err != nil {
+			return err
+		}
+	}
 	if v.open(ctx); v.program != nil {
 		defer v.program.Close()
 	}

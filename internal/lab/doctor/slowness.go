@@ -12,6 +12,9 @@ import (
 // The rules of this file read the table of time, and know no library. One slow wait
 // is not a finding, since the doctor cannot know what it ought to take.
 
+// minNotable is the least time at one line that is worth a word, in milliseconds.
+const minNotable = 5
+
 // timeFaults are the kinds that they find.
 var timeFaults = []Fault{Queueing, SerialWaits, CostlyCode, SlowArrival}
 
@@ -25,7 +28,7 @@ func queueing(e *observations) (findings []Finding) {
 		share, millis := row.Share*p.Queued/p.Requests, row.Millis*p.Queued/p.Requests
 		// Requests that come in bursts meet briefly at any narrow place, so the wait must
 		// be long, or else most of the time of many.
-		long, crowded := share >= minWaitShare && millis >= 5 && p.Queued >= 0.5, share >= 0.5 && p.Queued >= 5
+		long, crowded := share >= minWaitShare && millis >= minNotable && p.Queued >= 0.5, share >= 0.5 && p.Queued >= 5
 		if !long && !crowded {
 			continue
 		}
@@ -40,7 +43,7 @@ func queueing(e *observations) (findings []Finding) {
 
 // serialWaits finds the lines at which one request waits again and again.
 func serialWaits(e *observations) (findings []Finding) {
-	const minTimes, minMillis = 8, 5
+	const minTimes = 8
 	for _, row := range e.time {
 		p := row.part
 		// One long body also takes many waits.
@@ -49,7 +52,7 @@ func serialWaits(e *observations) (findings []Finding) {
 			continue
 		}
 		each := 1000 * p.Requests / p.Waits
-		if times := row.Millis / each; times >= minTimes && row.Millis >= minMillis && row.Share >= minWaitShare {
+		if times := row.Millis / each; times >= minTimes && row.Millis >= minNotable && row.Share >= minWaitShare {
 			findings = append(findings, Finding{
 				Kind: SerialWaits, Summary: fmt.Sprintf("each request waits about %s times in a row", count(times)), weight: row.Share,
 				Evidence: fmt.Sprintf("One wait takes %s, and the next begins only when it is over.", format.Millis(each)),
@@ -66,7 +69,8 @@ func costlyCode(e *observations) (findings []Finding) {
 	const minSeconds, minProfile = 0.01, 0.05
 	rate, _ := e.ended(window{0, e.cpuWindow})
 	// Requests that take long hardly end in the first seconds.
-	if rate = max(rate, e.load.Goodput); rate == 0 || e.cpu.Total() < minProfile {
+	stepsPerFlow := float64(e.load.Requests.OK) / float64(max(e.load.Paced().OK, 1))
+	if rate = max(rate, e.load.Goodput*stepsPerFlow); rate == 0 || e.cpu.Total() < minProfile {
 		return nil
 	}
 	// Requests that overload a CPU spend most of their time in line for it, before the handler.

@@ -14,7 +14,7 @@ import (
 // The rows that have no place in the service's code.
 const (
 	beforeHandler = "before the handler ran"
-	inServer      = "the server's library and the runtime"
+	unplaced      = "in libraries, or too brief to place"
 	elsewhere     = "other places"
 
 	unseenActivity  breakdown.Activity = "not seen"
@@ -110,7 +110,7 @@ func (e *observations) timeTable() []Spent {
 		case len(rows) >= maxRows || len(rows) > 0 && p.Requests < minRowShare*inService:
 			rest.Share += share
 		default:
-			rows = append(rows, Spent{Where: cmp.Or(p.Stack.Site().String(), inServer), Doing: p.Doing, Share: share, Stack: frameNames(p.Stack), part: p})
+			rows = append(rows, Spent{Where: cmp.Or(p.Stack.Site().String(), unplaced), Doing: p.Doing, Share: share, Stack: frameNames(p.Stack), part: p})
 		}
 	}
 	if rest.Share > 0 {

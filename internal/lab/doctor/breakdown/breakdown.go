@@ -17,7 +17,8 @@ import (
 
 // A Part is one activity at one line.
 type Part struct {
-	// Stack leads to the line. It is empty for the server's own work, and for Arriving.
+	// Stack leads to the line. It is empty for Arriving, for the server's own work, and
+	// for computing that the CPU profile has too little of.
 	Stack stack.Stack
 	Doing Activity
 	// Requests is how many were here at once, on average. Queued is how many of

@@ -49,6 +49,9 @@ func (l ledger) seconds() (total float64) {
 	return total
 }
 
+// minProfile is the least CPU time that tells lines apart, in seconds: five samples.
+const minProfile = 0.045
+
 // settle returns all the time walked, by place alone.
 func (w *walker) settle(cpu stack.Profile) ledger {
 	explained := ledger{}
@@ -69,7 +72,7 @@ func (w *walker) settle(cpu stack.Profile) ledger {
 			samples = append(samples[:len(samples):len(samples)], byEntry[tooDeep]...)
 		}
 		total := samples.Total()
-		if total == 0 {
+		if total < minProfile {
 			add(at.doing, *a)
 			continue
 		}

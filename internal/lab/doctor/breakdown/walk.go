@@ -191,10 +191,13 @@ func (w *walker) placeOf(t task, g *remote.Goroutine, i int) (item, amount) {
 	case s.State == remote.Runnable && i > 0 && g.Spans[i-1].State != remote.Running:
 		at.doing = CPUWait
 	case s.State == remote.Runnable:
-		at.doing = CPUWait
-		fallthrough // it was interrupted, so the wait belongs to what it computes
-	default:
+		// It was interrupted, so the wait belongs to what it computes.
+		at.doing, at.entry, at.serves = CPUWait, g.Entry, w.servers[g]
+	case i+1 < len(g.Spans) && g.Spans[i+1].State == remote.Runnable:
 		at.entry, at.serves = g.Entry, w.servers[g]
+	default:
+		// Where it went on to wait says nothing of where it computed.
+		return item{place: place{doing: Computing}, entry: g.Entry, serves: w.servers[g]}, amount{}
 	}
 	return at, spent
 }

@@ -61,6 +61,13 @@ func FuzzTrace(f *testing.F) {
 		if got.Length <= 0 || got.Running < 0 || got.Procs < 0 {
 			t.Errorf("%d procs ran for %v in %v", got.Procs, got.Running, got.Length)
 		}
+		for _, g := range got.Goroutines {
+			for i, s := range g.Spans {
+				if s.End < s.Start || i > 0 && s.Start < g.Spans[i-1].End {
+					t.Errorf("span %d of %s is out of order", i, g.Entry)
+				}
+			}
+		}
 		wantSound(t, got.Events)
 		wantSound(t, got.Starts)
 	})
