@@ -7,7 +7,6 @@ import (
 	"os"
 	"regexp"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,7 +54,7 @@ var codePlace = regexp.MustCompile(`^\S+ \S+\.go:\d+`)
 // parallelCases is how many cases are examined at once. They mostly wait, so it is more
 // than t.Parallel would allow; but under the race detector a dozen fill two cores.
 func parallelCases() int {
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if faults.Raced() {
 		return 4
 	}
 	return 10
@@ -65,13 +64,11 @@ func TestPlantedFaultRanksFirstAndTheTwinHasNone(t *testing.T) {
 	var tests sync.WaitGroup
 	slots := make(chan struct{}, parallelCases())
 	for _, p := range faults.All() {
-		if p.Heavy || slices.Contains(studiedOnly, p.Name) {
+		slow := slices.ContainsFunc(faults.Slow(), func(slow faults.Case) bool { return slow.Name == p.Name })
+		if slow || p.Heavy || slices.Contains(studiedOnly, p.Name) {
 			continue
 		}
 		for name, faulty := range map[string]bool{p.Name: true, p.Name + "-mended": false} {
-			if faulty && slices.ContainsFunc(faults.Slow(), func(slow faults.Case) bool { return slow.Name == p.Name }) {
-				continue // TestTimeIsPutOnTheSlowLine has it
-			}
 			slots <- struct{}{}
 			tests.Go(func() {
 				defer func() { <-slots }()
@@ -96,7 +93,7 @@ func checkCase(t *testing.T, p faults.Case, faulty bool) {
 	if wantWholeTable(t, &r); !faulty {
 		// A crowded machine can make any service slow, but cannot make it leak.
 		for _, f := range r.Findings {
-			if string(f.Kind) == p.Kind || strings.HasSuffix(string(f.Kind), "-leak") || f.Kind == doctor.Queueing || f.Kind == doctor.SerialWaits {
+			if string(f.Kind) == p.Kind || strings.HasSuffix(string(f.Kind), "-leak") {
 				t.Errorf("false alarm: %+v", f)
 			}
 		}

@@ -287,3 +287,14 @@ func TestTimeOutsideHandlersIsTheRest(t *testing.T) {
 	}
 	wantKinds(t, "slow to arrive", e, SlowArrival)
 }
+
+func TestCostlyCodeGoesByCPUTime(t *testing.T) {
+	const hashing = "main.hash net/http.HandlerFunc.ServeHTTP"
+	for millis, want := range map[float64][]Fault{34: {CostlyCode}, 3: nil} {
+		e := calm()
+		e.cpu, e.cpuWindow = one(hashing, 600*millis/1000), 6*time.Second
+		e.goroutines = over(func(s float64) stack.Profile { return one(hashing, during(s, 5)) })
+		e.time = e.timeTable()
+		wantKinds(t, fmt.Sprint(millis, " ms"), e, want...)
+	}
+}

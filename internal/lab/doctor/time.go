@@ -2,7 +2,9 @@ package doctor
 
 import (
 	"cmp"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/plateau/internal/format"
@@ -130,7 +132,12 @@ func (e *observations) timeTable() []Spent {
 
 // Cells returns the row's share, its time, its activity and its place, for a table.
 func (s Spent) Cells() []string {
-	return []string{percent(s.Share), format.Millis(s.Millis), string(s.Doing), s.Where}
+	where := s.Where
+	if function, file, ok := strings.Cut(where, " "); ok && len(s.Stack) > 0 {
+		// Whole import paths would make each row several lines long.
+		where = stack.Short(function) + " " + path.Join(path.Base(path.Dir(file)), path.Base(file))
+	}
+	return []string{percent(s.Share), format.Millis(s.Millis), string(s.Doing), where}
 }
 
 // Latency is the mean that the rows of Time add up to, in milliseconds.

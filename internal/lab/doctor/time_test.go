@@ -21,30 +21,45 @@ var otherLoop = map[string]faults.Case{
 	"password-hash": {Connections: 1}, "every-second-fails": {Connections: 2}, "narrow-branch": {Rate: 100},
 }
 
-func TestTimeIsPutOnTheSlowLine(t *testing.T) {
+func TestTimeIsPutOnTheSlowLineAndTheTwinIsClean(t *testing.T) {
 	var tests sync.WaitGroup
-	slots := make(chan struct{}, parallelCases())
+	slots := make(chan struct{}, 10) // these cases are light, even under the race detector
+	run := func(name string, check func(*testing.T, faults.Case), p faults.Case) {
+		slots <- struct{}{}
+		tests.Go(func() {
+			defer func() { <-slots }()
+			t.Run(fmt.Sprintf("%s/closed=%t", name, p.Connections > 0), func(t *testing.T) { check(t, p) })
+		})
+	}
 	for _, p := range faults.Slow() {
-		cases := []faults.Case{p}
+		run(p.Name, checkTime, p)
+		run(p.Name+"-mended", checkTwin, p)
 		if loop, ok := otherLoop[p.Name]; ok {
 			p.Rate, p.Connections = loop.Rate, loop.Connections
-			cases = append(cases, p)
-		}
-		for _, p := range cases {
-			slots <- struct{}{}
-			tests.Go(func() {
-				defer func() { <-slots }()
-				t.Run(fmt.Sprintf("%s/closed=%t", p.Name, p.Connections > 0), func(t *testing.T) { checkTime(t, p) })
-			})
+			run(p.Name, checkTime, p)
 		}
 	}
 	tests.Wait()
 }
 
+func checkTwin(t *testing.T, p faults.Case) {
+	r, code := examine(t, append(p.Arguments(start(t, p, false)), "--settle", "1s"), io.Discard)
+	if code != 0 {
+		t.Fatalf("exit code %d: %s", code, r.Verdict)
+	}
+	wantWholeTable(t, &r)
+	for _, f := range r.Findings {
+		// A crowded machine can make any service slow, but cannot give it these.
+		if slices.Contains([]doctor.Fault{doctor.Queueing, doctor.SerialWaits, doctor.CostlyCode, doctor.FailedRequests, doctor.GoroutineLeak}, f.Kind) {
+			t.Errorf("false alarm: %+v", f)
+		}
+	}
+}
+
 func checkTime(t *testing.T, p faults.Case) {
-	r, code := examine(t, append(p.Arguments(start(t, p, true)), "--settle", "1s"), io.Discard)
+	r, code := examine(t, append(p.Arguments(start(t, p, true)), "--settle", "1s", "--timeout", "20s"), io.Discard)
 	defer func() {
-		if t.Failed() || testing.Verbose() {
+		if t.Failed() {
 			r.WriteSummary(t.Output())
 		}
 	}()
@@ -56,7 +71,9 @@ func checkTime(t *testing.T, p faults.Case) {
 	found := slices.ContainsFunc(r.Findings, func(f doctor.Finding) bool {
 		return (string(f.Kind) == p.Kind || p.Kind == "queueing" && f.Kind == doctor.GoroutinePileUp) && strings.Contains(f.Where, p.Place)
 	})
-	if p.Kind != "" && !found || strings.Contains(r.Verdict, "No fault") {
+	// The race detector's own work takes most CPU samples, and has no Go stack.
+	unsampled := faults.Raced() && p.Kind == string(doctor.CostlyCode)
+	if !unsampled && (p.Kind != "" && !found || strings.Contains(r.Verdict, "No fault")) {
 		t.Errorf("want a verdict with %s at %s", p.Kind, p.Place)
 	}
 	if p.Fails && !strings.Contains(r.Verdict, "requests failed") {

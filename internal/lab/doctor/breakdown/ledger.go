@@ -83,23 +83,23 @@ func (w *walker) settle(cpu stack.Profile) ledger {
 	return settled
 }
 
-// explain takes an unexplained wait to have gone as others at its place did. If
-// none did, and a timer ended some, the wait is a way to sleep.
+// explain takes an unexplained wait to have gone as others at its place did. Where
+// timers end nearly all of them, the wait is a way to sleep.
 func (w *walker) explain(into ledger, at item, a amount, again bool) {
+	const nearlyAll = 30
 	if !at.unexplained {
 		into.add(at, a)
 		return
 	}
-	total := w.ended[at.place].seconds()
-	if total == 0 || !again {
-		if total == 0 && w.timers[at.place] {
-			at.doing = Asleep
-		}
+	switch total := w.ended[at.place].seconds(); {
+	case w.byTimer[at.place] > nearlyAll*w.byGoroutine[at.place]:
+		into.add(item{place: place{at.site, Asleep}}, a)
+	case total == 0 || !again:
 		into.add(item{place: at.place}, a)
-		return
-	}
-	for like, b := range w.ended[at.place] {
-		w.explain(into, like, b.times(a.seconds/total), false)
+	default:
+		for like, b := range w.ended[at.place] {
+			w.explain(into, like, b.times(a.seconds/total), false)
+		}
 	}
 }
 

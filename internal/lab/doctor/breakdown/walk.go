@@ -29,14 +29,14 @@ type walker struct {
 	all ledger
 	// ended has, for each place, how the waits went that a goroutine ended there.
 	ended map[place]ledger
-	// timers are the places at which a timer ended a wait.
-	timers map[place]bool
+	// byTimer and byGoroutine count the waits that each ended at a place.
+	byTimer, byGoroutine map[place]int
 }
 
 func newWalker(t *remote.Trace) *walker {
 	w := &walker{
 		length: t.Length, traits: map[*stack.Stack]*traits{}, servers: map[*remote.Goroutine]bool{}, own: map[*remote.Goroutine]bool{},
-		all: ledger{}, ended: map[place]ledger{}, timers: map[place]bool{},
+		all: ledger{}, ended: map[place]ledger{}, byTimer: map[place]int{}, byGoroutine: map[place]int{},
 	}
 	for _, g := range t.Goroutines {
 		w.servers[g] = slices.ContainsFunc(g.Spans, func(s remote.Span) bool { return w.of(s.Stack).serves })
@@ -115,7 +115,9 @@ func (w *walker) walk(t task, now time.Duration) {
 			w.charge(t, at, spent)
 		case !endedByGoroutine(s, now) || w.of(s.WakerStack).cancels:
 			at.unexplained = true
-			w.timers[at.place] = w.timers[at.place] || s.Waker == nil && s.End < w.length
+			if s.Waker == nil && s.End < w.length {
+				w.byTimer[at.place]++
+			}
 			w.charge(t, at, spent)
 		default:
 			s.Start = start
@@ -158,7 +160,8 @@ func (w *walker) abandoned(t task, function string, now time.Duration) *remote.G
 
 // endedByGoroutine reports whether a running goroutine ended the wait s just now.
 func endedByGoroutine(s remote.Span, now time.Duration) bool {
-	if s.End != now || s.Waker == nil {
+	// Starting a trace polls the network, and so seems to end waits on it.
+	if s.End != now || s.Waker == nil || s.Waker.Profiler {
 		return false
 	}
 	i := spanBefore(s.Waker, now)
@@ -276,7 +279,9 @@ func (w *walker) lastWait(g *remote.Goroutine, now time.Duration) Activity {
 	return Computing
 }
 
+// endedAt counts a wait that a goroutine ended, and returns the ledger for it.
 func (w *walker) endedAt(at place) ledger {
+	w.byGoroutine[at]++
 	if w.ended[at] == nil {
 		w.ended[at] = ledger{}
 	}

@@ -206,7 +206,11 @@ func polling(s *service) http.HandlerFunc {
 
 // passwordHash checks a password in each request, and its twin in the first.
 func passwordHash(s *service) http.HandlerFunc {
-	hash := must(bcrypt.GenerateFromPassword([]byte("secret"), 9))
+	cost := 9
+	if Raced() {
+		cost = 6 // which then takes as long
+	}
+	hash := must(bcrypt.GenerateFromPassword([]byte("secret"), cost))
 	check := func() error {
 		return bcrypt.CompareHashAndPassword(hash, []byte("secret")) // slow: password-hash
 	}
