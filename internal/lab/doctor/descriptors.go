@@ -30,7 +30,7 @@ func (e *observations) keptDescriptors() map[kernel.Group]growth {
 		case group.Class == kernel.File:
 			leaks = g.steady()
 		default:
-			leaks = g.unlikePool(e.load.Connections.PeakInFlight)
+			leaks = g.unlikePool(e.peakCalls())
 		}
 		// Growth that stopped only because nothing more could be opened.
 		exhausted := g.kept > float64(e.kernel.last().DescriptorLimit)*nearLimit/2 && full(e.kernel.last())

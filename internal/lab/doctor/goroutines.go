@@ -65,7 +65,7 @@ func (e *observations) keptGoroutines() (kept []waiterCounts) {
 
 // leaks reports whether growth g is that of a leak, for goroutines that wait as s does.
 func (e *observations) leaks(s stack.Stack, g growth) bool {
-	peak := e.load.Connections.PeakInFlight
+	peak := e.peakCalls()
 	switch {
 	case s.InHandler():
 		return true // every caller has hung up

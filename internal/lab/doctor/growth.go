@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/plateau/internal/format"
+	"example.com/plateau/internal/lab/doctor/stack"
 )
 
 // minReadings is the fewest under load that show a shape.
@@ -60,9 +62,18 @@ func (e *observations) growthOf(h history[float64]) growth {
 func (g growth) steady() bool { return g.rises > 0.3 && g.late >= 0.1 }
 
 // unlikePool is steady, for things of which a pool may rightly keep one or two
-// for each request that was once in flight.
-func (g growth) unlikePool(peakInFlight int) bool {
-	return g.steady() && g.kept > 2*float64(peakInFlight)
+// for each of the calls that were once under way together.
+func (g growth) unlikePool(peakCalls float64) bool { return g.steady() && g.kept > 2*peakCalls }
+
+// peakCalls is the most that the load may have asked of a pool at once: its peak of
+// requests, times the goroutines that each starts.
+func (e *observations) peakCalls() float64 {
+	fanOut := 1.0
+	if t := e.trace; t != nil {
+		started := t.Starts.Where(func(s stack.Stack) bool { return s.Site().Own() && !strings.HasPrefix(s[0].Function, "net") })
+		fanOut = max(started.Total()/t.Length.Seconds()/e.rate(), 1)
+	}
+	return fanOut * float64(e.load.Connections.PeakInFlight)
 }
 
 // draining reports whether the count was still falling when the rest ended.

@@ -298,3 +298,13 @@ func TestCostlyCodeGoesByCPUTime(t *testing.T) {
 		wantKinds(t, fmt.Sprint(millis, " ms"), e, want...)
 	}
 }
+
+func TestPoolMayGrowWithTheCallsThatRequestsMakeSideBySide(t *testing.T) {
+	e := calm()
+	e.goroutines = over(func(s float64) stack.Profile {
+		return one("internal/poll.runtime_pollWait "+clientReader, 10*min(s, 12))
+	})
+	wantKinds(t, "one call a request", e, GoroutineLeak)
+	e.trace = &remote.Trace{Length: time.Second, Starts: one("main.fetch", 800)}
+	wantKinds(t, "eight", e)
+}

@@ -50,8 +50,10 @@ func (f Frame) Standard() bool {
 
 // Own reports whether f is neither in the standard library nor in a dependency.
 func (f Frame) Own() bool {
-	return strings.HasPrefix(f.Function, "main.") ||
-		!f.Standard() && !strings.Contains(f.File, "@v") && !strings.Contains(f.File, "/vendor/")
+	// -trimpath gives a module that is replaced by a local folder the version that go.mod asks for.
+	local := strings.Contains(f.File, "@v0.0.0/") || strings.Contains(f.File, "-00010101000000-000000000000/")
+	fetched := strings.Contains(f.File, "@v") && !local || strings.Contains(f.File, "/vendor/")
+	return strings.HasPrefix(f.Function, "main.") || !f.Standard() && !fetched
 }
 
 // A Stack has its innermost call first.

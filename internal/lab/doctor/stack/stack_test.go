@@ -12,6 +12,8 @@ func TestWhoseCode(t *testing.T) {
 		{Frame{"orders/internal/store.Get", "orders/internal/store/get.go", 1}, false, true},
 		{Frame{"orders.Get[go.shape.*example.com/x.T]", "orders/get.go", 1}, false, true},
 		{Frame{"go.example.com/orders.Get", "/src/get.go", 1}, false, true},
+		{Frame{"example.com/shop.Get", "example.com/shop@v0.0.0/get.go", 1}, false, true},
+		{Frame{"example.com/lib.Get", "example.com/lib@v0.0.0-20260101000000-8e17ce617db3/get.go", 1}, false, false},
 		{Frame{"go.uber.org/zap.New", "/go/pkg/mod/go.uber.org/zap@v1.27.0/logger.go", 1}, false, false},
 		{Frame{"github.com/lib/pq.Open", "/app/vendor/github.com/lib/pq/conn.go", 1}, false, false},
 		{Frame{"net/http.(*conn).serve", "net/http/server.go", 1}, true, false},
