@@ -62,3 +62,20 @@ func TestShort(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestInHandler(t *testing.T) {
+	fast := Frame{Function: "github.com/valyala/fasthttp.(*Server).serveConn"}
+	for _, c := range []struct {
+		stack Stack
+		want  bool
+	}{
+		{Stack{read, handler, {Function: "net/http.serverHandler.ServeHTTP"}, serve}, true},
+		{Stack{read, wrapper, serve}, false},
+		{Stack{read, handler, fast}, true},
+		{Stack{read, wrapper, {Function: "bufio.(*Reader).Peek"}, fast}, false},
+	} {
+		if c.stack.InHandler() != c.want {
+			t.Errorf("%v: want %t", c.stack, c.want)
+		}
+	}
+}
