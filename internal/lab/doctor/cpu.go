@@ -38,6 +38,11 @@ func gcCost(e *observations) []Finding {
 	if !matters || allocated.Total()/e.load.Seconds < minBytesPerSecond {
 		return nil
 	}
+	// In a service with little else to do, a large share may still be a small cost.
+	const minCollectorCores, minSecondsEach = 0.4, 0.001
+	if cores := share * e.cores(); cores < minCollectorCores && cores/e.rate() < minSecondsEach {
+		return nil
+	}
 	top := allocated.Top()
 	return []Finding{Finding{
 		Kind: GCCost, Summary: fmt.Sprintf("garbage collection takes %s of the CPU", percent(share)), weight: share,

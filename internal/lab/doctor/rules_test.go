@@ -186,6 +186,7 @@ func TestCPURules(t *testing.T) {
 	wantKinds(t, "garbage", allocating(busy(collecting, 2), 1e8), GCCost)
 	wantKinds(t, "one collection of a quiet heap", allocating(busy(collecting, 2), 1e5))
 	wantKinds(t, "garbage while nearly idle", allocating(busy(collecting, 0.1), 1e8))
+	wantKinds(t, "garbage that costs each request little", allocating(busy(collecting, 0.4), 1e8))
 	wantKinds(t, "handshakes", dialling(busy(shaking, 2), 10*time.Millisecond), TLSHandshakes, ConnectionChurn)
 	wantKinds(t, "a pool's first handshakes", dialling(busy(shaking, 2), time.Millisecond))
 	wantKinds(t, "saturated", delayed(busy("main.hash", 6)), SchedulerDelay)
