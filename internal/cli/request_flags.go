@@ -13,6 +13,7 @@ import (
 
 	"example.com/plateau/internal/files/textfile"
 	"example.com/plateau/internal/lab/load"
+	"example.com/plateau/internal/lab/load/rpc"
 	"example.com/plateau/internal/lab/load/target"
 	"example.com/plateau/internal/lab/scenario"
 )
@@ -30,6 +31,8 @@ type requestFlags struct {
 	targets, tokens        string
 	scenario               string
 	expect, encoding       string
+	grpc, protoset, await  string
+	stream                 target.Stream
 	// timeout is zero unless the user set it.
 	timeout            time.Duration
 	http2, noKeepAlive bool
@@ -48,6 +51,12 @@ func (f *requestFlags) add(cmd *cobra.Command) {
 	flags.StringArrayVarP(&f.form, "form", "F", nil, "multipart `field`, as name=value or name=@file; may be repeated")
 	flags.StringVar(&f.targets, "targets", "", "`file` of requests to send in turn, in either of vegeta's formats; - is stdin")
 	flags.StringVar(&f.scenario, "scenario", "", "YAML `file` of flows to send, with the URL as the base of its paths; rates and counts are then of flows")
+	flags.StringVar(&f.grpc, "grpc", "", "call this gRPC `method`, as in shop.Orders/Get, with a JSON body")
+	flags.StringVar(&f.protoset, "protoset", "", "descriptor set `file` for gRPC calls (default server reflection)")
+	flags.StringVar((*string)(&f.stream.Format), "stream-format", "", "time a reply's events, in this `format`: sse or lines (default by its Content-Type, with the other --stream- flags)")
+	flags.Int64Var(&f.stream.Events, "stream-events", 0, "leave a stream, as a success, after this `number` of events")
+	flags.Var((*durationValue)(&f.stream.Duration), "stream-duration", "leave a stream, as a success, after this long")
+	flags.StringVar(&f.await, "await", "", "on a WebSocket, the reply is the next message that holds this `text` (default the next message)")
 	flags.StringVar(&f.tokens, "tokens", "", "`file` of bearer tokens to use in turn; read again when it changes")
 	flags.StringVar(&f.encoding, "accept-encoding", "gzip", "the `codings` to ask for where a request names none, or none")
 	flags.StringVar(&f.expect, "expect-status", "2xx", "the `statuses` that are ok, as in 200,3xx,400-404")
@@ -95,6 +104,11 @@ func (f *requestFlags) build(cmd *cobra.Command, url string) (o load.Options, er
 			return o, err
 		}
 	}
+	if f.protoset != "" {
+		if o.Schema, err = rpc.ReadSchema(f.protoset); err != nil {
+			return o, err
+		}
+	}
 	if !strings.EqualFold(f.encoding, "none") {
 		o.AcceptEncoding = f.encoding
 	}
@@ -124,6 +138,12 @@ func (f *requestFlags) readTargets(cmd *cobra.Command, url string) ([]target.Tar
 		return nil, errors.New("--scenario needs a URL, as the base of its paths, and takes the place of --targets")
 	case f.scenario != "" && (f.method != "" || len(defaults.Body)+len(defaults.Form) > 0):
 		return nil, errors.New("with --scenario, each step has its own method and body")
+	case f.scenario != "" && (f.grpc != "" || f.await != "" || f.stream != target.Stream{}):
+		return nil, errors.New("with --scenario, each step has its own grpc, stream and await")
+	case f.grpc != "" && url == "":
+		return nil, errors.New("--grpc needs the server's URL; for several methods, write a scenario")
+	case f.protoset != "" && f.grpc == "" && f.scenario == "":
+		return nil, errors.New("--protoset needs --grpc or --scenario")
 	case url == "" && f.targets == "":
 		return nil, errors.New("give a URL, or a file of requests with --targets")
 	case url != "" && f.targets != "":
@@ -134,6 +154,7 @@ func (f *requestFlags) readTargets(cmd *cobra.Command, url string) ([]target.Tar
 		}
 	}
 	for i, t := range targets {
+		t.Call, t.Stream, t.Await = f.grpc, f.stream, f.await
 		targets[i] = t.WithDefaults(defaults)
 	}
 	return targets, nil

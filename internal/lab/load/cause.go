@@ -31,6 +31,7 @@ const (
 	CauseClosed         Cause = "connection_closed"
 	CauseBadReply       Cause = "bad_reply"
 	CauseCheck          Cause = "failed_check"
+	CauseBadMessage     Cause = "bad_message"
 	CauseTimeout        Cause = "timeout"
 	CauseConnectTimeout Cause = "connect_timeout"
 	CauseBacklog        Cause = "not_sent_in_time"
@@ -46,6 +47,7 @@ var causePhrases = map[Cause]string{
 	CauseClosed:         "were cut off before the reply was whole",
 	CauseBadReply:       "got a malformed reply",
 	CauseCheck:          "failed a check",
+	CauseBadMessage:     "could not be encoded",
 	CauseTimeout:        "timed out",
 	CauseConnectTimeout: "timed out while connecting",
 	CauseBacklog:        "could not be sent in time",

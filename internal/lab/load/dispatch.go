@@ -147,7 +147,7 @@ func (d *dispatcher) freeWorker() *worker {
 }
 
 func (d *dispatcher) work(w *worker) {
-	defer w.forget()
+	defer w.retire()
 	for j := range w.jobs {
 		if !j.queued {
 			// Waking this goroutine took time too.

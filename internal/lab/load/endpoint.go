@@ -13,10 +13,11 @@ import (
 // An Endpoint is what became of a scenario's steps of one name.
 type Endpoint struct {
 	Name string `json:"name"`
-	// Requests, Latency and Errors are as in Result, and add up to those.
+	// Requests, Latency, Errors and Events are as in Result, and add up to those.
 	Requests Counts         `json:"requests"`
 	Latency  hist.Histogram `json:"latency_ms"`
 	Errors   []Failure      `json:"errors,omitempty"`
+	Events   EventTimes     `json:"events_ms,omitzero"`
 	// Checks holds it against its own Objective, unless no flow came to it.
 	Objective Objective `json:"objective,omitzero"`
 	Checks    []Check   `json:"checks,omitempty"`
@@ -30,6 +31,7 @@ func (e *Endpoint) add(other Endpoint) {
 	e.Requests.Add(other.Requests)
 	e.Latency = hist.Merge(e.Latency, other.Latency)
 	e.Early, e.Late = hist.Merge(e.Early, other.Early), hist.Merge(e.Late, other.Late)
+	e.Events.add(other.Events)
 	e.Errors = AddFailures(e.Errors, other.Errors)
 }
 
@@ -78,6 +80,7 @@ type endpointTally struct {
 	counts      Counts
 	early, late hist.Recorder
 	failures    failures
+	events      eventTally
 }
 
 func (e *endpointTally) record(o *outcome, one Counts, halfway mono.Time) {
@@ -101,7 +104,10 @@ func (r *run) endpointResults() []Endpoint {
 		for i := range t.endpoints {
 			part := &t.endpoints[i]
 			early, late := part.early.Histogram(), part.late.Histogram()
-			endpoints[i].add(Endpoint{Requests: part.counts, Latency: hist.Merge(early, late), Early: early, Late: late, Errors: slices.Collect(maps.Values(part.failures))})
+			endpoints[i].add(Endpoint{
+				Requests: part.counts, Latency: hist.Merge(early, late), Early: early, Late: late,
+				Events: part.events.times(), Errors: slices.Collect(maps.Values(part.failures)),
+			})
 		}
 	}
 	// A backlog is dropped in bulk, so its flows are shared out by weight.

@@ -15,10 +15,21 @@ import (
 const parallelSetups = 8
 
 // send sees a job through, which is one request or a scenario's flow, and returns when it ended.
+func (w *worker) send(j job) mono.Time {
+	ended := w.sendSteps(j)
+	// Only a URL with a message keeps its WebSocket from job to job.
+	if r := w.run; w.socket != nil && (r.program != nil || r.requests[0].opensSocket() || r.requests[0].Close) {
+		w.closeSocket()
+		return mono.Now()
+	}
+	return ended
+}
+
+// sendSteps does the work of send.
 //
 // A flow's first step is timed from when the flow was due. A later one is due
 // when its user has had the reply before it, and has thought about it.
-func (w *worker) send(j job) mono.Time {
+func (w *worker) sendSteps(j job) mono.Time {
 	r, o := w.run, &w.outcome
 	request, rest := r.begin(&w.session, r.sent+j.number)
 	// A request that waited for its connection still gets a whole timeout on the
@@ -75,7 +86,7 @@ func (g *Generator) setUp(ctx context.Context) error {
 	for i := range r.maxWorkers {
 		w := r.newWorker(i)
 		group.Go(func() error {
-			defer w.forget()
+			defer w.retire()
 			for user := i; user < len(g.users); user += r.maxWorkers {
 				if err := w.setUp(int64(user)); err != nil {
 					return err
@@ -91,7 +102,11 @@ func (w *worker) setUp(user int64) error {
 	r, o := w.run, &w.outcome
 	w.session = *r.program.NewUser(user)
 	w.session.Vars.Token = r.token(user)
+	defer w.closeSocket()
 	for _, action := range r.program.Setup {
+		if err := w.reflect(&r.requests[action.Index]); err != nil {
+			return err
+		}
 		now := mono.Now()
 		if w.exchangeOne(&r.requests[action.Index], job{due: now, started: now}, now.After(r.timeout)); o.abandoned {
 			return errInterrupted

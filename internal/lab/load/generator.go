@@ -37,7 +37,8 @@ type Generator struct {
 }
 
 // New looks up every host and connects to it, so that a target that cannot be
-// reached is an error here, within seconds. It sends only a scenario's setup.
+// reached is an error here, within seconds. It sends only a scenario's setup,
+// and gRPC reflection.
 func New(ctx context.Context, options Options) (*Generator, error) {
 	compiled, err := options.compile()
 	if err != nil {
@@ -62,6 +63,9 @@ func New(ctx context.Context, options Options) (*Generator, error) {
 	}
 	if err = probes.Wait(); err == nil && g.program != nil {
 		err = g.setUp(ctx)
+	}
+	if err == nil {
+		err = g.reflectAll(ctx)
 	}
 	if err != nil {
 		g.Close()

@@ -49,7 +49,7 @@ type host struct {
 
 func newHost(origin target.Origin, options *Options, log *dialLog) *host {
 	h := &host{origin: origin, options: options, log: log}
-	if origin.Scheme != "https" {
+	if !origin.Secure() {
 		return h
 	}
 	h.tls = cmp.Or(options.TLS, new(tls.Config)).Clone()
@@ -64,7 +64,9 @@ func newHost(origin target.Origin, options *Options, log *dialLog) *host {
 // responseWindow is as wide as a browser's, so that flow control adds nothing to a latency.
 const responseWindow = 6 << 20
 
-func (h *host) offersHTTP2() bool { return h.options.HTTP2 || h.origin.Scheme == "h2c" }
+func (h *host) offersHTTP2() bool {
+	return h.options.HTTP2 && !h.origin.WebSocket() || h.origin.Scheme == "h2c" || h.origin.Scheme == "h2"
+}
 
 // probe connects to each address. It fails if none answers.
 func (h *host) probe(ctx context.Context) error {

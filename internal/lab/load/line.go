@@ -96,6 +96,11 @@ func (l *line) release(c *connection, keep bool) {
 		return
 	}
 	c.Close()
+	l.remove(c)
+}
+
+// remove leaves a leased socket to the caller.
+func (l *line) remove(c *connection) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.conns = slices.DeleteFunc(l.conns, func(other *connection) bool { return other == c })

@@ -116,6 +116,7 @@ func runTerms(s Setup, p Plan, endpoints []Endpoint) []runTerm {
 		{"--accept-encoding", cmp.Or(s.AcceptEncoding, "none")},
 		{"number of targets", text(s.Targets)},
 		{"--header", fmt.Sprintf("%q", s.Headers)},
+		{"way to read a stream", fmt.Sprintf("%+v", s.Stream)},
 		{"--expect-status", s.Expect},
 		{"--timeout", text(s.Timeout)},
 		{"--http2", text(s.HTTP2)},
@@ -204,6 +205,7 @@ func (r *Result) add(s *Result) {
 	}
 	r.Statuses, r.Protocols = addCounts(r.Statuses, s.Statuses), addCounts(r.Protocols, s.Protocols)
 	r.Errors = AddFailures(r.Errors, s.Errors)
+	r.Events.add(s.Events)
 	r.BodyBytes += s.BodyBytes
 	r.Connections.add(s.Connections)
 	r.Generator.Skipped += s.Generator.Skipped

@@ -13,7 +13,7 @@ import (
 // A message is a request as it goes out, with memory that is used again.
 type message struct {
 	transport.Request
-	text, cookies, body []byte
+	text, cookies, body, encoded []byte
 }
 
 var cookieName = []byte("Cookie")
@@ -60,13 +60,18 @@ func (m *message) compose(r *request, session *scenario.Session) {
 		m.addCookies(r.action, session)
 	}
 	m.Close, m.AcceptsTrailers = r.Close, r.Protocol == target.GRPC
+	m.FirstByte, m.Idle = 0, 0
 
-	m.Body = r.Body.Bytes(&m.body, vars)
-	m.Framing, m.Length = httpmsg.NoBody, httpmsg.NoLength
-	if len(m.Body) > 0 {
-		m.Framing, m.Length = httpmsg.Sized, int64(len(m.Body))
-	} else if r.Method == http.MethodPost || r.Method == http.MethodPut || r.Method == http.MethodPatch {
+	m.setBody(r.Body.Bytes(&m.body, vars))
+	if len(m.Body) == 0 && (r.Method == http.MethodPost || r.Method == http.MethodPut || r.Method == http.MethodPatch) {
 		m.Length = 0 // RFC 9110, section 8.6
+	}
+}
+
+func (m *message) setBody(body []byte) {
+	m.Body, m.Framing, m.Length = body, httpmsg.NoBody, httpmsg.NoLength
+	if len(body) > 0 {
+		m.Framing, m.Length = httpmsg.Sized, int64(len(body))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/plateau/internal/lab/load/rpc"
 	"example.com/plateau/internal/lab/load/target"
 	"example.com/plateau/internal/lab/scenario"
 )
@@ -28,6 +29,8 @@ type Options struct {
 	Targets []target.Target
 	// Scenario, unless nil, is sent in their place. The one target is then the base of its paths.
 	Scenario *scenario.File
+	// Schema describes gRPC calls. Nil means the scenario's, or else server reflection.
+	Schema *rpc.Schema
 	// AcceptEncoding goes with requests that have none of their own. Empty means none.
 	AcceptEncoding string
 	// Tokens fills {{token}}, or else the Authorization header. Nil means none.

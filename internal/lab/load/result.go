@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/plateau/internal/lab/load/hist"
+	"example.com/plateau/internal/lab/load/target"
 	"example.com/plateau/internal/lab/result"
 )
 
@@ -48,6 +49,8 @@ type Result struct {
 	TimedOutLatency hist.Histogram `json:"timed_out_latency_ms"`
 	Service         hist.Histogram `json:"service_ms"`
 	Phases          Phases         `json:"phases_ms"`
+	// Events is zero unless replies were read as streams.
+	Events EventTimes `json:"events_ms,omitzero"`
 
 	// Endpoints divides a scenario's requests by the names of its steps.
 	Endpoints []Endpoint `json:"endpoints,omitempty"`
@@ -89,6 +92,8 @@ type Setup struct {
 	Flows    []FlowSetup `json:"flows,omitempty"`
 	// AcceptEncoding is as in Options. Results from before it was sent have none.
 	AcceptEncoding string `json:"accept_encoding,omitempty"`
+	// Stream is how replies were read as events, without a scenario.
+	Stream target.Stream `json:"stream,omitzero"`
 	// Expect lists the statuses that are ok.
 	Expect  string        `json:"expect_status"`
 	Timeout time.Duration `json:"timeout_ns"`

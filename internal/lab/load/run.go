@@ -124,7 +124,7 @@ func (r *run) execute(alarm *machine.Alarm, report func(Progress)) {
 }
 
 func (r *run) closedLoop(w *worker) {
-	defer w.forget()
+	defer w.retire()
 	stride := int64(max(r.plan.Shard.Of, 1))
 	for now := mono.Now(); now < r.end && r.ctx.Err() == nil; {
 		number := (r.tickets.Add(1)-1)*stride + int64(r.plan.Shard.Index)
@@ -226,6 +226,9 @@ func (r *run) result(cpu time.Duration) *Result {
 		firstByte.Add(t.firstByte.Histogram())
 	}
 	res := newResult(r.Setup(), r.plan)
+	for _, t := range r.tallies {
+		res.Events.add(t.events.times())
+	}
 	res.Started = time.Now().Add(-mono.Now().Sub(r.start)).Round(0)
 	res.Requests, res.Timeline = r.total.counts, append(res.Timeline, r.timeline...)
 	res.Latency, res.FailedLatency, res.TimedOutLatency = r.total.ok, r.total.failed, timedOut.Histogram()

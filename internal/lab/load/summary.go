@@ -45,6 +45,9 @@ func (r *Result) factRows() [][]string {
 		rows = append(rows, []string{"replies", fmt.Sprintf("%s; %s; %s of bodies", format.Tally(r.Statuses),
 			strings.Join(slices.Sorted(maps.Keys(r.Protocols)), " and "), format.Bytes(float64(r.BodyBytes)))})
 	}
+	if r.Events.First.Count() > 0 {
+		rows = append(rows, []string{"events", r.Events.String()})
+	}
 	rows = append(rows, []string{"connections", r.connectionFacts()})
 	if handshakes := r.Phases.TLS.Count(); handshakes > 0 {
 		rows = append(rows, []string{"TLS", fmt.Sprintf("%s, %s of %s resumed", r.Connections.TLSVersion,
@@ -84,22 +87,25 @@ func (r *Result) connectionFacts() string {
 	return facts
 }
 
+type namedTimes struct {
+	name string
+	hist.Histogram
+}
+
 // timeRows leaves out what has no samples, so that no figure reads as zero.
 func (r *Result) timeRows() [][]string {
 	var rows [][]string
-	for _, times := range []struct {
-		name string
-		hist.Histogram
-	}{
+	for _, times := range slices.Concat([]namedTimes{
 		{"latency (ok)", r.Latency},
 		{"  service", r.Service},
 		{"  first byte", r.Phases.FirstByte},
+	}, r.eventRows(), []namedTimes{
 		{"failed", r.FailedLatency},
 		{"timed out", r.TimedOutLatency},
 		{"DNS", r.Phases.DNS},
 		{"connect", r.Phases.Connect},
 		{"TLS", r.Phases.TLS},
-	} {
+	}) {
 		if times.Count() == 0 {
 			continue
 		}

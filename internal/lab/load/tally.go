@@ -55,6 +55,7 @@ type tally struct {
 	uncollected        []slice
 	timedOut, lateness hist.Recorder
 	service, firstByte hist.Recorder
+	events             eventTally
 	endpoints          []endpointTally
 	sums
 }

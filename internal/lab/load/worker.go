@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/lab/load/target"
 	"example.com/plateau/internal/lab/scenario"
 	"example.com/plateau/internal/sys/mono"
@@ -26,6 +27,7 @@ type worker struct {
 	message  message
 	exchange transport.Exchange
 	outcome  outcome
+	socket   *webSocket // nil unless one is open
 }
 
 // newWorker returns the i'th worker of a run. Calls must not overlap.
@@ -44,13 +46,27 @@ func (r *run) newWorker(i int) *worker {
 	return w
 }
 
+// retire ends a worker.
+func (w *worker) retire() {
+	w.closeSocket()
+	w.forget()
+}
+
 // exchangeOne sees one request through, and leaves what became of it in w.outcome.
 func (w *worker) exchangeOne(request *request, j job, deadline mono.Time) {
 	r, o := w.run, &w.outcome
 	*o = outcome{job: j, action: request.action, uncrowded: r.enter()+r.thinking.Load() <= int64(r.maxWorkers+1)/2}
 	w.message.compose(request, &w.session)
 	w.message.Deadline = deadline
-	if w.attempt(request) {
+	if request.call != nil {
+		o.err = w.message.encode(request.call)
+	}
+	switch {
+	case o.err != nil:
+		o.cause = CauseBadMessage
+	case request.Protocol == target.WebSocket:
+		w.talk(request)
+	case w.attempt(request):
 		o.resent = true
 		w.attempt(request)
 	}
@@ -59,11 +75,12 @@ func (w *worker) exchangeOne(request *request, j job, deadline mono.Time) {
 	}
 	r.inFlight.Add(-1)
 	switch broke := o.status == 0; {
+	case o.cause == CauseBadMessage:
 	case broke && r.ctx.Err() != nil:
 		o.abandoned = true
 	case broke:
 		o.cause = causeOf(o.err)
-	case o.ended.Sub(o.due) > r.timeout:
+	case o.ended.Sub(o.due) > r.timeout+request.Stream.Duration:
 		o.cause, o.err = CauseTimeout, nil
 	}
 }
@@ -94,6 +111,9 @@ func (w *worker) attempt(request *request) (again bool) {
 		o.connected = mono.Now()
 	}
 	o.reused, o.http2 = conn.reused, conn.HTTP2()
+	if request.Stream.Duration > 0 {
+		w.limitStream(request.Stream)
+	}
 
 	x.Send(conn.Conn, &w.message.Request)
 	if err := w.receive(request); err != nil {
@@ -115,6 +135,9 @@ func (w *worker) receive(request *request) error {
 		return err
 	}
 	o.firstByte = x.Now
+	if (request.call != nil || request.isStream()) && request.expect.Has(x.Response.Status) {
+		return w.receiveEvents(request)
+	}
 	var body *keptBody
 	if request.readsBody() {
 		body = keptBodies.Get().(*keptBody)
@@ -146,13 +169,22 @@ func (w *worker) check(request *request, kept *keptBody) (cause Cause, err error
 	if request.Protocol != target.PlainHTTP {
 		cause, err = judgeCall(request.Protocol, &w.exchange, body)
 	}
-	if cause == "" && request.action != nil {
-		w.session.KeepCookies(request.action, &w.message.Request.Request, fields)
-		if err = w.session.Check(request.action, fields, body); err != nil {
-			cause = CauseCheck
-		}
+	if cause != "" {
+		return cause, err
 	}
-	return cause, err
+	return w.checkStep(request, fields, body)
+}
+
+// checkStep holds a reply against what a scenario expects, and takes its cookies and values.
+func (w *worker) checkStep(request *request, fields httpmsg.Fields, body []byte) (Cause, error) {
+	if request.action == nil {
+		return "", nil
+	}
+	w.session.KeepCookies(request.action, &w.message.Request.Request, fields)
+	if err := w.session.Check(request.action, fields, body); err != nil {
+		return CauseCheck, err
+	}
+	return "", nil
 }
 
 func receiveHead(x *transport.Exchange) error {

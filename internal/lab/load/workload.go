@@ -1,9 +1,11 @@
 package load
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"example.com/plateau/internal/format"
 	"example.com/plateau/internal/lab/load/target"
@@ -25,7 +27,14 @@ type request struct {
 	host   *host
 	expect Statuses
 	action *scenario.Action // nil without a scenario
+	call   *call            // nil unless it names a gRPC method
 }
+
+func (r *request) isStream() bool {
+	return r.Stream != target.Stream{} || r.call != nil && r.call.method.Streams()
+}
+
+func (r *request) opensSocket() bool { return r.Body.Empty() && r.Await.Empty() }
 
 func (r *request) readsBody() bool {
 	return r.Protocol == target.GRPCWeb || r.Protocol == target.GRPCWebText || r.action != nil && r.action.ReadsBody
@@ -43,7 +52,14 @@ func (o Options) compile() (w workload, err error) {
 		if err != nil {
 			return w, err
 		}
-		w.requests = append(w.requests, request{Request: compiled, expect: o.Expect})
+		if compiled.Protocol == target.WebSocket && len(o.Targets) > 1 {
+			return w, errors.New("a WebSocket cannot be one of several targets; write a scenario")
+		}
+		r := request{Request: compiled, expect: o.Expect}
+		if err := r.prepareCall(o.Schema, t.Source); err != nil {
+			return w, err
+		}
+		w.requests = append(w.requests, r)
 	}
 	if o.Scenario != nil {
 		if w, err = o.compileScenario(); err != nil {
@@ -66,6 +82,9 @@ func (o Options) compileScenario() (w workload, err error) {
 	}
 	for _, action := range w.program.Actions {
 		r := request{Request: action.Request, expect: o.Expect, action: action}
+		if err := r.prepareCall(cmp.Or(o.Schema, o.Scenario.Schema), action.Target.Source); err != nil {
+			return w, err
+		}
 		if status := action.Status; status.Text != "" {
 			if r.expect, err = ParseStatuses(status.Text); err != nil {
 				return w, fmt.Errorf("%s: %w", status.Source, err)
@@ -93,6 +112,7 @@ func (g *Generator) Setup() Setup {
 		Insecure: g.options.TLS != nil && g.options.TLS.InsecureSkipVerify,
 	}
 	if g.program == nil {
+		s.Stream = g.requests[0].Stream
 		return s
 	}
 	first := g.program.Flows[0].Actions[0]
@@ -100,7 +120,7 @@ func (g *Generator) Setup() Setup {
 	s.Method, s.Targets, s.Scenario = first.Method, len(g.endpoints), filepath.Base(g.options.Scenario.Path)
 	for _, flow := range g.program.Flows {
 		described := FlowSetup{Name: flow.Name, Share: flow.Share}
-		for _, action := range flow.Actions {
+		for _, action := range slices.Compact(slices.Clone(flow.Actions)) { // a repeated step is named once
 			described.Steps = append(described.Steps, action.Name)
 		}
 		s.Flows = append(s.Flows, described)

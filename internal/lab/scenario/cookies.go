@@ -55,7 +55,7 @@ func (j jar) value(name string) []byte {
 func (s *Session) AppendCookies(dst []byte, a *Action, request *httpmsg.Request) []byte {
 	for i := range s.cookies {
 		c := &s.cookies[i]
-		if c.secure && a.Origin.Scheme != "https" || !c.matchesHost(hostname(request.Host)) || !c.matchesPath(request.Path()) || c.expired() {
+		if c.secure && !a.Origin.Secure() || !c.matchesHost(hostname(request.Host)) || !c.matchesPath(request.Path()) || c.expired() {
 			continue
 		}
 		if len(dst) > 0 {
@@ -77,7 +77,7 @@ func (s *Session) KeepCookies(a *Action, request *httpmsg.Request, reply httpmsg
 			continue
 		}
 		// A service behind a proxy that ends TLS sets Secure over plain HTTP, and expects the cookie back.
-		c.secure = c.secure && a.Origin.Scheme == "https"
+		c.secure = c.secure && a.Origin.Secure()
 		s.cookies = slices.DeleteFunc(s.cookies, func(old cookie) bool { return old.name == c.name && old.domain == c.domain && old.path == c.path })
 		if !c.expired() && len(s.cookies) < maxCookies {
 			s.cookies = append(s.cookies, c)

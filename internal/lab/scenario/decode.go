@@ -5,12 +5,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v4"
 
 	"example.com/plateau/internal/files/yamlfile"
 	"example.com/plateau/internal/format"
 	"example.com/plateau/internal/format/spelling"
+	"example.com/plateau/internal/lab/load/target"
 )
 
 // maxNumber bounds a weight.
@@ -67,44 +69,60 @@ func itemsOf(node *yaml.Node) []*yaml.Node {
 	return []*yaml.Node{node}
 }
 
-// decode sets target, whose key is name, by its yaml tags. Unlike the library's
+// decode sets a value, whose key is name, by its yaml tags. Unlike the library's
 // decoder it keeps text as it was typed, and says what to write in place of a mistake.
-func decode(node *yaml.Node, name string, target reflect.Value) error {
+func decode(node *yaml.Node, name string, into reflect.Value) error {
 	node = resolve(node)
-	switch target := target.Addr().Interface().(type) {
+	switch into := into.Addr().Interface().(type) {
 	case *Data:
-		return decodeData(node, name, target)
+		return decodeData(node, name, into)
 	case *JSON:
 		if node.Kind == yaml.ScalarNode && strings.IndexAny(node.Value, "{[") == 0 && !strings.HasPrefix(node.Value, "{{") {
 			return failAt(node, "this would send one JSON string; write the object without quotes, or as body with a Content-Type")
 		}
 		text, err := jsonOf(node)
-		*target = JSON(text)
+		*into = JSON(text)
 		return err
+	case *target.Stream:
+		if node.Kind == yaml.ScalarNode {
+			return decode(node, name, reflect.ValueOf(&into.Format).Elem())
+		}
+	case *Message:
+		if node.Kind != yaml.ScalarNode {
+			text, err := jsonOf(node)
+			*into = Message(text)
+			return err
+		}
+	case *time.Duration:
+		var err error
+		if *into, err = time.ParseDuration(node.Value); err != nil || *into <= 0 {
+			return failAt(node, "%s must be a time above zero, as in 10s", name)
+		}
+		return nil
 	case *Think:
 		var err error
-		if *target, err = parseThink(node.Value); err != nil {
+		if *into, err = parseThink(node.Value); err != nil {
 			return failAt(node, "%w", err)
 		}
 		return nil
 	}
-	if yamlfile.IsNull(node) && (node.Value == "" || target.Kind() != reflect.String) {
+	if yamlfile.IsNull(node) && (node.Value == "" || into.Kind() != reflect.String) {
 		return failAt(node, `%s has no value; give it one, or "" for empty text`, name)
 	}
-	switch target.Kind() {
+	switch into.Kind() {
 	case reflect.Slice:
 		items := itemsOf(node)
-		target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
+		into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
 		for i, item := range items {
-			if err := decode(item, "an item of "+name, target.Index(i)); err != nil {
+			if err := decode(item, "an item of "+name, into.Index(i)); err != nil {
 				return err
 			}
 		}
 		return nil
 	case reflect.Map, reflect.Struct:
-		return decodeMapping(node, name, target)
+		return decodeMapping(node, name, into)
 	}
-	return decodeScalar(node, name, target)
+	return decodeScalar(node, name, into)
 }
 
 func decodeScalar(node *yaml.Node, name string, target reflect.Value) error {

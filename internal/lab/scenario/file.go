@@ -14,13 +14,16 @@ import (
 
 	"example.com/plateau/internal/files/textfile"
 	"example.com/plateau/internal/files/yamlfile"
+	"example.com/plateau/internal/lab/load/rpc"
 )
 
 // A File is a scenario that has been read, with its data files.
 type File struct {
 	Scenario
 	Path string
-	root *yaml.Node
+	// Schema is nil without a Protoset.
+	Schema *rpc.Schema
+	root   *yaml.Node
 	// csv has the text of each data file, by the table's name.
 	csv map[string]string
 }
@@ -52,13 +55,19 @@ func Read(path string) (*File, error) {
 		}
 		f.csv[name] = string(text)
 	}
+	if f.Protoset != "" {
+		if f.Schema, err = rpc.ReadSchema(f.beside(f.Protoset)); err != nil {
+			return nil, f.locate(failAt(find(root, "protoset"), "%w", err))
+		}
+	}
 	return f, nil
 }
 
 const adviceOnFlows = "write flows: [{steps: [{get: /}]}]"
 
-func (f *File) dataPath(name string) string {
-	path := f.Data[name].File
+func (f *File) dataPath(name string) string { return f.beside(f.Data[name].File) }
+
+func (f *File) beside(path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}

@@ -95,6 +95,8 @@ type compiler struct {
 	// taken is the names that earlier steps have taken.
 	taken   []string
 	inSetup bool
+	// socket is the last step of this flow to open a WebSocket, or nil.
+	socket *Action
 }
 
 // Compile checks f and prepares it. Paths go under the URL of base, whose headers
@@ -163,6 +165,7 @@ func (c *compiler) flows() error {
 }
 
 func (c *compiler) steps(steps []Step, list *yaml.Node) (actions []*Action, err error) {
+	c.socket = nil
 	for i := range steps {
 		step, node := &steps[i], resolve(itemsOf(list)[i])
 		a := &Action{Index: len(c.program.Actions), think: step.Think}
@@ -171,21 +174,33 @@ func (c *compiler) steps(steps []Step, list *yaml.Node) (actions []*Action, err 
 			err = c.checks(a, step, node)
 		}
 		if err == nil {
+			err = checkKind(a, step, node)
+		}
+		if err == nil {
 			err = c.endpoint(a, step, node)
 		}
 		if err != nil {
 			return nil, err
 		}
-		actions, c.program.Actions = append(actions, a), append(c.program.Actions, a)
+		if a.Protocol == target.WebSocket && !step.talks() {
+			c.socket = a
+		}
+		actions = append(actions, slices.Repeat([]*Action{a}, max(step.Repeat, 1))...)
+		c.program.Actions = append(c.program.Actions, a)
 	}
 	return actions, nil
 }
 
 // request works out what a step sends.
 func (c *compiler) request(a *Action, step *Step, node *yaml.Node) (err error) {
-	t := target.Target{Header: fieldsOf(step.Headers), Scope: c.scope(node), Source: c.source(node)}
+	if step.talks() {
+		return c.message(a, step, node)
+	}
+	t := target.Target{Header: fieldsOf(step.Headers), Stream: step.Stream, Scope: c.scope(node), Source: c.source(node)}
 	var path string
-	for method, written := range step.methods() {
+	kinds := step.methods()
+	kinds["GRPC"], kinds["WEBSOCKET"] = &step.GRPC, &step.WebSocket
+	for method, written := range kinds {
 		if *written != "" && path != "" {
 			return failAt(node, "this step has two methods; start another step with -")
 		} else if *written != "" {
@@ -195,6 +210,8 @@ func (c *compiler) request(a *Action, step *Step, node *yaml.Node) (err error) {
 	switch base := strings.TrimRight(strings.TrimSpace(c.base.URL), "/"); {
 	case path == "":
 		return failAt(node, "this step sends nothing; give it a method and a path, as in get: /items")
+	case step.GRPC != "":
+		t.URL, t.Call = splitCall(base, path)
 	case path[0] == '/':
 		t.URL = base + path
 	case strings.HasPrefix(path, "{{"):
@@ -203,6 +220,13 @@ func (c *compiler) request(a *Action, step *Step, node *yaml.Node) (err error) {
 		t.URL = path
 	default:
 		return failAt(find(node, strings.ToLower(t.Method)), "a path starts with /, and a whole URL with http:// or https://")
+	}
+	name, _, _ := strings.Cut(path, "?")
+	a.Name = cmp.Or(step.Name, t.Method+" "+result.RedactURL(name))
+	if step.GRPC != "" {
+		t.Method = ""
+	} else if step.WebSocket != "" {
+		t.Method, t.URL = "", socketURL(t.URL)
 	}
 	if len(step.Query) > 0 && strings.Contains(path, "?") {
 		t.URL += "&" + encodeForm(step.Query)
@@ -232,8 +256,6 @@ func (c *compiler) request(a *Action, step *Step, node *yaml.Node) (err error) {
 	}
 	a.Target = t.WithDefaults(shared).Accepting(c.encoding)
 	a.Request, err = a.Target.Compile(c.tokens)
-	path, _, _ = strings.Cut(path, "?")
-	a.Name = cmp.Or(step.Name, t.Method+" "+result.RedactURL(path))
 	return err
 }
 

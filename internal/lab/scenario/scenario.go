@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v4"
+
+	"example.com/plateau/internal/lab/load/target"
 )
 
 // The limits of a scenario.
@@ -26,6 +28,8 @@ const (
 // expects of a body, may hold placeholders; target.Literal quotes text that must not.
 type Scenario struct {
 	Data map[string]Data `yaml:"data,omitempty"`
+	// Protoset is a descriptor set for the gRPC calls, relative to the scenario. Empty means server reflection.
+	Protoset string `yaml:"protoset,omitempty"`
 	// Headers go with every step that has none of that name.
 	Headers map[string]string `yaml:"headers,omitempty"`
 	// Setup is run before the load, once for each of Users. Zero means one.
@@ -81,6 +85,16 @@ type Step struct {
 	Patch   string `yaml:"patch,omitempty"`
 	Delete  string `yaml:"delete,omitempty"`
 	Options string `yaml:"options,omitempty"`
+	// GRPC is a method, as in shop.Orders/Get, whose message is JSON or Body.
+	GRPC string `yaml:"grpc,omitempty"`
+	// WebSocket opens one, which lasts until the flow ends or opens another.
+	WebSocket string `yaml:"websocket,omitempty"`
+
+	// In place of those, Send is a message for the open WebSocket. Its reply is the
+	// next message that holds Await. Either may be empty. Repeat does this so many times.
+	Send   Message `yaml:"send,omitempty"`
+	Await  string  `yaml:"await,omitempty"`
+	Repeat int     `yaml:"repeat,omitempty"`
 
 	Query   map[string]string `yaml:"query,omitempty"`
 	Headers map[string]string `yaml:"headers,omitempty"`
@@ -89,7 +103,9 @@ type Step struct {
 	Form map[string]string `yaml:"form,omitempty"`
 	Body string            `yaml:"body,omitempty"`
 
-	Expect Expect `yaml:"expect,omitempty"`
+	// Stream has the reply read as events.
+	Stream target.Stream `yaml:"stream,omitempty"`
+	Expect Expect        `yaml:"expect,omitempty"`
 	// Take names values of the reply, for later steps.
 	Take map[string]Take `yaml:"take,omitempty"`
 	// Think is a pause after the reply.

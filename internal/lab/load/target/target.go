@@ -34,6 +34,12 @@ type Target struct {
 	Scope Scope
 	// Link means that the path starts with one of them, whose value is a whole path or URL.
 	Link bool
+	// Call names a gRPC method at the URL's host. Body is then its message, as JSON.
+	Call string
+	// Stream, unless zero, has the reply read as events.
+	Stream Stream
+	// Await is text that marks the reply on a WebSocket. Empty means the next message.
+	Await string
 	// Source says where the target was written, for errors. It may be empty.
 	Source string
 }
@@ -95,9 +101,9 @@ func (t Target) Lookup(name string) (value string, ok bool) {
 	return t.Header[i].Value, true
 }
 
-// Accepting returns t with an Accept-Encoding, unless that is empty or t has one.
+// Accepting returns t with an Accept-Encoding, unless that is empty, or t has one or is a gRPC call.
 func (t Target) Accepting(encoding string) Target {
-	if encoding == "" {
+	if encoding == "" || t.Call != "" {
 		return t
 	}
 	return t.WithDefaults(Target{Header: []Field{{"Accept-Encoding", encoding}}})
@@ -106,12 +112,13 @@ func (t Target) Accepting(encoding string) Target {
 // A Protocol is what a request speaks on top of HTTP, where that decides whether it succeeded.
 type Protocol uint8
 
-// The protocols, which a request's Content-Type tells apart.
+// The protocols, which a request's Content-Type and scheme tell apart.
 const (
 	PlainHTTP Protocol = iota
 	GRPC
 	GRPCWeb
 	GRPCWebText
+	WebSocket
 )
 
 func protocolOf(contentType string) Protocol {
@@ -139,6 +146,10 @@ type Request struct {
 	// Close means that the user asked for "Connection: close".
 	Close    bool
 	Protocol Protocol
+	// These are as in Target.
+	Call   string
+	Stream Stream
+	Await  Template
 }
 
 // A TemplateField is a header line whose value may vary.
@@ -175,7 +186,14 @@ func (t Target) compile(tokens bool) (*Request, error) {
 	if r.Path, err = t.Scope.parsePath(address.path, t.Link); err != nil {
 		return nil, err
 	}
-	if r.Body, err = t.Scope.parse(t.Body, bodySyntax(cmp.Or(t.BodyType, contentType))); err != nil {
+	bodyType, err := t.setProtocol(r, cmp.Or(t.BodyType, contentType))
+	if err != nil {
+		return nil, err
+	}
+	if r.Await, err = t.Scope.Parse(t.Await); err != nil {
+		return nil, err
+	}
+	if r.Body, err = t.Scope.parse(t.Body, bodySyntax(bodyType)); err != nil {
 		return nil, err
 	}
 	switch {
@@ -200,6 +218,11 @@ func (t Target) compile(tokens bool) (*Request, error) {
 		if r.Body, t.BodyType, err = t.Scope.formBody(t.Form); err != nil {
 			return nil, err
 		}
+	}
+	if t.Call != "" {
+		// A Content-Type that was written describes the JSON, which is not what is sent.
+		t.Header = slices.DeleteFunc(slices.Clone(t.Header), func(f Field) bool { return strings.EqualFold(f.Name, "Content-Type") })
+		t.BodyType = "application/grpc"
 	}
 	if t.BodyType != "" {
 		implied = append(implied, Field{"Content-Type", t.BodyType})
@@ -258,7 +281,7 @@ func (r *Request) addField(field Field, scope Scope) error {
 }
 
 func (r *Request) uses(v variable) bool {
-	return r.Path.uses(v) || r.Host.uses(v) || r.Body.uses(v) ||
+	return r.Path.uses(v) || r.Host.uses(v) || r.Body.uses(v) || r.Await.uses(v) ||
 		slices.ContainsFunc(r.Header, func(f TemplateField) bool { return f.Value.uses(v) })
 }
 
@@ -267,5 +290,8 @@ func (t Target) Redacted() (url string, header []string) {
 	for _, field := range t.Header {
 		header = append(header, field.Name+": "+result.RedactHeader(field.Name, field.Value))
 	}
-	return result.RedactURL(strings.TrimSpace(t.URL)), header
+	if url = strings.TrimSpace(t.URL); t.Call != "" {
+		url = strings.TrimRight(url, "/") + "/" + strings.TrimPrefix(t.Call, "/")
+	}
+	return result.RedactURL(url), header
 }

@@ -136,6 +136,27 @@ func (t Template) uses(v variable) bool {
 	return slices.ContainsFunc(t.pieces, func(p piece) bool { return p.variable == v })
 }
 
+// Fixed returns a template that stands for any bytes, as they are.
+func Fixed(text []byte) Template { return Template{[]piece{{text: text}}} }
+
+// Empty reports whether t has neither text nor placeholders.
+func (t Template) Empty() bool { return len(t.pieces) == 0 }
+
+// Varies reports whether t has a placeholder.
+func (t Template) Varies() bool {
+	return slices.ContainsFunc(t.pieces, func(p piece) bool { return p.variable != "" })
+}
+
+// Sample returns t with a 1 for each placeholder, which keeps JSON valid inside quotes and out.
+func (t Template) Sample() (text []byte) {
+	for _, p := range t.pieces {
+		if text = append(text, p.text...); p.variable != "" {
+			text = append(text, '1')
+		}
+	}
+	return text
+}
+
 // Append appends t, filled in, to dst.
 func (t Template) Append(dst []byte, vars *Vars) []byte {
 	for _, p := range t.pieces {

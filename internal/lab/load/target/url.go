@@ -17,7 +17,7 @@ import (
 
 // An Origin is what a request connects to.
 type Origin struct {
-	// Scheme is "http", "https" or "h2c".
+	// Scheme is "http", "https", "h2c", "ws" or "wss", or "h2" for https that must offer HTTP/2.
 	Scheme string
 	// Host is a name in ASCII, or an address without brackets.
 	Host string
@@ -27,6 +27,12 @@ type Origin struct {
 // String returns host:port.
 func (o Origin) String() string { return net.JoinHostPort(o.Host, strconv.Itoa(int(o.Port))) }
 
+// Secure reports whether connections use TLS.
+func (o Origin) Secure() bool { return o.Scheme == "https" || o.Scheme == "h2" || o.Scheme == "wss" }
+
+// WebSocket reports whether connections become WebSockets.
+func (o Origin) WebSocket() bool { return o.Scheme == "ws" || o.Scheme == "wss" }
+
 type parsedURL struct {
 	origin    Origin
 	user      *url.Userinfo
@@ -35,7 +41,7 @@ type parsedURL struct {
 }
 
 var (
-	defaultPorts = map[string]uint16{"http": 80, "h2c": 80, "https": 443}
+	defaultPorts = map[string]uint16{"http": 80, "h2c": 80, "https": 443, "ws": 80, "wss": 443}
 	hostName     = regexp.MustCompile(`^[\w.-]+$`)
 	// Container names have underscores, which the strict profile refuses.
 	hostNames = idna.New(idna.MapForLookup(), idna.StrictDomainName(false))
@@ -56,7 +62,7 @@ func splitURL(raw string) (parsedURL, error) {
 	scheme = strings.ToLower(scheme)
 	port := defaultPorts[scheme]
 	if !ok || port == 0 {
-		return parsedURL{}, errors.New("it must start with http://, https:// or h2c://")
+		return parsedURL{}, errors.New("it must start with http://, https:// or h2c://, or with ws:// or wss://")
 	}
 	rest, _, _ = strings.Cut(rest, "#")
 	authority, path := rest, ""
