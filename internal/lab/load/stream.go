@@ -3,8 +3,6 @@ package load
 import (
 	"bytes"
 	"cmp"
-	"compress/gzip"
-	"compress/zlib"
 	"errors"
 	"fmt"
 	"io"
@@ -21,9 +19,9 @@ var errNoEvents = errors.New("the stream ended with no event")
 
 // A streamReader reads a reply event by event.
 type streamReader struct {
-	body   arrivingBody
-	gzip   gzipMembers
-	events events.Reader
+	body     arrivingBody
+	inflater inflater
+	events   events.Reader
 	// kept has the events so far, a line each, if the step looks into them.
 	kept []byte
 }
@@ -95,10 +93,9 @@ func (s *streamReader) open(request *request) (err error) {
 	var source io.Reader = &s.body
 	switch coding := fields.Get("Content-Encoding"); {
 	case len(coding) == 0 || httpmsg.EqualFold(coding, "identity"):
-	case httpmsg.EqualFold(coding, "gzip"):
-		s.gzip.source, s.gzip.inMember, source = &s.body, false, &s.gzip
-	case httpmsg.EqualFold(coding, "deflate"):
-		source, err = zlib.NewReader(source)
+	case httpmsg.EqualFold(coding, "gzip") || httpmsg.EqualFold(coding, "deflate"):
+		s.inflater.reset(&s.body, httpmsg.EqualFold(coding, "deflate"))
+		source = &s.inflater
 	default:
 		err = fmt.Errorf("a stream in %.20q cannot be read; accept only gzip", coding)
 	}
@@ -157,26 +154,4 @@ func (b *arrivingBody) ReadByte() (byte, error) {
 	var one [1]byte
 	_, err := b.Read(one[:])
 	return one[0], err
-}
-
-// gzipMembers decodes gzip. Left to itself, gzip.Reader holds the end of one
-// member back until the next begins, and some servers send one for each event.
-type gzipMembers struct {
-	source   *arrivingBody
-	reader   gzip.Reader
-	inMember bool
-}
-
-func (g *gzipMembers) Read(p []byte) (int, error) {
-	if !g.inMember {
-		if err := g.reader.Reset(g.source); err != nil {
-			return 0, err
-		}
-		g.reader.Multistream(false)
-	}
-	n, err := g.reader.Read(p)
-	if g.inMember = !errors.Is(err, io.EOF); !g.inMember {
-		err = nil
-	}
-	return n, err
 }

@@ -89,6 +89,10 @@ func TestCompressionHoldsNoEventBack(t *testing.T) {
 	for name, write := range map[string]func(io.Writer){
 		"gzip flushed": func(w io.Writer) { writeFlushed(gzip.NewWriter(w)) },
 		"deflate":      func(w io.Writer) { writeFlushed(zlib.NewWriter(w)) },
+		// Go cannot write this: two events from zlib, each followed by Z_PARTIAL_FLUSH.
+		"gzip partial": func(w io.Writer) {
+			fmt.Fprint(w, "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03\x4a\x2d\x4b\xcd\x2b\xe1\x02\x08\xa0\x54\x30\x09\x10")
+		},
 		"gzip members": func(w io.Writer) {
 			for range 2 {
 				member := gzip.NewWriter(w)
@@ -108,6 +112,23 @@ func TestCompressionHoldsNoEventBack(t *testing.T) {
 			t.Errorf("%s: %v, with %v", name, res.Errors, res.Events)
 		}
 	}
+}
+
+func TestACompressedStreamEndsCleanly(t *testing.T) {
+	t.Parallel()
+	options := plain.serve(t, func(w http.ResponseWriter, r *http.Request) {
+		var body io.WriteCloser = gzip.NewWriter(w)
+		if w.Header().Set("Content-Encoding", "gzip"); seqOf(r)%2 == 0 {
+			w.Header().Set("Content-Encoding", "deflate")
+			body = zlib.NewWriter(w)
+		}
+		fmt.Fprint(body, strings.Repeat("event\n", 20_000))
+		body.Close()
+	})
+	res := runPlan(t, connect(t, streaming(options, target.Stream{Format: events.Lines})), Plan{Count: 4, Connections: 1})
+	same(t, res.Requests, Counts{Planned: 4, OK: 4})
+	same(t, eventCounts(res.Events), [2]int64{4, 4 * 19_999})
+	same(t, res.Connections.Opened, 1)
 }
 
 func writeFlushed(w interface {

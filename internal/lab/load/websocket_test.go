@@ -31,7 +31,7 @@ func (c *chat) serve(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	ctx := context.Background()
 	err = conn.Write(ctx, websocket.MessageText, fmt.Appendf(nil, `{"hello": %q}`, r.Header.Get("Cookie")+` "`+conn.Subprotocol()))
 	for err == nil {

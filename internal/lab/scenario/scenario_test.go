@@ -179,6 +179,8 @@ func TestWhatIsMarshalledReadsTheSame(t *testing.T) {
 		Flows: []Flow{{Name: "f", Weight: 0.5, Steps: []Step{
 			{Put: "/{{ids}}", JSON: `{"z":[1.50,null,true,"true","😀\n",1e3],"a":{},"<<":12345678901234567890123}`, Think: Think{time.Second, time.Minute}, SLO: "p99=1s"},
 			{Get: "/", Body: " a\r\n\tb", Expect: Expect{Status: List{"201"}, Contains: List{"a", "b"}}},
+			{GRPC: "a.B/C", Stream: target.Stream{Events: 2, Duration: time.Minute}},
+			{Send: `{"a":1}`, Await: "b", Repeat: 2},
 		}}},
 	}
 	text, err := want.Marshal()

@@ -3,6 +3,7 @@ package target
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"time"
 
@@ -42,25 +43,25 @@ var startsJSON = regexp.MustCompile(`^\s*(\[|\{\s*")`)
 func (t Target) setProtocol(r *Request, bodyType string) (string, error) {
 	socket := r.Origin.WebSocket()
 	switch {
-	case t.Call != "" && (socket || len(t.Form) > 0 || r.Method != "" && r.Method != "POST"):
+	case t.Call != "" && (socket || len(t.Form) > 0 || r.Method != "" && r.Method != http.MethodPost):
 		return "", errors.New("a gRPC call has a JSON body, an http or https URL, and no HTTP method of its own")
 	case t.Call != "" && string(r.Path.Sample()) != "/":
 		return "", errors.New("the URL of a gRPC call has no path or query, since the method is its path")
-	case socket && (len(t.Form) > 0 || r.Method != "" && r.Method != "GET"):
+	case socket && (len(t.Form) > 0 || r.Method != "" && r.Method != http.MethodGet):
 		return "", errors.New("a WebSocket takes no form and no method")
 	case socket && len(t.Body) > events.MaxSize:
 		return "", fmt.Errorf("a WebSocket message may be at most %d MiB", events.MaxSize>>20)
 	case t.Await != "" && !socket:
 		return "", errors.New("only a WebSocket can await a message; its URL starts with ws:// or wss://")
 	case t.Call != "":
-		r.Method, r.Protocol, r.Call, bodyType = "POST", GRPC, t.Call, "application/json"
+		r.Method, r.Protocol, r.Call, bodyType = http.MethodPost, GRPC, t.Call, "application/json"
 		if r.Origin.Secure() {
 			r.Origin.Scheme = "h2"
 		} else {
 			r.Origin.Scheme = "h2c"
 		}
 	case socket:
-		if r.Method, r.Protocol = "GET", WebSocket; startsJSON.Match(t.Body) {
+		if r.Method, r.Protocol = http.MethodGet, WebSocket; startsJSON.Match(t.Body) {
 			bodyType = "application/json"
 		}
 	}
