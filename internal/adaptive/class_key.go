@@ -59,6 +59,12 @@ func segment[Text string | []byte](path Text, start int) (end int, isID bool) {
 	return end, digits >= 3 || digits > 0 && isDigit(path[start+1])
 }
 
+// IsID reports whether a class folds this segment of a path, given without its slash.
+func IsID(text string) bool {
+	_, isID := segment("/"+text, 0)
+	return isID
+}
+
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 // Hash extends a hash with text, by FNV-1a. It has no random seed, so that a

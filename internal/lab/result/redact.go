@@ -32,8 +32,8 @@ var (
 	longRun = regexp.MustCompile(`[A-Za-z0-9]{16,}`)
 )
 
-// looksSecret recognises a token where there is no name to go by.
-func looksSecret(text string) bool {
+// LooksSecret recognises a token where there is no name to go by.
+func LooksSecret(text string) bool {
 	return signed.MatchString(text) || slices.ContainsFunc(longRun.FindAllString(text, -1), func(run string) bool {
 		return strings.ContainsAny(run, "0123456789") && strings.Trim(run, "0123456789") != ""
 	})
@@ -44,7 +44,7 @@ func RedactHeader(name, value string) string {
 	switch name = strings.ToLower(name); {
 	case slices.Contains(urlHeaders, name) && strings.Contains(value, "://"):
 		return RedactURL(value)
-	case slices.Contains(harmlessHeaders, name) && !looksSecret(value):
+	case slices.Contains(harmlessHeaders, name) && !LooksSecret(value):
 		return value
 	}
 	return Redacted
@@ -83,7 +83,7 @@ func redactEach(text, separator string, redact func(string) string) string {
 // redactSegment knows the parameters of a path, such as ;jsessionid=.
 func redactSegment(segment string) string {
 	name, parameters, hasParameters := strings.Cut(segment, ";")
-	if looksSecret(name) {
+	if LooksSecret(name) {
 		name = Redacted
 	}
 	if !hasParameters {
@@ -97,7 +97,7 @@ func redactParameter(parameter string) string {
 	case parameter == "", slices.Contains(countingParameters, strings.ToLower(name)) && number.MatchString(value):
 		return parameter
 	// Without a value the name may be one, and base64 ends in = signs.
-	case strings.Trim(value, "=") == "", !word.MatchString(name), looksSecret(name):
+	case strings.Trim(value, "=") == "", !word.MatchString(name), LooksSecret(name):
 		return Redacted
 	default:
 		return name + "=" + Redacted

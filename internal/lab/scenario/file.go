@@ -30,7 +30,7 @@ type File struct {
 
 // Read reads a scenario and the files that it names. Errors name the file and line.
 func Read(path string) (*File, error) {
-	text, err := textfile.Read(path, maxFileSize)
+	text, err := textfile.Read(path, MaxFileSize)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func Read(path string) (*File, error) {
 		if f.Data[name].File == "" {
 			continue
 		}
-		text, err := textfile.Read(f.dataPath(name), maxFileSize)
+		text, err := textfile.Read(f.dataPath(name), MaxFileSize)
 		if err != nil {
 			return nil, f.locate(failAt(find(root, "data", name), "%w", err))
 		}

@@ -63,7 +63,7 @@ func jsonOf(node *yaml.Node) (string, error) {
 			if err != nil {
 				return "", err
 			}
-			members[i] = quoteJSON(e.key.Value) + ":" + value
+			members[i] = QuoteJSON(e.key.Value) + ":" + value
 		}
 		return "{" + strings.Join(members, ",") + "}", err
 	case yamlfile.IsNull(node):
@@ -73,10 +73,11 @@ func jsonOf(node *yaml.Node) (string, error) {
 	case (tag == "!!int" || tag == "!!float") && json.Valid([]byte(node.Value)):
 		return node.Value, nil
 	}
-	return quoteJSON(node.Value), nil
+	return QuoteJSON(node.Value), nil
 }
 
-func quoteJSON(text string) string {
+// QuoteJSON spells a string as it is sent in a step's JSON.
+func QuoteJSON(text string) string {
 	var quoted strings.Builder
 	encoder := json.NewEncoder(&quoted)
 	encoder.SetEscapeHTML(false)

@@ -20,8 +20,8 @@ import (
 const (
 	MaxEndpoints = 1000
 	MaxUsers     = 100_000
-	maxFileSize  = 64 << 20
-	maxThink     = 10 * time.Minute
+	MaxFileSize  = 64 << 20
+	MaxThink     = 10 * time.Minute
 )
 
 // A Scenario is a file as it is written. Text in a request, and in what a step
@@ -190,7 +190,7 @@ func parseThink(text string) (Think, error) {
 	}
 	least, leastErr := time.ParseDuration(from)
 	most, mostErr := time.ParseDuration(to)
-	if leastErr != nil || mostErr != nil || least < 0 || least > most || most > maxThink {
+	if leastErr != nil || mostErr != nil || least < 0 || least > most || most > MaxThink {
 		return Think{}, fmt.Errorf("%.40q is not a think time; write 2s, or 1s..3s for a range, up to 10m", text)
 	}
 	return Think{least, most}, nil
