@@ -62,7 +62,7 @@ func rootCommand() *cobra.Command {
 	}
 	group("Start here", demoCommand())
 	group("The gateway", serveCommand(), checkCommand(), statusCommand(), reloadCommand(), upgradeCommand(), canaryCommand(), tokensCommand())
-	group("The lab", loadCommand(), capacityCommand(), compareCommand(), doctorCommand(),
+	group("The lab", loadCommand(), capacityCommand(), compareCommand(), doctorCommand(), importCommand(),
 		fitCommand(), simulateCommand(), reportCommand(), mergeCommand(), originCommand())
 	root.AddCommand(versionCommand())
 	return root
