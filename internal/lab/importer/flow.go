@@ -125,7 +125,7 @@ func (im *Import) addFlow(requests []*request, firstHost string, o Options, s *s
 		return mayChangeData, endpointName(r.method, s.target(r.target))
 	})
 	requests = im.keep(requests, func(r *request) (string, string) {
-		return unless(utf8.ValidString(r.body) && !strings.Contains(r.body, "\x00"), "have a body that is not text"), r.place
+		return unless(utf8.ValidString(r.body) && !strings.Contains(r.body, "\x00"), "with a body that is not text"), r.place
 	})
 	if len(requests) == 0 {
 		return im.nothingKept()

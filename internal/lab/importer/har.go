@@ -38,12 +38,13 @@ type harEntry struct {
 		}
 	}
 	Response struct {
-		Status  int
-		Content struct{ MimeType string }
+		Status      int
+		RedirectURL string
+		Content     struct{ MimeType string }
 	}
 }
 
-type harPair struct{ Name, Value, FileName string }
+type harPair struct{ Name, Value string }
 
 var assetType = regexp.MustCompile(`^(image|font|audio|video)/|css|javascript|font|wasm`)
 
@@ -53,7 +54,7 @@ func HAR(input io.Reader, o Options) (*Import, error) {
 	if err != nil {
 		return nil, err
 	}
-	im := &Import{Read: int64(len(entries))}
+	im, s := &Import{Read: int64(len(entries))}, newSecrets()
 	var requests, pages []*request
 	cookies := map[string][]string{}
 	for i, e := range entries {
@@ -69,6 +70,7 @@ func HAR(input io.Reader, o Options) (*Import, error) {
 		if own := r.header["Cookie"]; own != nil && cookies[r.host] == nil {
 			cookies[r.host] = own
 		} else if own != nil {
+			s.rememberCookies(strings.Join(own, ";"))
 			r.header["Cookie"] = cookies[r.host]
 		}
 		requests = append(requests, r)
@@ -79,7 +81,7 @@ func HAR(input io.Reader, o Options) (*Import, error) {
 	byStart := func(a, b *request) int { return a.start.Compare(b.start) }
 	slices.SortStableFunc(requests, byStart)
 	slices.SortStableFunc(pages, byStart)
-	return im, im.addFlow(requests, cmp.Or(pageHost(entries), append(pages, requests[0])[0].host), o, newSecrets())
+	return im, im.addFlow(requests, cmp.Or(pageHost(entries), append(pages, requests[0])[0].host), o, s)
 }
 
 // pageHost returns the host of the page that made the first request, for a recording begun after that page had loaded.
@@ -142,15 +144,17 @@ func (e *harEntry) request() (r *request, reason string) {
 	case status == http.StatusSwitchingProtocols || strings.HasPrefix(e.Response.Content.MimeType, "text/event-stream"):
 		return r, stream
 	case r.setURL(e.Request.URL) != nil:
-		return r, "are not HTTP"
+		return r, "with a URL that is not HTTP"
 	case e.FromCache != nil && e.FromCache != false && e.FromCache != "" || strings.HasSuffix(e.FetchType, "Cache") && status != http.StatusNotModified:
-		return r, "came from the browser's cache"
+		return r, "from the browser's cache"
+	case status/100 == 3 && r.scheme == "http" && strings.HasPrefix(e.Response.RedirectURL, "https://"):
+		return r, "redirected from http to https"
 	case status < 200 || status >= 400:
-		return r, "failed or were blocked when recorded"
+		return r, "failed or blocked when recorded"
 	case r.header.Get("Access-Control-Request-Method") != "":
-		return r, "are CORS preflights"
+		return r, "sent as a CORS preflight"
 	case r.body == "" && (e.Request.BodySize > 0 || len(post.Params) > 0) || strings.Contains(r.body, `; filename="`):
-		return r, "upload a file, or have a body that was not saved"
+		return r, "with an upload, or a body that was not saved"
 	}
 	return r, ""
 }

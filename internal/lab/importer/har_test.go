@@ -50,7 +50,7 @@ flows:
 `, text); diff != "" {
 		t.Error(diff)
 	}
-	wantAll(t, im.Base+strings.Join(im.LeftOut(), "\n"), "https://www.shop.test3 that went to other hosts", "(ads.test, api.shop.test)", "2 that came from", "(POST /login)")
+	wantAll(t, im.Base+strings.Join(im.LeftOut(), "\n"), "https://www.shop.test3 for other hosts", "(ads.test, api.shop.test)", "2 from", "(POST /login)")
 }
 
 func TestHARKeepsMoreWhenAsked(t *testing.T) {

@@ -59,10 +59,10 @@ const maxExamples = 5
 
 // Reasons that the readers share.
 const (
-	mayChangeData = "may change data; --all-methods keeps them"
-	otherMethod   = "have a method that a scenario cannot send"
-	otherHost     = "went to other hosts; --host chooses"
-	stream        = "opened a WebSocket or a stream of events"
+	mayChangeData = "with a method that may change data; --all-methods keeps them"
+	otherMethod   = "with a method that a scenario cannot send"
+	otherHost     = "for other hosts; --host chooses"
+	stream        = "for a WebSocket or a stream of events"
 )
 
 // leaveOut counts a request. The example must hold no credential.
@@ -88,7 +88,7 @@ func (im *Import) LeftOut() (lines []string) {
 	})
 	for _, reason := range reasons {
 		o := im.omitted[reason]
-		line := format.Count(o.count) + " that " + reason
+		line := format.Count(o.count) + " " + reason
 		if examples := slices.Clone(o.examples); len(examples) > 0 {
 			if len(examples) > maxExamples {
 				examples[maxExamples] = "..."

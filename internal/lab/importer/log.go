@@ -52,8 +52,8 @@ func AccessLog(input io.Reader, o Options) (*Import, error) {
 		}
 		im.Read++
 		h, ok := parseHit(line)
-		if !ok {
-			im.leaveOut("are not lines of Plateau's JSON log or of the combined format", "line "+strconv.Itoa(number))
+		if !ok || strings.Contains(line, "\r") { // with only CR for line ends, this is many lines
+			im.leaveOut("broken, or in neither Plateau's JSON nor the combined format", "line "+strconv.Itoa(number))
 			continue
 		}
 		if reason, example := h.refusal(o); reason != "" {
@@ -146,15 +146,15 @@ func (h hit) refusal(o Options) (reason, example string) {
 	wanted := h.status == http.StatusRequestTimeout || h.status == http.StatusTooManyRequests || h.status == clientLeft
 	switch reason := o.refuses(h.method); {
 	case h.status/100 == 4 && !wanted:
-		return "were refused, as scanners' requests are", "status " + strconv.Itoa(h.status)
+		return "refused, as scanners' requests are", "status " + strconv.Itoa(h.status)
 	case h.status == http.StatusSwitchingProtocols:
 		return stream, ""
 	case !strings.HasPrefix(h.target, "/") || len(h.target) > maxTargetSize:
-		return "have no path, or one over 2 KiB", ""
+		return "with no path, or one over 2 KiB", ""
 	case h.host != "" && (len(h.host) > 260 || !validHost.MatchString(h.host) || escapeTarget(h.host) != h.host):
-		return "have no valid host", ""
+		return "with no valid host", ""
 	case len(o.Hosts) > 0 && h.host == "":
-		return "name no host for --host to choose by", ""
+		return "with no host for --host to choose by", ""
 	case len(o.Hosts) > 0 && o.hostIndex(h.host) < 0:
 		return otherHost, h.host
 	case reason == mayChangeData:

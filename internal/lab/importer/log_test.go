@@ -74,3 +74,15 @@ func TestLongLogWithALongTailKeepsItsMix(t *testing.T) {
 		t.Errorf("%d flows in %d bytes, at %v", len(program.Flows), len(text), im.Traffic)
 	}
 }
+
+func TestPooledPathsKeepTheirCredentialAsAVariable(t *testing.T) {
+	var log string
+	for i := range 600 {
+		log += logLine(0, "GET /blog/"+strings.Repeat("a", 1+i)+"?api_key=hunter2&page=2", 200)
+	}
+	program, text := newLoader(t).load(t, mustImport(t, AccessLog, log, Options{}))
+	wantAll(t, sent(program, 0)[0], "GET /blog/a", "a?page=2&api_key=LOAD_API_KEY")
+	if len(program.Flows) != 1 || strings.Contains(text, "hunter2") {
+		t.Error(text)
+	}
+}

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -27,6 +28,8 @@ const (
 type call struct {
 	hit
 	shape shape
+	// credentials is what follows the target of a pooled call, since a table cannot hold it.
+	credentials string
 }
 
 // groupBy returns the calls of each key, the largest group first.
@@ -52,7 +55,7 @@ func (im *Import) addMix(sample []hit) (err error) {
 	for i, h := range sample {
 		h.target, _, _ = strings.Cut(h.target, "#")
 		h.target = s.target(escapeTarget(strings.ReplaceAll(h.target, markStart, "%EF%B7%90")))
-		calls[i] = &call{h, shapeOf(h.target)}
+		calls[i] = &call{hit: h, shape: shapeOf(h.target)}
 	}
 	im.nameHosts(calls)
 	im.Scenario.Data = map[string]scenario.Data{}
@@ -71,6 +74,9 @@ func (im *Import) addMix(sample []hit) (err error) {
 		im.addEndpoint(name, im.pathOf(group), group, perCall)
 	}
 	im.addRare(rare, named, perCall)
+	if len(im.Scenario.Flows) == 0 {
+		return errors.New("each of its paths is rare and holds a credential, so there is no mix to take")
+	}
 
 	if im.Kept > sampleSize {
 		im.Notes = append(im.Notes, "The weights are estimated from a random sample of "+format.Plural(sampleSize, "request")+".")
@@ -104,8 +110,11 @@ func (c *call) name(path string) string {
 // addRare pools the long tail, whose paths are listed whole.
 func (im *Import) addRare(rare []*call, named map[string]bool, perCall float64) {
 	before := len(rare)
+	for _, c := range rare {
+		c.target, c.credentials = cutCredentials(c.target)
+	}
 	if rare = slices.DeleteFunc(rare, func(c *call) bool { return hasMark(c.target) }); len(rare) < before {
-		im.Notes = append(im.Notes, fmt.Sprintf("About %s with a rare path and a credential in it are not in the mix.",
+		im.Notes = append(im.Notes, fmt.Sprintf("The mix lacks about %s with a credential inside a rare path.",
 			format.Plural(int64(float64(before-len(rare))*perCall), "request")))
 	}
 	section := func(c *call) string {
@@ -113,18 +122,23 @@ func (im *Import) addRare(rare []*call, named map[string]bool, perCall float64) 
 			return name
 		}
 		path, _, _ := strings.Cut(c.target, "?")
-		return c.name(path[:strings.IndexByte(path[1:], '/')+2]) + "*"
-	}
-	pool := func(name string, group []*call) {
-		var paths [][]string
-		for _, c := range group {
-			paths = append(paths, []string{"/" + strings.TrimLeft(c.target, "/")}) // two slashes would begin a host
+		if end := strings.IndexByte(path[1:], '/'); end >= 0 {
+			return c.name(path[:end+2]) + "*"
 		}
-		im.addEndpoint(name, im.addTable(name+" paths", []string{""}, paths)[0], group, perCall)
+		return ""
+	}
+	pool := func(name string, calls []*call) {
+		for _, group := range groupBy(calls, func(c *call) string { return c.credentials }) {
+			var paths [][]string
+			for _, c := range group {
+				paths = append(paths, []string{"/" + strings.TrimLeft(c.target, "/")}) // two slashes would begin a host
+			}
+			im.addEndpoint(name, im.addTable(name, []string{"paths"}, paths)[0]+template(group[0].credentials), group, perCall)
+		}
 	}
 	var others []*call
 	for i, group := range groupBy(rare, section) {
-		if name := section(group[0]); i < maxSections && name != group[0].name("/")+"*" {
+		if name := section(group[0]); i < maxSections && name != "" {
 			pool(name, group)
 		} else {
 			others = append(others, group...)
@@ -134,6 +148,26 @@ func (im *Import) addRare(rare []*call, named map[string]bool, perCall float64) 
 	for _, group := range groupBy(others, other) {
 		pool(other(group[0]), group)
 	}
+}
+
+// cutCredentials moves the parameters that are variables to the end of a query, and cuts before them.
+func cutCredentials(target string) (rest, credentials string) {
+	path, query, _ := strings.Cut(target, "?")
+	var open, secret []string
+	for pair := range strings.SplitSeq(query, "&") {
+		if _, value, _ := strings.Cut(pair, "="); value != "" && marked.FindString(value) == value {
+			secret = append(secret, pair)
+		} else {
+			open = append(open, pair)
+		}
+	}
+	switch {
+	case secret == nil:
+		return target, ""
+	case open == nil:
+		return path, "?" + strings.Join(secret, "&")
+	}
+	return path + "?" + strings.Join(open, "&"), "&" + strings.Join(secret, "&")
 }
 
 func (im *Import) addEndpoint(name, path string, group []*call, perCall float64) {

@@ -63,7 +63,7 @@ type secrets struct {
 	variables, meanings map[string]string
 	// seen has the name of each credential that is long enough to recognise elsewhere.
 	seen map[string]string
-	// repeats replaces those, once recall has been called.
+	// repeats matches those, once recall has been called.
 	repeats *regexp.Regexp
 }
 
@@ -98,6 +98,16 @@ func (s *secrets) remember(name, value string) {
 	isWord := len(value) < longValue && strings.Trim(value, "abcdefghijklmnopqrstuvwxyz") == ""
 	if len(value) >= shortest && len(value) <= longest && len(s.seen) < most && !isWord && !hasMark(value) && strings.ToValidUTF8(value, "") == value {
 		s.seen[value] = cmp.Or(s.seen[value], name)
+	}
+}
+
+func (s *secrets) rememberCookies(header string) {
+	for cookie := range strings.SplitSeq(header, ";") {
+		name, raw, _ := strings.Cut(strings.TrimSpace(cookie), "=")
+		if value, _ := unescape(raw); isSecret(name, value) || result.LooksSecret(value) {
+			s.remember(name, raw)
+			s.remember(name, value)
+		}
 	}
 }
 
@@ -202,13 +212,7 @@ func (s *secrets) header(name, value string) string {
 	case lower == "authorization" || lower == "proxy-authorization":
 		return s.authorization(name, value)
 	case lower == "cookie":
-		for cookie := range strings.SplitSeq(value, ";") {
-			name, raw, _ := strings.Cut(strings.TrimSpace(cookie), "=")
-			if value, _ := unescape(raw); isSecret(name, value) || result.LooksSecret(value) {
-				s.remember(name, raw)
-				s.remember(name, value)
-			}
-		}
+		s.rememberCookies(value)
 		return s.variable(name, value, "the whole Cookie header")
 	case lower == "referer" || lower == "origin":
 		value, _, _ = strings.Cut(value, "#")
