@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"encoding/json"
 	"strconv"
 	"strings"
@@ -90,11 +91,11 @@ func (w *jsonWriter) write(name string, value gjson.Result, depth int) {
 		}
 		w.WriteByte(']')
 	default:
-		w.writeObject(value, depth)
+		w.writeObject(name, value, depth)
 	}
 }
 
-func (w *jsonWriter) writeObject(object gjson.Result, depth int) {
+func (w *jsonWriter) writeObject(objectName string, object gjson.Result, depth int) {
 	seen := map[string]bool{}
 	w.WriteByte('{')
 	for key, item := range object.ForEach {
@@ -105,7 +106,7 @@ func (w *jsonWriter) writeObject(object gjson.Result, depth int) {
 		w.WriteString(scenario.QuoteJSON(key.Str) + ":")
 		name := key.Str
 		if name == "value" { // as in {"name": "password", "value": "..."}
-			name = object.Get("name").Str
+			name = cmp.Or(object.Get("name").Str, object.Get("key").Str, objectName)
 		}
 		w.write(name, item, depth+1)
 	}

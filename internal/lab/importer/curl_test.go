@@ -60,7 +60,7 @@ func TestCredentialsBecomeVariables(t *testing.T) {
 		` -d 'user[password]=hunter2'`, ` -d '{"password": "hunter2"}'`, ` -F password=hunter2`, ` -d '<a><Password>hunter2</Password></a>'`,
 		` --json '{"a": [{"client_secret": "hunter2"}]}'`, ` --json '{"password": "hunter2"'`, ` --json '[{"name": "pwd", "value": "hunter2"}]'`,
 		` --json '{"query": "mutation { login(password: \"hunter2\") }"}'`, ` --json '{"db": "postgres://a:hunter2@db/"}'`,
-		` --json '{"pin": 73412}'`, ` --json '{"password_confirmation": "hunter2"}'`,
+		` --json '{"pin": 73412}'`, ` --json '{"token": {"value": "hunter2"}}'`, ` --json '{"password_confirmation": "hunter2"}'`,
 		"/hunter2-abc?x=hunter2-abc\ncurl a.test -H 'Authorization: Bearer hunter2-abc'",
 	} {
 		im := mustImport(t, Curl, "curl a.test"+rest, everything)
