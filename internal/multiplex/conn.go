@@ -10,8 +10,8 @@
 package multiplex
 
 import (
-	"cmp"
 	"slices"
+	"sort"
 	"sync"
 	"time"
 
@@ -97,8 +97,10 @@ func (c *Conn) greet(settings ...http2.Setting) {
 	c.flushSoon()
 }
 
+// search uses package sort, which unlike slices has its comparison inlined.
 func (c *Conn) search(id uint32) (index int, found bool) {
-	return slices.BinarySearchFunc(c.streams, id, func(s *Stream, id uint32) int { return cmp.Compare(s.id, id) })
+	index = sort.Search(len(c.streams), func(i int) bool { return c.streams[i].id >= id })
+	return index, index < len(c.streams) && c.streams[index].id == id
 }
 
 // find returns nil unless the stream is open.
