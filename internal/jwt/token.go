@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
-
-	"example.com/plateau/internal/sys/prefetch"
 )
 
 // MaxSize is the length of the longest token that is read.
@@ -28,13 +26,6 @@ type Token struct {
 	Claims                 Claims
 	// Expires, NotBefore and IssuedAt are zero if the token lacks them.
 	Expires, NotBefore, IssuedAt time.Time
-}
-
-// Prefetch starts to bring the memory that t refers to into the cache.
-func (t *Token) Prefetch() {
-	prefetch.Slice(t.Claims.nodes).Fetch()
-	prefetch.Slice(t.Claims.text).Fetch()
-	prefetch.String(t.Raw).Fetch()
 }
 
 // Parse reads a token in compact form, with no cryptography. The result keeps no

@@ -5,25 +5,17 @@ import (
 	"io"
 
 	"example.com/plateau/internal/buffer"
-	"example.com/plateau/internal/sys/prefetch"
 )
 
 // The poller makes the first read for a connection that is parked or in Await.
 // Reads that follow each other cost the kernel less than reads between other
-// work, and meanwhile the memory of those that wait arrives in the cache.
+// work.
 
 // An Arrival is bytes that were read ahead: Buffer.Bytes[Start:End]. The buffer
 // is nil if there are none.
 type Arrival struct {
 	Buffer     *buffer.Buffer
 	Start, End int
-}
-
-// BelongsTo names the memory that is touched whenever bytes arrive.
-func (c *Conn) BelongsTo(owner prefetch.Region) {
-	c.mu.Lock()
-	c.owner = owner
-	c.mu.Unlock()
 }
 
 // Take hands over what was read ahead, with its buffer. If there is nothing, no
@@ -35,13 +27,12 @@ func (c *Conn) Take() (Arrival, error) {
 	return arrival, err
 }
 
-// Await is Take, but waits. It suits a short message. needs, unless it is nil,
-// is the memory that the caller will then touch.
-func (c *Conn) Await(needs *prefetch.List) (Arrival, error) {
+// Await is Take, but waits. It suits a short message.
+func (c *Conn) Await() (Arrival, error) {
 	c.mu.Lock()
-	c.awaited, c.needs = true, needs
+	c.awaited = true
 	arrival, err := c.take(true)
-	c.awaited, c.needs = false, nil
+	c.awaited = false
 	c.mu.Unlock()
 	return arrival, err
 }
@@ -75,15 +66,8 @@ func (c *Conn) readAhead() {
 	if (c.parked == nil && !c.awaited) || !c.in.ready || c.in.held || c.closed {
 		return
 	}
-	c.owner.Fetch()
-	if c.needs != nil {
-		prefetch.Value(c.needs).Fetch()
-	}
 	b := buffer.Borrow(buffer.Small)
 	n, err := c.device.read(b.Bytes)
-	if c.needs != nil {
-		c.needs.Fetch()
-	}
 	if err == nil {
 		c.ahead, c.in.held = Arrival{Buffer: b, End: n}, true
 		c.in.ready = n == len(b.Bytes) || c.Peer() != PeerOpen

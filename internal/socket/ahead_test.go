@@ -65,7 +65,7 @@ func TestAResetThatThePollerMetStaysAnError(t *testing.T) {
 func TestAwaitEndsWithItsLimit(t *testing.T) {
 	conn, _ := pair(t, listen(t))
 	conn.LimitReads(0, 10*time.Millisecond)
-	if _, err := conn.Await(nil); !errors.Is(err, os.ErrDeadlineExceeded) {
+	if _, err := conn.Await(); !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("Await: %v", err)
 	}
 }
@@ -96,7 +96,7 @@ func TestBytesKeepTheirOrderHoweverTheyAreTaken(t *testing.T) {
 			wait.Receive(t, woken, "the callback")
 		}
 		if random.IntN(2) == 0 {
-			arrival, err = conn.Await(nil)
+			arrival, err = conn.Await()
 		}
 		if arrival.Buffer != nil {
 			got = append(got, arrival.Buffer.Bytes[arrival.Start:arrival.End]...)

@@ -19,7 +19,6 @@ import (
 	"time"
 
 	"example.com/plateau/internal/sys/mono"
-	"example.com/plateau/internal/sys/prefetch"
 )
 
 // ErrWouldBlock is what a non-blocking Read returns when there is nothing to
@@ -53,8 +52,6 @@ type Conn struct {
 	awaited  bool // the reader is in Await
 	ahead    Arrival
 	aheadErr error
-	owner    prefetch.Region
-	needs    *prefetch.List
 
 	// blockedAt is the mono.Time since which a write has found no room, or zero.
 	blockedAt atomic.Int64

@@ -10,8 +10,6 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"example.com/plateau/internal/sys/prefetch"
 )
 
 const (
@@ -166,7 +164,6 @@ func (p *poller) deliver(events []unix.EpollEvent) (wokeAny bool) {
 	for i, event := range events {
 		if c := p.conns[event.Fd]; c != nil && c.device.generation == event.Pad {
 			p.woken[i] = c
-			prefetch.Value(c).Fetch()
 		} else if event.Fd == p.marker.fd {
 			p.marker.notify()
 		}

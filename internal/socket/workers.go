@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"example.com/plateau/internal/buffer"
-	"example.com/plateau/internal/sys/prefetch"
 )
 
 // workerRest is how long a goroutine may go unneeded before it exits.
@@ -71,9 +70,7 @@ func (w *workers) await(inbox chan Handler) Handler {
 		time.AfterFunc(workerRest, w.trim)
 	}
 	w.mu.Unlock()
-	h := <-inbox
-	prefetch.Stack(2560, 0).Fetch()
-	return h
+	return <-inbox
 }
 
 func (w *workers) trim() {

@@ -21,7 +21,6 @@ import (
 	"example.com/plateau/internal/socket"
 	"example.com/plateau/internal/sys/keepalive"
 	"example.com/plateau/internal/sys/mono"
-	"example.com/plateau/internal/sys/prefetch"
 	"example.com/plateau/internal/wire"
 )
 
@@ -87,7 +86,6 @@ func (d *Dialer) dial(ctx context.Context, allowHTTP2, forGRPC bool) (*Conn, err
 	}
 	connected := mono.Now()
 	c := &Conn{ConnectTime: connected.Sub(started), forGRPC: forGRPC}
-	sock.BelongsTo(prefetch.Value(c))
 
 	var secured *tls.Conn
 	multiplexed := allowHTTP2

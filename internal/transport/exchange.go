@@ -11,7 +11,6 @@ import (
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/socket"
 	"example.com/plateau/internal/sys/mono"
-	"example.com/plateau/internal/sys/prefetch"
 )
 
 // A Request is what to send, and how long to wait. Its Framing and Length must
@@ -50,9 +49,6 @@ type BodyStream interface {
 type Exchange struct {
 	// Response is the head that Receive read last. It is valid until Close.
 	Response httpmsg.Response
-	// Needs is memory that the caller will touch when the response has come. Receive
-	// clears it.
-	Needs prefetch.List
 	// Now is when Send, Receive or Next last returned.
 	Now mono.Time
 
@@ -137,7 +133,6 @@ func (x *Exchange) Receive() error {
 	err := x.stream.receive()
 	x.Now = mono.Now()
 	x.watchdog.endWait(err == nil && !x.Response.Interim())
-	x.Needs.Clear()
 	if err != nil {
 		return x.explain(err)
 	}

@@ -7,7 +7,6 @@ import (
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/socket"
 	"example.com/plateau/internal/sys/mono"
-	"example.com/plateau/internal/sys/prefetch"
 	"example.com/plateau/internal/wire"
 )
 
@@ -66,20 +65,14 @@ func (s http1Sink) end(last []byte, trailers httpmsg.Fields) error {
 	return s.conn.EndBody(trailers)
 }
 
-// About how much stack the parser takes beneath receive, and the pipeline above it.
-const parserStack, callerStack = 1536, 1280
-
 func (s *http1Stream) receive() error {
 	if s.sendErr != nil && (s.sendErr.Fault != Broken || s.sendErr.Unprocessed) {
 		return s.sendErr
 	}
 	x := s.x
 	req, conn, reply := x.request, &s.conn.wire, &x.Response
-	x.Needs.Add(prefetch.Stack(parserStack, callerStack))
-	x.Needs.Add(prefetch.Slice(reply.Fields))
-	conn.Needs = &x.Needs
 	err := conn.ReadResponse(reply, req.IsHEAD(), httpmsg.ResponseLimits)
-	if conn.Needs = nil; err != nil {
+	if err != nil {
 		x.answered = x.answered || len(conn.Buffered()) > 0
 		if errors.Is(err, io.EOF) {
 			return errClosedEarly

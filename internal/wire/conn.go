@@ -12,7 +12,6 @@ import (
 	"example.com/plateau/internal/buffer"
 	"example.com/plateau/internal/http1"
 	"example.com/plateau/internal/socket"
-	"example.com/plateau/internal/sys/prefetch"
 )
 
 // A Conn is a connection seen as messages. One goroutine may read while another
@@ -21,8 +20,6 @@ type Conn struct {
 	Socket *socket.Conn
 	// TLS is nil on a plain connection.
 	TLS *tls.Conn
-	// Needs, unless it is nil, is the memory that the reader touches after a wait.
-	Needs *prefetch.List
 
 	in         *buffer.Buffer
 	start, end int // the unread part of in
@@ -65,7 +62,7 @@ func (c *Conn) Fill() error {
 		c.dropEmptyBuffer()
 		switch {
 		case c.TLS == nil && c.in == nil && !c.bulk:
-			got, err = c.accept(c.Socket.Await(c.Needs))
+			got, err = c.accept(c.Socket.Await())
 		case wait:
 			if err = c.Socket.WaitRead(); err == nil {
 				got, err = c.read()

@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/maypok86/otter/v2"
-
-	"example.com/plateau/internal/sys/prefetch"
 )
 
 // A cache keeps verified tokens, within a bound on their memory. When it is full
@@ -41,9 +39,6 @@ func (c *cache) get(p *issuerSet, raw []byte) *verifiedToken {
 	if !found {
 		return nil
 	}
-	// Among many users, each token has left the processor's cache since its last use.
-	prefetch.Value(t).Fetch()
-	t.parsed.Prefetch()
 	if t.issuerSet != p || t.parsed.Raw != string(raw) {
 		return nil
 	}

@@ -12,7 +12,6 @@ import (
 	"example.com/plateau/internal/rate"
 	"example.com/plateau/internal/socket"
 	"example.com/plateau/internal/sys/mono"
-	"example.com/plateau/internal/sys/prefetch"
 	"example.com/plateau/internal/wire"
 )
 
@@ -66,7 +65,6 @@ var localPeer = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
 func newConn(l *Listener, sock *socket.Conn) *conn {
 	c := &conn{listener: l, socket: sock, wire: wire.New(sock, nil)}
-	sock.BelongsTo(prefetch.Value(c))
 	c.peer.Addr = c.firstHop()
 	c.idleSince.Store(int64(mono.Now()))
 	return c

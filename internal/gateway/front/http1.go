@@ -12,7 +12,6 @@ import (
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/socket"
 	"example.com/plateau/internal/sys/mono"
-	"example.com/plateau/internal/sys/prefetch"
 )
 
 var (
@@ -50,7 +49,6 @@ func (c *conn) serveRequest(refusal error) bool {
 	s := c.listener.settings.Load()
 	h := http1Clients.Get().(*http1Client)
 	defer h.recycle()
-	prefetch.Value(h).Fetch()
 	r := &h.request
 	r.Start, r.Peer, r.Client = mono.Now(), &c.peer, h
 	r.Received = r.Start
@@ -333,13 +331,6 @@ func (h *http1Client) End(trailers httpmsg.Fields) (err error) {
 func (h *http1Client) Break() {
 	h.ended = false
 	_ = h.conn.gap.write(0, h.conn.wire.Flush) // the response is lost either way
-}
-
-func (h *http1Client) ListMemory(l *prefetch.List) {
-	l.Add(prefetch.Value(h))
-	l.Add(prefetch.Value(h.conn))
-	l.Add(prefetch.Value(h.conn.socket))
-	l.Add(prefetch.Slice(h.request.Fields))
 }
 
 func (h *http1Client) TakesPipes() bool { return h.conn.wire.TakesPipes() }

@@ -7,7 +7,6 @@ import (
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/multiplex"
 	"example.com/plateau/internal/sys/mono"
-	"example.com/plateau/internal/sys/prefetch"
 )
 
 // An http2Client is one stream of an HTTP/2 connection.
@@ -64,8 +63,6 @@ func (h *http2Client) interrupt(cause error) {
 }
 
 func (h *http2Client) HungUp() bool { return h.stream.Err() != nil }
-
-func (h *http2Client) ListMemory(l *prefetch.List) { l.Add(prefetch.Value(h)) }
 
 func (h *http2Client) bodyReceived() bool { return h.stream.Received() }
 

@@ -11,7 +11,6 @@ import (
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/multiplex"
 	"example.com/plateau/internal/sys/mono"
-	"example.com/plateau/internal/sys/prefetch"
 )
 
 // An http3Server is a connection as an http3.Server.
@@ -77,8 +76,6 @@ func (h *http3Client) interrupt(cause error) {
 }
 
 func (h *http3Client) HungUp() bool { return h.stream.Err() != nil }
-
-func (h *http3Client) ListMemory(l *prefetch.List) { l.Add(prefetch.Value(h)) }
 
 func (h *http3Client) bodyReceived() bool { return h.stream.Received() }
 

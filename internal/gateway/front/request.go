@@ -13,7 +13,6 @@ import (
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/socket"
 	"example.com/plateau/internal/sys/mono"
-	"example.com/plateau/internal/sys/prefetch"
 )
 
 // A Handler answers requests. It must End or Break each response, and keep nothing
@@ -76,8 +75,6 @@ type Client interface {
 	Watch(a Aborter)
 	// HungUp reports whether the client seems to have left. It may cost a system call.
 	HungUp() bool
-	// ListMemory adds what a response will touch.
-	ListMemory(*prefetch.List)
 
 	// interrupt aborts the watcher and ends a wait for the client. It must not block.
 	interrupt(cause error)

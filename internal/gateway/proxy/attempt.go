@@ -8,7 +8,6 @@ import (
 	"example.com/plateau/internal/gateway/upstream"
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/sys/mono"
-	"example.com/plateau/internal/sys/prefetch"
 	"example.com/plateau/internal/transport"
 )
 
@@ -92,9 +91,6 @@ func (x *exchange) attempt(server *upstream.Server, pool *transport.Pool) (reuse
 	x.up.Send(conn, &x.out)
 
 	x.EnterAt(record.Wait, x.up.Now)
-	x.up.Needs.Add(prefetch.Value(x))
-	x.up.Needs.Add(prefetch.Slice(x.out.Fields))
-	x.client.ListMemory(&x.up.Needs)
 	for {
 		if err := x.up.Receive(); err != nil || !x.up.Response.Interim() {
 			return reused, err

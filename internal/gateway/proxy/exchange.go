@@ -14,7 +14,6 @@ import (
 	"example.com/plateau/internal/gateway/upstream"
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/sys/mono"
-	"example.com/plateau/internal/sys/prefetch"
 	"example.com/plateau/internal/transport"
 )
 
@@ -90,7 +89,6 @@ func (s *site) begin(in *front.Request) *exchange {
 	if !ok {
 		x = &exchange{shard: s.proxy.Requests.NextShard()}
 	}
-	prefetch.Value(x).Fetch()
 	x.site, x.in, x.client, x.route = s, in, in.Client, s.unrouted
 	x.Listener, x.Protocol, x.Start, x.Now = s.listener.Name, in.Protocol, in.Start, in.Start
 	return x

@@ -10,7 +10,6 @@ import (
 
 	"example.com/plateau/internal/gateway/observe/record"
 	"example.com/plateau/internal/sys/background"
-	"example.com/plateau/internal/sys/prefetch"
 )
 
 const (
@@ -68,9 +67,6 @@ func (a *Access) Log(r *record.Record, scratch []byte) []byte {
 	first, fits := len(a.pending) == 0, len(a.pending)+len(line) <= maxPending && !a.closed
 	if fits {
 		a.pending = append(a.pending, line...)
-		// The next line's place was last touched a batch ago.
-		room := a.pending[len(a.pending):]
-		prefetch.Slice(room[:0:min(len(line), cap(room))]).Fetch()
 	}
 	a.mu.Unlock()
 	if !fits {

@@ -1,3 +1,0 @@
-package prefetch
-
-func fetch(start, size uintptr)
