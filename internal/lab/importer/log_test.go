@@ -38,6 +38,13 @@ func TestLogGivesItsMixAndRate(t *testing.T) {
 	}
 }
 
+func TestSessionInAPathMakesNoEndpoint(t *testing.T) {
+	log := logLine(0, "GET /items/7;jsessionid=hunter2", 200) + logLine(0, "GET /items/8;jsessionid=hunter3", 200) +
+		logLine(0, "GET /cart;jsessionid=hunter2", 200)
+	_, text := newLoader(t).load(t, mustImport(t, AccessLog, log, Options{}))
+	wantAll(t, text, "name: GET /cart\n", "name: GET /items/{id}\n", "get: /items/{{items_id}};jsessionid={{env.LOAD_JSESSIONID}}")
+}
+
 func TestLogOfSeveralHosts(t *testing.T) {
 	const line = `gateway-1 | {"time":"2026-01-02T03:04:05.678Z","method":"GET","host":%q,"path":"/u/%d/orders/%[2]d","status":200}` + "\n"
 	log := fmt.Sprintf(line, "a.test:8080", 1) + fmt.Sprintf(line, "A.test", 2) + fmt.Sprintf(line, "b.test", 3)

@@ -31,8 +31,10 @@ func shapeOf(target string) (s shape) {
 	}
 	path, query, hasQuery := strings.Cut(target, "?")
 	for segment := range strings.SplitSeq(path[1:], "/") {
-		if s.end += "/"; adaptive.IsID(segment) && !strings.Contains(segment, ";") {
-			add("id", segment, strings.ReplaceAll(segment, "+", "%2B"))
+		name, _, _ := strings.Cut(segment, ";")
+		if s.end += "/"; adaptive.IsID(name) {
+			add("id", name, strings.ReplaceAll(name, "+", "%2B"))
+			s.end += segment[len(name):]
 		} else {
 			s.end += segment
 		}

@@ -70,8 +70,11 @@ func unescape(raw string) (string, bool) {
 // endpointName is the method and the path, with ids folded as the gateway folds them.
 func endpointName(method, requestTarget string) string {
 	path, _, _ := strings.Cut(requestTarget, "?")
-	return adaptive.ClassName(method, marked.ReplaceAllString(path, "0"))
+	return adaptive.ClassName(method, marked.ReplaceAllString(pathParameters.ReplaceAllString(path, ""), "0"))
 }
+
+// pathParameters, such as ;jsessionid=, no more make another endpoint than a query does.
+var pathParameters = regexp.MustCompile(`;[^/]*`)
 
 var nonWord = regexp.MustCompile(`[^A-Za-z0-9]+`)
 

@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"example.com/plateau/internal/format"
 	"example.com/plateau/internal/lab/load/target"
 )
 
@@ -64,7 +65,7 @@ func (c *compiler) lookUp(node *yaml.Node, name string) (int, error) {
 	case prefix == "env" && hasColumn:
 		value := os.Getenv(column)
 		if value == "" {
-			return 0, fmt.Errorf("the environment variable %s is not set, or is empty; export it before the run", column)
+			return 0, fmt.Errorf("the environment variable %s is not set, or is empty; export it before the run%s", column, c.alsoUnset(column))
 		}
 		slot := c.slot(name)
 		c.program.initial[slot] = []byte(value)
@@ -82,6 +83,24 @@ func (c *compiler) lookUp(node *yaml.Node, name string) (int, error) {
 	known := slices.Concat(c.taken, slices.Sorted(maps.Keys(c.Data)), []string{"env", "seq", "uuid"})
 	return 0, fmt.Errorf("{{%s}} has no value here; %s", name,
 		suggest(prefix, known, "take it in an earlier step of this flow or in setup, or add it under data"))
+}
+
+var envPlaceholder = regexp.MustCompile(`\{\{\s*env\.(\w+)\s*\}\}`)
+
+// alsoUnset names the scenario's other unset variables, so that one failed run tells of them all.
+func (c *compiler) alsoUnset(first string) string {
+	unset := map[string]bool{}
+	for nodes := []*yaml.Node{c.root}; len(nodes) > 0; nodes = append(nodes[1:], nodes[0].Content...) {
+		for _, match := range envPlaceholder.FindAllStringSubmatch(nodes[0].Value, -1) {
+			if name := match[1]; name != first && os.Getenv(name) == "" {
+				unset[name] = true
+			}
+		}
+	}
+	if len(unset) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", and also %.1000s", format.List(slices.Sorted(maps.Keys(unset)), "and"))
 }
 
 func (c *compiler) useColumn(name, column string, slot int, step *yaml.Node) {

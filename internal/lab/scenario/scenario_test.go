@@ -68,6 +68,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		step + "body: '{{user.name}}'":                            `:5: {{user.name}} has no value here; did you mean "users"?`,
 		step + "body: '{{users.pasword}}'":                        `has no column "pasword"; did you mean "password"?`,
 		step + "body: '{{ids.id}}'":                               ":5: ids is a list of values",
+		step + "body: '{{env.NO_A}}{{env.PATH}}{{env.NO_B}}'":     ":5: the environment variable NO_A is not set, or is empty; export it before the run, and also NO_B",
 		step + "body: '{{env.PLATEAU_UNSET}}'":                    ":5: the environment variable PLATEAU_UNSET is not set",
 		step + "take: {a: {json: 'b[*].c'}}":                      `:5: "b[*].c" is not a path`,
 		step + "take: {a: {pattern: '('}}":                        ":5: error parsing regexp",

@@ -131,6 +131,8 @@ func TestTokensSavedAsATable(t *testing.T) {
 		"id\tapi_key\n1\ta\n2\tb":                        "a b",
 		"ann-token\n1|b":                                 "ann-token 1|b",
 		"\"a=1;b=2\"":                                    "a=1;b=2",
+		"a\nAPI_TOKEN=b":                                 "f:2: this line sets a variable",
+		"\"TOKEN=a\"\nAKEY==\ntoken=b":                   "TOKEN=a AKEY== token=b",
 		"Export\ntoken\na":                               "f:2: this is a heading",
 		"ann,a\nbo,b":                                    "f:1: this line has several columns",
 		"a\nbo;b":                                        "f:2: this line has several columns",

@@ -11,7 +11,9 @@ import (
 
 var (
 	tokenHeading = regexp.MustCompile(`(?i)^((access|api|auth|bearer|id|jwt|session|user)[ _-]?)?(token|jwt|key|bearer|authorization|credential)s?$`)
-	plainWords   = regexp.MustCompile(`^[\pL_ -]+$`)
+	// assignment is a line of a .env file. Base64 has = only at its end.
+	assignment = regexp.MustCompile(`^(export +)?[A-Z0-9_]*(TOKEN|KEY|JWT|SECRET)[A-Z0-9_]*=[^=]`)
+	plainWords = regexp.MustCompile(`^[\pL_ -]+$`)
 )
 
 type tokenLine struct {
@@ -95,6 +97,8 @@ func splitCells(line string, delimiter rune) []string {
 func (t tokenTable) token(line string) (string, error) {
 	cells := splitCells(line, t.delimiter)
 	switch {
+	case t.width == 1 && assignment.MatchString(line):
+		return "", errors.New("this line sets a variable; write only its value, or put the line in quotes if all of it is the token")
 	case cells == nil || t.width == 1 && strings.ContainsAny(line[:1], "[{"):
 		return "", errors.New("this is not a token; write one a line, with no JSON or stray quotes around it")
 	case t.width == 1 && (len(cells) > 1 || len(splitCells(line, ';')) > 1):
