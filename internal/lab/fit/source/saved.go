@@ -144,6 +144,9 @@ func fromReadings(setup load.Setup, readings []reading, closed bool) fit.Data {
 		}
 	}
 	data.Curves = []fit.Curve{p50, p99}
+	if !closed && len(setup.Flows) > 1 {
+		data.Warnings = []string{"In a mix, the other flows go on after one has given way, so the law's throughput can be far above the capacity."}
+	}
 	return data
 }
 
@@ -213,6 +216,6 @@ func fromRuns(paths []string, options Options) (fit.Data, error) {
 		}
 	}
 	data := fromReadings(first.Setup, readings, !first.Plan.Open())
-	data.Warnings = warnings
+	data.Warnings = append(warnings, data.Warnings...)
 	return data, nil
 }

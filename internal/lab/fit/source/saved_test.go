@@ -54,6 +54,8 @@ func TestSavedResults(t *testing.T) {
 		return r
 	}
 	good := run(load.Plan{Rate: 100}, 100, result.Done)
+	mixed := run(load.Plan{Rate: 200}, 100, result.Done)
+	mixed.Setup.Flows = []load.FlowSetup{{Name: "browse"}, {Name: "buy"}}
 	comparison := &compare.Result{Header: result.NewHeader(compare.Kind), Sweep: compare.OverConnections, Targets: []compare.Curve{
 		{Name: "a", Points: []compare.Point{{Level: 8}}},
 		{Name: "b", Points: []compare.Point{{Level: 8, Memory: new(5.0), Runs: []compare.Sample{{Goodput: 70, P99: new(3.0)}, {Goodput: 1, Invalid: true}}}}},
@@ -67,6 +69,7 @@ func TestSavedResults(t *testing.T) {
 		"was left out, as it is not a valid run":             readSaved(t, Options{}, good, run(load.Plan{Rate: 200}, 100, result.Invalid)),
 		"fit open and closed loops apart":                    readSaved(t, Options{}, good, run(load.Plan{Connections: 4}, 100, result.Done)),
 		"join them with plateau merge":                       readSaved(t, Options{}, good, run(load.Plan{Rate: 1, Shard: load.Shard{Of: 2}}, 100, result.Done)),
+		"far above the capacity":                             readSaved(t, Options{}, mixed, mixed),
 		"one load run is one point":                          readSaved(t, Options{}, good),
 		"must all be load runs":                              readSaved(t, Options{}, good, comparison),
 	} {
