@@ -57,11 +57,7 @@ worse measure makes it 3.`,
 			}
 			return output.measure(cmd, func(ctx context.Context, progress *progress) (summarised, error) {
 				options.Requests, options.Progress = sent, progress.update
-				r, err := doctor.Run(ctx, options)
-				if errors.Is(err, doctor.ErrOtherRequests) {
-					return nil, usageErrorf("%w", err)
-				}
-				return r, err
+				return doctor.Run(ctx, options)
 			}, flags.baseline)
 		},
 	}

@@ -44,7 +44,7 @@ func (f *gateFlags) checkUnused(cmd *cobra.Command) error {
 	return nil
 }
 
-// refusal is the usage error for a baseline that does not fit, whose text comes from a file.
+// refusal is the usage error for a run that cannot be made as asked, whose text comes from a file or a server.
 func refusal(err error) error { return usageErrorf("%s", format.Printable(err.Error())) }
 
 // load returns the work of plateau load. Unless a flag sets the load, it is the baseline's.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -32,6 +33,9 @@ func (o *outputFlags) measure(cmd *cobra.Command, work measurement, inputs ...st
 	r, err := work(ctx, progress)
 	progress.clear()
 	stop()
+	if _, ok := errors.AsType[*load.UsageError](err); ok {
+		return refusal(err)
+	}
 	if err != nil {
 		return err
 	}

@@ -3,14 +3,10 @@
 package baseline
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
-	"example.com/plateau/internal/format"
 	"example.com/plateau/internal/lab/estimate"
-	"example.com/plateau/internal/lab/load"
 	"example.com/plateau/internal/lab/result"
 )
 
@@ -36,40 +32,6 @@ func either(on bool, yes, no string) string {
 		return yes
 	}
 	return no
-}
-
-// checkTarget refuses other requests. The scheme, host and port may differ,
-// since CI seldom starts a service at the same address twice.
-func checkTarget(path string, was, is load.Setup) error {
-	both := func(describe func(load.Setup) string) term { return term{describe(was), describe(is)} }
-	return firstDifference(path, "send the same requests, or save a new baseline",
-		both(describeFlows),
-		both(func(s load.Setup) string { return "with --accept-encoding " + cmp.Or(s.AcceptEncoding, "none") }),
-		both(func(s load.Setup) string { return "on " + s.Method + " " + pathAndQuery(s.URL) }),
-		both(func(s load.Setup) string { return "on " + format.Plural(int64(s.Targets), "target") }),
-		both(func(s load.Setup) string { return either(s.HTTP2, "with --http2", "without --http2") }),
-		both(func(s load.Setup) string { return either(s.NoKeepAlive, "with --no-keepalive", "with keep-alive") }),
-		both(func(s load.Setup) string { return "with --expect-status " + s.Expect }),
-	)
-}
-
-func describeFlows(s load.Setup) string {
-	var flows []string
-	for _, flow := range s.Flows {
-		flows = append(flows, fmt.Sprintf("%s (%s: %s)", flow.Name, format.Percent(flow.Share), strings.Join(flow.Steps, ", ")))
-	}
-	return either(len(flows) > 0, "on the flows "+strings.Join(flows, ", "), "without --scenario")
-}
-
-// pathAndQuery takes a URL that may hold placeholders, which net/url would escape.
-func pathAndQuery(url string) string {
-	if _, rest, ok := strings.Cut(url, "://"); ok {
-		url = rest
-	}
-	if at := strings.IndexAny(url, "/?"); at >= 0 {
-		return "/" + strings.TrimPrefix(url[at:], "/")
-	}
-	return "/"
 }
 
 // outcomeOf judges a loss, which is above zero when the run did worse. Worse

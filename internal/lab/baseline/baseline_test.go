@@ -12,6 +12,7 @@ import (
 	"example.com/plateau/internal/lab/capacity"
 	"example.com/plateau/internal/lab/load"
 	"example.com/plateau/internal/lab/load/hist"
+	"example.com/plateau/internal/lab/load/target"
 	"example.com/plateau/internal/lab/result"
 	"example.com/plateau/internal/testkit/queuetest"
 )
@@ -101,6 +102,14 @@ func TestJudgesALoadRun(t *testing.T) {
 			before.Endpoints = []load.Endpoint{{Name: "list", Latency: before.Latency}, {Name: "checkout", Latency: steady.run(0, 4, 5, 1).Latency}}
 			r.Endpoints = []load.Endpoint{{Name: "list", Latency: r.Latency}, {Name: "checkout", Latency: steady.run(0, 4, 5, 1.5).Latency}}
 		},
+		"missed Worse than the baseline: first event went from 20 ms to 25 ms": func(before, r *load.Result) {
+			before.Events.First, r.Events.First = before.Latency, steady.run(1, 200, 5, 1.25).Latency
+		},
+		"missed Worse than the baseline: time between events of feed went from 20 ms to 25 ms": func(before, r *load.Result) {
+			before.Endpoints = []load.Endpoint{{Name: "feed", Events: load.EventTimes{Between: before.Latency}}}
+			r.Endpoints = []load.Endpoint{{Name: "feed", Events: load.EventTimes{Between: steady.run(1, 200, 5, 1.25).Latency}}}
+		},
+		"done No worse":   func(before, r *load.Result) { before.Events.First, r.Events.First = before.Latency, r.Latency },
 		"missed No worse": func(_, r *load.Result) { r.Status = result.Missed },
 		"invalid Not compared with the baseline, as the run was interrupted": func(_, r *load.Result) { r.Interrupted = true },
 	} {
@@ -149,6 +158,26 @@ func TestTheAddressMayDiffer(t *testing.T) {
 	} {
 		if err := checkTarget("f", load.Setup{URL: "http://a:1/?q=1"}, load.Setup{URL: url}); (err == nil) != same {
 			t.Errorf("%s: %v", url, err)
+		}
+	}
+}
+
+func TestRequestsMustBeTheSame(t *testing.T) {
+	const url = "http://a:1/items?q=REDACTED"
+	for _, c := range []struct {
+		setup   load.Setup
+		refusal string
+	}{
+		{load.Setup{Method: "GET", URL: "https://b/items?page=2"}, "<nil>"},
+		{load.Setup{Method: "GET", URL: "http://a:1/items/1"}, "would be on GET /items/1;"},
+		{load.Setup{Method: "GET", URL: "http://a:1?next=/items"}, "would be on GET /;"},
+		{load.Setup{Method: "POST", URL: url}, "would be on POST /items;"},
+		{load.Setup{Method: "GET", URL: url, Flows: []load.FlowSetup{{Steps: []string{"list", "buy"}}}}, "list, buy"},
+		{load.Setup{Method: "GET", URL: url, Stream: target.Stream{Events: 1}}, "with --stream-events 1;"},
+		{load.Setup{Method: "GET", URL: url, Stream: target.Stream{Duration: time.Second}}, "with --stream-duration 1s;"},
+	} {
+		if err := CheckRequests("f", load.Setup{Method: "GET", URL: url}, c.setup); !strings.Contains(fmt.Sprint(err), c.refusal) {
+			t.Errorf("%+v: %v", c.setup, err)
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 // leastReplies is how many an endpoint needs for its median to be compared.
 const leastReplies = 10
 
-// endpoints compares the median of each endpoint, and its errors if it had any.
+// endpoints compares the median of each endpoint, its events, and its errors if it had any.
 // An endpoint has no timeline to show a stall, so its mean and tail are left out.
 func (p pair) endpoints(tolerance float64) (measures []result.Measure) {
 	if len(p.after.Endpoints) == 0 {
@@ -39,6 +39,9 @@ func (p pair) endpoints(tolerance float64) (measures []result.Measure) {
 		if min(before.Latency.Count(), after.Latency.Count()) >= leastReplies {
 			change := median.sampled(before.Latency, after.Latency, z)
 			add(judged(median.measure(before.Latency, after.Latency), relative(covering(change, centred(host, change.Value))), tolerance))
+		}
+		for _, m := range events(before.Events, after.Events, z, tolerance) {
+			add(m)
 		}
 	}
 	return measures

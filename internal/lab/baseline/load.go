@@ -115,15 +115,18 @@ func (b *Load) Judge(r *load.Result, tolerance float64) {
 	if unclear := having(result.Unclear, typical); len(unclear) == len(typical) {
 		doubts = append(doubts, unclear...)
 	}
-	endpoints := runs.endpoints(tolerance)
-	for _, m := range having(result.Unclear, endpoints) {
+	parts := runs.endpoints(tolerance)
+	if len(r.Endpoints) == 0 {
+		parts = events(b.earlier.Events, r.Events, samplingZ, tolerance)
+	}
+	for _, m := range having(result.Unclear, parts) {
 		// A rare endpoint is seldom certain, so it casts doubt only if it looks worse.
 		if m.Unit == result.Milliseconds && m.Change.Value > tolerance {
 			doubts = append(doubts, m)
 		}
 	}
 	// Endpoints come first, so that the verdict names the one at fault.
-	measures = slices.Concat(endpoints, measures, typical, runs.latencies(tolerance, p90, p99))
+	measures = slices.Concat(parts, measures, typical, runs.latencies(tolerance, p90, p99))
 
 	conclude(&r.Header, &result.Gate{BaselineStarted: b.earlier.Started, Tolerance: tolerance, Measures: measures}, doubts)
 	if r.Gate.Outcome == result.Unclear {

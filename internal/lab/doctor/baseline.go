@@ -2,11 +2,9 @@ package doctor
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"example.com/plateau/internal/format"
@@ -56,37 +54,6 @@ func (b *Baseline) check(plan load.Plan) error {
 		return fmt.Errorf("%s was measured %s, and this run would be %s; leave out --rate and --connections to repeat its load", b.path, was, is)
 	}
 	return nil
-}
-
-// ErrOtherRequests means that a run would not send what its baseline's did.
-var ErrOtherRequests = errors.New("send the same requests, or save a baseline of these")
-
-// checkRequests refuses another path, method or scenario than the baseline's. The host
-// and the port may differ, as they do between deployments of one service.
-func (b *Baseline) checkRequests(setup load.Setup) error {
-	describe := func(s load.Setup) string {
-		var steps []string
-		for _, flow := range s.Flows {
-			steps = append(steps, flow.Steps...)
-		}
-		first := s.Method + " " + pathOf(s.URL)
-		if len(steps) == 0 {
-			return first
-		}
-		return fmt.Sprintf("the steps %s, from %s", format.List(steps, "and"), first)
-	}
-	if was, is := describe(b.Setup()), describe(setup); was != is {
-		return fmt.Errorf("%s was measured with %s, and this run would send %s; %w", b.path, was, is, ErrOtherRequests)
-	}
-	return nil
-}
-
-// pathOf redacts first, since an earlier release saved more of a URL.
-func pathOf(url string) string {
-	url, _, _ = strings.Cut(result.RedactURL(url), "?")
-	_, rest, _ := strings.Cut(url, "://")
-	_, path, _ := strings.Cut(rest, "/")
-	return "/" + path
 }
 
 // A Comparison holds a run against its baseline.

@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"example.com/plateau/internal/lab/load"
 	"example.com/plateau/internal/lab/load/hist"
 	"example.com/plateau/internal/lab/result"
 )
@@ -60,24 +59,5 @@ func TestBaselineWithoutATableOfTimeMissesNoFindingFromOne(t *testing.T) {
 	earlier.Time, now.Findings = nil, []Finding{{Kind: CostlyCode}}
 	if (&Baseline{earlier: earlier}).judge(now); now.Status != result.Done {
 		t.Error(now.Verdict)
-	}
-}
-
-func TestBaselineIsForOnePathOnAnyHost(t *testing.T) {
-	earlier := calm().result()
-	earlier.Load.Setup = load.Setup{Method: "GET", URL: "http://a:1/items?q=shoes"}
-	for _, c := range []struct {
-		setup load.Setup
-		same  bool
-	}{
-		{load.Setup{Method: "GET", URL: "https://b/items?q=REDACTED"}, true},
-		{load.Setup{Method: "GET", URL: "http://a:1/items/1"}, false},
-		{load.Setup{Method: "GET", URL: "http://a:1?next=/items"}, false},
-		{load.Setup{Method: "POST", URL: "http://a:1/items"}, false},
-		{load.Setup{Method: "GET", URL: "http://a:1/items", Flows: []load.FlowSetup{{Steps: []string{"list", "buy"}}}}, false},
-	} {
-		if err := (&Baseline{earlier: earlier}).checkRequests(c.setup); (err == nil) != c.same {
-			t.Errorf("%+v: %v", c.setup, err)
-		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"example.com/plateau/internal/format"
+	"example.com/plateau/internal/lab/baseline"
 	"example.com/plateau/internal/lab/doctor/kernel"
 	"example.com/plateau/internal/lab/doctor/remote"
 	"example.com/plateau/internal/lab/doctor/stack"
@@ -59,8 +60,8 @@ func (v *session) examine(parent context.Context) error {
 	}
 	defer generator.Close()
 	if v.Baseline != nil {
-		if err := v.Baseline.checkRequests(generator.Setup()); err != nil {
-			return err
+		if err := baseline.CheckRequests(v.Baseline.path, v.Baseline.Setup(), generator.Setup()); err != nil {
+			return &load.UsageError{Err: err}
 		}
 	}
 	if v.open(ctx); v.program != nil {

@@ -22,7 +22,7 @@ func (r *Result) WriteSummary(w io.Writer) {
 	for _, gap := range r.Unseen {
 		unseen.Add("not seen", gap.What+": "+gap.Why)
 	}
-	result.WriteSummary(w, &r.Header, append(tables, r.Baseline.rows(), r.factRows(), unseen)...)
+	result.WriteSummary(w, &r.Header, append(tables, r.Load.EndpointRows(), r.Baseline.rows(), r.factRows(), unseen)...)
 }
 
 // timeRows shows the largest rows of r.Time, and the sum of the others.

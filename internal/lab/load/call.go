@@ -104,10 +104,16 @@ func (w *worker) reflect(r *request) error {
 		return nil
 	}
 	schema, err := rpc.Reflect(func(path string, question []byte) ([]byte, error) { return w.ask(r, path, question) }, c.name.Service)
+	if err != nil && !errors.Is(err, rpc.ErrNoService) {
+		return c.locate(err)
+	}
 	if err == nil {
 		err = c.bind(schema, r.Body)
 	}
-	return c.locate(err)
+	if err != nil {
+		return &UsageError{c.locate(err)}
+	}
+	return nil
 }
 
 // ask makes a call that is not measured, with the headers of r, which may be what lets it in.

@@ -42,17 +42,17 @@ func (t *tally) recordEvent(action *scenario.Action, first bool, wait time.Durat
 	}
 }
 
-// eventRows has rows for each endpoint where there are several, since their sum would describe none.
-func (r *Result) eventRows() (rows []namedTimes) {
+// EventRows has rows for each endpoint where there are several, since their sum would describe none.
+func (r *Result) EventRows() (rows []NamedTimes) {
 	for _, e := range r.Endpoints {
 		if e.Events.First.Count() > 0 {
-			rows = append(rows, namedTimes{"first event of " + e.Name, e.Events.First}, namedTimes{"  between events", e.Events.Between})
+			rows = append(rows, NamedTimes{"first event of " + e.Name, e.Events.First}, NamedTimes{"between events of " + e.Name, e.Events.Between})
 		}
 	}
 	if len(rows) > 2 {
 		return rows
 	}
-	return []namedTimes{{"first event", r.Events.First}, {"between events", r.Events.Between}}
+	return []NamedTimes{{"first event", r.Events.First}, {"between events", r.Events.Between}}
 }
 
 func (e EventTimes) String() string {

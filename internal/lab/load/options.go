@@ -69,6 +69,13 @@ func (o Options) Check() error {
 	return err
 }
 
+// A UsageError is a mistake in what was asked for that Check cannot see, such as
+// a gRPC method that the server does not have.
+type UsageError struct{ Err error }
+
+func (e *UsageError) Error() string { return e.Err.Error() }
+func (e *UsageError) Unwrap() error { return e.Err }
+
 // Statuses is a set of status codes. The zero value is 2xx.
 type Statuses struct{ ranges []statusRange }
 

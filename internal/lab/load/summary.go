@@ -14,7 +14,7 @@ import (
 
 // WriteSummary writes r for a terminal, starting with the verdict.
 func (r *Result) WriteSummary(w io.Writer) {
-	result.WriteSummary(w, &r.Header, r.factRows(), r.endpointRows(), r.timeRows(), r.errorRows())
+	result.WriteSummary(w, &r.Header, r.factRows(), r.EndpointRows(), r.timeRows(), r.errorRows())
 }
 
 func (r *Result) factRows() [][]string {
@@ -64,7 +64,8 @@ func (r *Result) factRows() [][]string {
 	return rows
 }
 
-func (r *Result) endpointRows() format.Table {
+// EndpointRows is the table of endpoints for a terminal. It is empty without a scenario.
+func (r *Result) EndpointRows() format.Table {
 	if len(r.Endpoints) == 0 {
 		return nil
 	}
@@ -87,19 +88,20 @@ func (r *Result) connectionFacts() string {
 	return facts
 }
 
-type namedTimes struct {
-	name string
+// NamedTimes is a row of a table of times.
+type NamedTimes struct {
+	Name string
 	hist.Histogram
 }
 
 // timeRows leaves out what has no samples, so that no figure reads as zero.
 func (r *Result) timeRows() [][]string {
 	var rows [][]string
-	for _, times := range slices.Concat([]namedTimes{
+	for _, times := range slices.Concat([]NamedTimes{
 		{"latency (ok)", r.Latency},
 		{"  service", r.Service},
 		{"  first byte", r.Phases.FirstByte},
-	}, r.eventRows(), []namedTimes{
+	}, r.EventRows(), []NamedTimes{
 		{"failed", r.FailedLatency},
 		{"timed out", r.TimedOutLatency},
 		{"DNS", r.Phases.DNS},
@@ -109,7 +111,7 @@ func (r *Result) timeRows() [][]string {
 		if times.Count() == 0 {
 			continue
 		}
-		row := []string{times.name}
+		row := []string{times.Name}
 		for _, q := range []float64{0.5, 0.9, 0.99, 0.999, 1} {
 			row = append(row, format.Duration(times.Quantile(q)))
 		}

@@ -26,7 +26,10 @@ func doctorView(r *doctor.Result) *view {
 	if r.Load != nil {
 		v = loadView(r.Load)
 		v.joins = false
-		v.lead = []section{{Title: "Findings", Findings: r.Findings}, spentSection(r), baselineSection(r.Baseline), unseenSection(r.Unseen), flameSection(r), vitalsSection(r)}
+		spent, compared := spentSection(r), baselineSection(r.Baseline)
+		v.lead = slices.Concat([]section{{Title: "Findings", Findings: r.Findings}, spent, compared}, v.lead,
+			[]section{unseenSection(r.Unseen), flameSection(r), vitalsSection(r)})
+		v.summary = slices.Concat(spent.Tables, compared.Tables, v.summary)
 	}
 	if r.Pprof != "" {
 		v.method = append(v.method, fact{"Profiles", r.Pprof})

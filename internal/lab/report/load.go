@@ -10,7 +10,6 @@ import (
 	"example.com/plateau/internal/format"
 	"example.com/plateau/internal/lab/capacity"
 	"example.com/plateau/internal/lab/load"
-	"example.com/plateau/internal/lab/load/hist"
 )
 
 const (
@@ -27,6 +26,7 @@ func loadView(r *load.Result) *view {
 		sections: []section{timeSection(r)}, method: loadMethod(r), flows: r.Setup.Scenario != "",
 	}
 	v.showEndpoints("Rates on this page are of flows. Counts and latencies are of their requests.", r.Endpoints)
+	v.showEvents(r)
 	return v
 }
 
@@ -124,24 +124,16 @@ func sampleOf(seconds []load.Second, length float64) sample {
 }
 
 func timeSection(r *load.Result) section {
-	t := table{Columns: append([]column{{}}, numbers("p50", "p90", "p99", "p99.9", "Max", "Samples")...)}
-	for _, part := range []struct {
-		label string
-		times hist.Histogram
-	}{
-		{"Ok replies", r.Latency}, {"Service time", r.Service}, {"First byte", r.Phases.FirstByte},
-		{"DNS", r.Phases.DNS}, {"Connect", r.Phases.Connect}, {"TLS", r.Phases.TLS},
-		{"Failed", r.FailedLatency}, {"Timed out", r.TimedOutLatency},
-	} {
-		if part.times.Count() == 0 {
-			continue
-		}
-		cells := []string{part.label}
-		for _, q := range []float64{0.5, 0.9, 0.99, 0.999, 1} {
-			cells = append(cells, quantileText(part.times, q))
-		}
-		t.Rows = append(t.Rows, row{Cells: append(cells, format.Count(part.times.Count()))})
-	}
+	t := timeTable([]load.NamedTimes{
+		{Name: "Ok replies", Histogram: r.Latency},
+		{Name: "Service time", Histogram: r.Service},
+		{Name: "First byte", Histogram: r.Phases.FirstByte},
+		{Name: "DNS", Histogram: r.Phases.DNS},
+		{Name: "Connect", Histogram: r.Phases.Connect},
+		{Name: "TLS", Histogram: r.Phases.TLS},
+		{Name: "Failed", Histogram: r.FailedLatency},
+		{Name: "Timed out", Histogram: r.TimedOutLatency},
+	})
 	if len(t.Rows) == 0 {
 		return section{}
 	}
@@ -150,6 +142,33 @@ func timeSection(r *load.Result) section {
 		Note:   "Latency runs from when a request was due. Service time and first byte run from when it had its connection.",
 		Tables: []table{t},
 	}
+}
+
+// showEvents puts the times of streams near the top of the page, and in the summary.
+func (v *view) showEvents(r *load.Result) {
+	t := timeTable(r.EventRows())
+	if len(t.Rows) == 0 {
+		return
+	}
+	const note = "The first event is timed from when its request was due. A stream's latency runs until it ends or is left."
+	v.lead = append(v.lead, section{Title: "Events", Note: note, Tables: []table{t}})
+	v.summary = append(v.summary, t)
+}
+
+// timeTable leaves out what has no samples.
+func timeTable(parts []load.NamedTimes) table {
+	t := table{Columns: append([]column{{}}, numbers("p50", "p90", "p99", "p99.9", "Max", "Samples")...)}
+	for _, part := range parts {
+		if part.Count() == 0 {
+			continue
+		}
+		cells := []string{part.Name}
+		for _, q := range []float64{0.5, 0.9, 0.99, 0.999, 1} {
+			cells = append(cells, quantileText(part.Histogram, q))
+		}
+		t.Rows = append(t.Rows, row{Cells: append(cells, format.Count(part.Count()))})
+	}
+	return t
 }
 
 func loadMethod(r *load.Result) []fact {

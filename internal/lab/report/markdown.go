@@ -95,6 +95,9 @@ func markdownText(text string) string {
 			continue
 		}
 		bare := strings.TrimRight(word, ".,;")
+		if !strings.Contains(bare, "(") {
+			bare = strings.TrimSuffix(bare, ")") // it closes a bracket of the sentence
+		}
 		words[i] = codeOrDelimiter.ReplaceAllStringFunc(bare, func(part string) string {
 			if part == "`" || part == "|" {
 				return fmt.Sprintf("&#%d;", part[0])

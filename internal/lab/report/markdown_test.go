@@ -9,6 +9,7 @@ func TestMarkdownKeepsTextAsText(t *testing.T) {
 		"<b>x</b> ![a](b) *c* _d_ $e$ &amp; \\":                    "`<b>x</b>` `![a](b)` `*c*` `_d_` `$e$` `&amp`; `\\`",
 		"www.example.com http://example.com":                       "`www.example.com` `http://example.com`",
 		"a|b ``c":                                                  "`a`&#124;`b` &#96;&#96;`c`",
+		"(in main.orders).":                                        "(in `main.orders`).",
 		"one\n# two":                                               "`one\\n#` two",
 	} {
 		if got := markdownText(text); got != want {

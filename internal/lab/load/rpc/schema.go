@@ -3,6 +3,7 @@
 package rpc
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -121,12 +122,15 @@ func (s *Schema) Method(name Name) (*Method, error) {
 	return &Method{method, dynamicpb.NewTypes(s.files)}, nil
 }
 
+// ErrNoService means that neither a schema nor its server has a service of the name.
+var ErrNoService = errors.New("there is no gRPC service")
+
 func unknownService(name string, known []string) error {
 	// The likeliest slip is to leave out the package.
 	if i := slices.IndexFunc(known, func(full string) bool { return strings.HasSuffix(full, "."+name) }); i >= 0 {
-		return fmt.Errorf("there is no gRPC service %q; did you mean %q?", name, known[i])
+		return fmt.Errorf("%w %q; did you mean %q?", ErrNoService, name, known[i])
 	}
-	return fmt.Errorf("there is no gRPC service %q; %s", name, suggest(name, known))
+	return fmt.Errorf("%w %q; %s", ErrNoService, name, suggest(name, known))
 }
 
 // suggest names the known word that was probably meant, or else lists them.
