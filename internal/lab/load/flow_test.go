@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -60,9 +61,14 @@ flows:
 
 // shop takes an order only with the token and the cookie of one login, and declines those of one user.
 func shop(declined string) http.HandlerFunc {
+	// A new compressor takes a megabyte, which under the race detector is too slow for a rate.
+	var mu sync.Mutex
+	body, _ := gzip.NewWriterLevel(nil, gzip.HuffmanOnly) // the level is valid
 	return func(w http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
 		w.Header().Set("Content-Encoding", r.Header.Get("Accept-Encoding"))
-		body := gzip.NewWriter(w)
+		body.Reset(w)
 		defer body.Close()
 		cookie, noCookie := r.Cookie("user")
 		switch r.URL.Path {
