@@ -1,8 +1,6 @@
 package httpmsg
 
 import (
-	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 )
@@ -16,18 +14,5 @@ func TestEveryByteIsJudgedAlikeAtEveryOffset(t *testing.T) {
 				t.Fatalf("TextEnd(%q) = %d", value, TextEnd(value, 0))
 			}
 		}
-	}
-}
-
-func TestFieldsSurviveANetHTTPHeader(t *testing.T) {
-	var in, out Fields
-	in.Add([]byte("set-cookie"), []byte("a"))
-	in.Add([]byte("Connection"), []byte("close"))
-	in.Add([]byte("SET-COOKIE"), []byte("b"))
-	header := http.Header{}
-	in.CopyTo(header, "")
-	out.AddHeader(header)
-	if got := fmt.Sprintf("%s", out); got != "[{Set-Cookie a} {Set-Cookie b}]" {
-		t.Errorf("the fields became %s", got)
 	}
 }

@@ -18,7 +18,11 @@ func FuzzFindToken(f *testing.F) {
 	f.Fuzz(func(t *testing.T, authorization, cookies, moreCookies string) {
 		header := http.Header{"Authorization": {authorization}, "Cookie": {cookies, moreCookies}}
 		var fields httpmsg.Fields
-		fields.AddHeader(header)
+		for name, values := range header {
+			for _, value := range values {
+				fields.Add([]byte(name), httpmsg.TrimSpace([]byte(value)))
+			}
+		}
 		raw, cookie, refusal := p.findToken(fields)
 		if refusal != nil || len(raw) == 0 {
 			return
