@@ -6,6 +6,7 @@ import (
 
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/attr"
+	"example.com/plateau/internal/httpmsg"
 )
 
 // AppendRewritten appends target with its first prefix bytes replaced. The rest
@@ -37,10 +38,10 @@ func AppendLocation(dst []byte, r *config.Route, host, target []byte, prefix int
 		if to == "/" { // a second slash would start the name of another host
 			rest = bytes.TrimLeft(rest, "/")
 		}
-		dst = appendEscaped(dst, rest, isPathByte)
+		dst = httpmsg.AppendEscaped(dst, rest, isPathByte)
 	}
 	if ownQuery == "" && len(query) > 0 {
-		dst = appendEscaped(append(dst, '?'), query, isQueryByte)
+		dst = httpmsg.AppendEscaped(append(dst, '?'), query, isQueryByte)
 	}
 	return append(append(dst, ownQuery...), fragment...)
 }
@@ -57,7 +58,7 @@ func appendHost(dst, host []byte) []byte {
 		// HTTP/1.0 may name no host, and browsers read https:///x as https://x.
 		return append(dst, "invalid"...)
 	}
-	return appendEscaped(dst, host, isHostByte)
+	return httpmsg.AppendEscaped(dst, host, isHostByte)
 }
 
 func isHostByte(c byte) bool { return c == '[' || c == ']' || c != '@' && isSegmentByte(c) }
@@ -67,15 +68,3 @@ func isQueryByte(c byte) bool { return ' ' < c && c <= '~' && c != '#' }
 // isPathByte leaves out the backslash, which browsers take for a slash, and
 // like isQueryByte the tab, which they drop.
 func isPathByte(c byte) bool { return isQueryByte(c) && c != '\\' }
-
-func appendEscaped(dst, text []byte, keep func(byte) bool) []byte {
-	const hex = "0123456789ABCDEF"
-	for _, c := range text {
-		if keep(c) {
-			dst = append(dst, c)
-		} else {
-			dst = append(dst, '%', hex[c>>4], hex[c&15])
-		}
-	}
-	return dst
-}

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"example.com/plateau/internal/httpmsg"
 )
 
 // An escape appends a value so that the server reads it back as the same text.
@@ -18,29 +20,17 @@ func always(e escape) syntax { return func([]byte) escape { return e } }
 
 func verbatim(dst, value []byte) []byte { return append(dst, value...) }
 
-func percentEncode(dst, value []byte, keep func(byte) bool) []byte {
-	const digits = "0123456789ABCDEF"
-	for _, c := range value {
-		if keep(c) {
-			dst = append(dst, c)
-		} else {
-			dst = append(dst, '%', digits[c>>4], digits[c&15])
-		}
-	}
-	return dst
-}
-
 // escapeComponent suits a path segment, a query and a form alike.
 func escapeComponent(dst, value []byte) []byte {
 	dotSegment := string(value) == "." || string(value) == ".."
-	return percentEncode(dst, value, func(c byte) bool {
+	return httpmsg.AppendEscaped(dst, value, func(c byte) bool {
 		return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '-' || c == '_' || c == '~' || c == '.' && !dotSegment
 	})
 }
 
 // escapeRequestLine escapes only what cannot stand in a request line.
 func escapeRequestLine(dst, value []byte) []byte {
-	return percentEncode(dst, value, func(c byte) bool { return ' ' < c && c < 0x7f })
+	return httpmsg.AppendEscaped(dst, value, func(c byte) bool { return ' ' < c && c < 0x7f })
 }
 
 // escapeLink keeps the path and query of a URL, so that a reply cannot turn the load on another host.
@@ -59,7 +49,7 @@ func escapeLink(dst, link []byte) []byte {
 
 // escapeField keeps a value from ending its header line.
 func escapeField(dst, value []byte) []byte {
-	return percentEncode(dst, value, func(c byte) bool { return c >= ' ' && c != 0x7f })
+	return httpmsg.AppendEscaped(dst, value, func(c byte) bool { return c >= ' ' && c != 0x7f })
 }
 
 func escapeJSONString(dst, value []byte) []byte {
