@@ -135,6 +135,7 @@ func TestStreamsThatWaitTheirTurnOnASlowConnectionAreNotCut(t *testing.T) {
 	}
 	for range delay.Repeat(streams, tick) {
 		check(t, p.WriteWindowUpdate(0, 16<<10))
+		p.Settle() // unread, the socket would fill, and the connection truly stall
 	}
 	check(t, p.WriteWindowUpdate(0, 1<<30))
 	p.Await("every end", func() bool { return p.Count(func(s *streamTally) bool { return s.ended || s.reset != "" }) == streams })
