@@ -19,6 +19,12 @@ type Request struct {
 	Client netip.Addr
 	// Identity is nil until the request is authenticated.
 	Identity *Identity
+	// Scheme is "http" or "https", as the client or a trusted proxy was reached.
+	Scheme string
+	// ID is nil unless requests get ids.
+	ID []byte
+	// Captures are found only for a route whose variables need them.
+	Captures []Capture
 }
 
 // A Selector returns one attribute of a request. The result is empty if the request
@@ -41,8 +47,7 @@ func ByCookie(name string, rule Duplicates) Selector {
 	}
 }
 
-// ByClaim selects a claim. Dots may be part of its name, as in a URL, or else lead
-// into nested claims.
+// ByClaim selects a claim, as Identity.Named does.
 func ByClaim(name string) Selector {
 	whole, nested := []string{name}, strings.Split(name, ".")
 	return func(r Request) []byte {

@@ -1,6 +1,10 @@
 package attr
 
-import "example.com/plateau/internal/httpmsg"
+import (
+	"strings"
+
+	"example.com/plateau/internal/httpmsg"
+)
 
 // An Identity is who sent a request, whichever kind of authentication proved it.
 // Requests share it, and must not change it.
@@ -34,4 +38,13 @@ func (id *Identity) Claim(path ...string) []byte {
 		return nil
 	}
 	return id.Claims.Claim(path...)
+}
+
+// Named returns a claim by its name. Dots may be part of that, as in a URL, or else lead
+// into nested claims.
+func (id *Identity) Named(name string) []byte {
+	if value := id.Claim(name); len(value) > 0 || !strings.Contains(name, ".") {
+		return value
+	}
+	return id.Claim(strings.Split(name, ".")...)
 }

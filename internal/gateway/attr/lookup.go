@@ -52,6 +52,17 @@ func Cookie(fields httpmsg.Fields, name string, rule Duplicates) (value []byte, 
 	return l.value, true
 }
 
+// Query returns the value of a parameter of a query. Neither name nor value is decoded.
+func Query(query []byte, name string, rule Duplicates) (value []byte, ok bool) {
+	l := lookup{rule: rule}
+	for pair := range bytes.SplitSeq(query, []byte("&")) {
+		if key, text, _ := bytes.Cut(pair, []byte("=")); string(key) == name && l.add(text) {
+			break
+		}
+	}
+	return l.value, !l.broken
+}
+
 // A lookup applies a rule to the values of one name.
 type lookup struct {
 	rule          Duplicates

@@ -13,7 +13,7 @@ import (
 )
 
 func (x *exchange) attrs() attr.Request {
-	return attr.Request{Request: &x.in.Request, Client: x.Client, Identity: x.identity}
+	return attr.Request{Request: &x.in.Request, Client: x.Client, Identity: x.identity, Scheme: x.scheme(), ID: x.RequestID}
 }
 
 // findPreflight reports whether the request is a CORS preflight for a route that has

@@ -135,6 +135,21 @@ func parseHop(b []byte) (netip.Addr, bool) {
 	return addr.Unmap().WithZone(""), err == nil
 }
 
+// scheme is the one by which the client came, to the gateway or to a trusted proxy.
+func (x *exchange) scheme() string {
+	secure := x.in.Peer.TLS
+	if x.viaProxy {
+		for first := range httpmsg.Elements(x.in.Fields.Get("X-Forwarded-Proto")) {
+			secure = httpmsg.EqualFold(first, "https") || httpmsg.EqualFold(first, "wss")
+			break
+		}
+	}
+	if secure {
+		return "https"
+	}
+	return "http"
+}
+
 // requestFields returns the fields to send upstream, in the memory of fields.
 func (x *exchange) requestFields(fields httpmsg.Fields) httpmsg.Fields {
 	var hasProto, hasHost, needsRealIP bool
