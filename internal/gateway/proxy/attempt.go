@@ -4,7 +4,6 @@ import (
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/control"
 	"example.com/plateau/internal/gateway/observe/record"
-	"example.com/plateau/internal/gateway/route"
 	"example.com/plateau/internal/gateway/upstream"
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/sys/mono"
@@ -27,9 +26,7 @@ func (x *exchange) prepareRequest() {
 			x.beginCall(field.Value)
 		}
 	}
-	if r.ReplacePrefix != "" && out.Target[0] == '/' {
-		out.Target = x.keep(route.AppendRewritten(x.scratch, out.Target, x.match.Prefix, r.ReplacePrefix))
-	}
+	out.Target = x.rewrittenTarget()
 	if len(out.Upgrade) > 0 {
 		x.prepareUpgrade()
 	}

@@ -67,13 +67,7 @@ func (x *exchange) run() (cause record.Cause) {
 		return cause
 	}
 	x.releaseConfig()
-	switch {
-	case x.route.Redirect != nil:
-		return x.redirect()
-	case x.route.Respond != nil:
-		return x.respond()
-	}
-	return x.forward()
+	return x.act()
 }
 
 // receive identifies the client, and refuses a head that could not be read.
@@ -136,14 +130,38 @@ func (x *exchange) checkClient() record.Cause {
 	return record.OK
 }
 
+// act answers an admitted request as its route says.
+func (x *exchange) act() record.Cause {
+	switch {
+	case x.route.Redirect != nil:
+		return x.redirect()
+	case x.route.Respond != nil:
+		return x.respond()
+	}
+	return x.forward()
+}
+
 // forward gets a response from the upstream, and relays it.
 func (x *exchange) forward() record.Cause {
+	x.chooseUpstream()
+	x.client.Watch(x)
+	x.prepareRequest()
+	if cause := x.fetch(); cause != record.OK {
+		return cause
+	}
+	return x.relay()
+}
+
+func (x *exchange) chooseUpstream() {
 	if x.target = x.route.target; x.route.split != nil {
 		x.target = x.chooseSide()
 	}
 	x.Upstream = x.target.Name
-	x.client.Watch(x)
-	x.prepareRequest()
+}
+
+// fetch takes the prepared request through the upstream's limits to a server, and waits
+// for the final head.
+func (x *exchange) fetch() record.Cause {
 	cause := x.checkPrepared()
 	if cause == record.OK {
 		cause = x.admit()
@@ -155,11 +173,14 @@ func (x *exchange) forward() record.Cause {
 	if x.route.split != nil {
 		x.sideAnswered(cause)
 	}
-	switch x.reportToBreaker(cause); {
-	case cause != record.OK:
-		return cause
-	case x.up.Response.Status == 101:
-		x.release(cause)
+	x.reportToBreaker(cause)
+	return cause
+}
+
+// relay passes on the response that was fetched.
+func (x *exchange) relay() record.Cause {
+	if x.up.Response.Status == 101 {
+		x.release(record.OK)
 		return x.switchProtocols()
 	}
 	return x.send(x.fromUpstream())
