@@ -64,7 +64,7 @@ func (d *durationValue) Set(text string) error {
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		text += "s"
 	}
-	value, err := time.ParseDuration(text)
+	value, err := format.ParseDuration(text)
 	if err != nil || value <= 0 {
 		return errors.New("write a duration above zero, such as 500ms, 30s or 5m")
 	}

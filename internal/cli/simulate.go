@@ -60,7 +60,7 @@ func addModelFlags(cmd *cobra.Command, model *simulate.Options) {
 	flags.IntVar(&model.Workers, "workers", 10, "requests served at once")
 	flags.Func("service", "mean `time` that a request holds a worker (default 20ms)", func(text string) (err error) {
 		// A bare 20 would be seconds to the other flags, and is seldom meant so.
-		if model.Service, err = time.ParseDuration(text); err != nil {
+		if model.Service, err = format.ParseDuration(text); err != nil {
 			return errors.New("write a time with its unit, such as 20ms")
 		}
 		return nil

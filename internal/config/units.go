@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"example.com/plateau/internal/format"
 )
 
 // noneWords turn a limit off.
@@ -35,7 +37,7 @@ func parseBool(text string) (bool, error) {
 }
 
 func parseDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
+	d, err := format.ParseDuration(strings.ReplaceAll(text, " ", ""))
 	if err != nil {
 		if _, err := strconv.ParseFloat(text, 64); err == nil {
 			return 0, errors.New("has no unit; write it like 500ms, 30s, 2m or 1h")

@@ -100,7 +100,7 @@ func parseBound(name, value string) (Bound, error) {
 	if !ok {
 		return Bound{}, fmt.Errorf("%q is not an objective; write p99=100ms, mean=20ms, max=1s or errors=1%%", name)
 	}
-	limit, err := time.ParseDuration(value)
+	limit, err := format.ParseDuration(value)
 	if err != nil || limit <= 0 {
 		return Bound{}, fmt.Errorf("%s needs a duration with a unit, as in %[1]s=100ms", name)
 	}

@@ -158,8 +158,8 @@ func parseRateOrZero(text string) (float64, error) {
 	var unitErr error
 	if hasUnit {
 		// Vegeta's users write 50/1s and 5/100ms.
-		if per, unitErr = time.ParseDuration(unit); unitErr != nil && strings.Trim(unit, "smh") == "" {
-			per, unitErr = time.ParseDuration("1" + unit)
+		if per, unitErr = format.ParseDuration(unit); unitErr != nil && strings.Trim(unit, "smhdw") == "" {
+			per, unitErr = format.ParseDuration("1" + unit)
 		}
 	}
 	n, err := strconv.ParseFloat(number, 64)
@@ -176,7 +176,7 @@ func parseRateOrZero(text string) (float64, error) {
 // ParseStage reads a steady stage, 250:4s, or a ramp, 100..500:30s.
 func ParseStage(text string) (Stage, error) {
 	rates, length, _ := strings.Cut(text, ":")
-	duration, err := time.ParseDuration(length)
+	duration, err := format.ParseDuration(length)
 	if err != nil {
 		return Stage{}, fmt.Errorf("%q is not a stage; write 250:4s, or 100..500:30s for a ramp", text)
 	}

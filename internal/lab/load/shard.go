@@ -38,7 +38,7 @@ func (s Shard) String() string { return fmt.Sprintf("%d/%d", s.Index, s.Of) }
 // most a day after now.
 func ParseStart(text string, now time.Time) (time.Time, error) {
 	at, err := time.Parse(time.RFC3339, text)
-	if seconds, numberErr := time.ParseDuration(text + "s"); numberErr == nil && strings.Trim(text, ".0123456789") == "" {
+	if seconds, numberErr := format.ParseDuration(text + "s"); numberErr == nil && strings.Trim(text, ".0123456789") == "" {
 		at, err = time.Unix(0, int64(seconds)), nil
 	}
 	if err != nil {

@@ -138,7 +138,7 @@ func count(n *int) value[int] {
 }
 
 func duration(d *time.Duration) value[time.Duration] {
-	return value[time.Duration]{d, "duration", time.ParseDuration, time.Duration.String, "write a time with its unit, such as 20ms"}
+	return value[time.Duration]{d, "duration", format.ParseDuration, time.Duration.String, "write a time with its unit, such as 20ms"}
 }
 
 func number(x *float64) value[float64] {

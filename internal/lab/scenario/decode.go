@@ -95,7 +95,7 @@ func decode(node *yaml.Node, name string, into reflect.Value) error {
 		}
 	case *time.Duration:
 		var err error
-		if *into, err = time.ParseDuration(node.Value); err != nil || *into <= 0 {
+		if *into, err = format.ParseDuration(node.Value); err != nil || *into <= 0 {
 			return failAt(node, "%s must be a time above zero, as in 10s", name)
 		}
 		return nil

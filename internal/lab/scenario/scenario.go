@@ -13,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"example.com/plateau/internal/format"
 	"example.com/plateau/internal/lab/load/target"
 )
 
@@ -188,8 +189,8 @@ func parseThink(text string) (Think, error) {
 	if !isRange {
 		to = from
 	}
-	least, leastErr := time.ParseDuration(from)
-	most, mostErr := time.ParseDuration(to)
+	least, leastErr := format.ParseDuration(from)
+	most, mostErr := format.ParseDuration(to)
 	if leastErr != nil || mostErr != nil || least < 0 || least > most || most > MaxThink {
 		return Think{}, fmt.Errorf("%.40q is not a think time; write 2s, or 1s..3s for a range, up to 10m", text)
 	}
