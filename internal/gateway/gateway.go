@@ -211,6 +211,7 @@ func (g *Gateway) Shutdown(ctx context.Context) error {
 	err := g.clients.Drain(ctx)
 
 	g.stop()
+	g.proxy.StopBackground()
 	g.background.Wait()
 	g.canaries.Close()
 	g.telemetry.close()

@@ -12,13 +12,15 @@ import (
 )
 
 // logFailure logs the requests that failed through no fault of their clients.
-func (p *Proxy) logFailure(r *record.Record) {
+func (p *Proxy) logFailure(r *record.Record) { p.logFailureAs("request failed", r) }
+
+func (p *Proxy) logFailureAs(message string, r *record.Record) {
 	switch r.Cause {
 	case record.NoServer, record.UpstreamUnreachable, record.UpstreamTLS, record.UpstreamTimeout,
 		record.UpstreamBroken, record.Deadline, record.OutOfDescriptors:
-		p.logAttempt(slog.LevelWarn, "request failed", r, r.Cause, r.Err)
+		p.logAttempt(slog.LevelWarn, message, r, r.Cause, r.Err)
 	case record.Panic:
-		p.logAttempt(slog.LevelError, "request failed", r, r.Cause, r.Err)
+		p.logAttempt(slog.LevelError, message, r, r.Cause, r.Err)
 	}
 }
 

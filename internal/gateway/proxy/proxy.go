@@ -32,6 +32,8 @@ type Proxy struct {
 	throttle logs.Throttle
 	// longReplays counts the request bodies that keep more than maxReplay.
 	longReplays atomic.Int32
+	// refreshes are the requests that the cache makes by itself.
+	refreshes backgroundGroup
 }
 
 // Parts are the running components that the routes of one config refer to.
