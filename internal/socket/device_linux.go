@@ -23,8 +23,8 @@ type device struct {
 	// with the same descriptor.
 	generation  int32
 	watchesRoom atomic.Bool
-	// corked belongs to the writer.
-	corked bool
+	// corked and more belong to the writer.
+	corked, more bool
 }
 
 // ParksWithoutGoroutine says whether a parked Conn holds no goroutine.
@@ -88,7 +88,7 @@ func (d *device) cork() { d.corked = true }
 
 func (d *device) write(p []byte) (int, error) {
 	flags := uintptr(unix.MSG_NOSIGNAL)
-	if d.corked {
+	if d.corked || d.more {
 		flags |= unix.MSG_MORE
 	}
 	for {

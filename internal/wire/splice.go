@@ -32,3 +32,17 @@ func (c *Conn) WritePipe(pipe *socket.Pipe) error {
 	c.written += int64(n)
 	return err
 }
+
+// TakesFiles reports whether WriteFile may be used for the body, and saves a copy.
+func (c *Conn) TakesFiles() bool { return socket.SendsFiles && c.TLS == nil && !c.chunked }
+
+// WriteFile sends what has been collected and then a piece of the body, if TakesFiles.
+// It returns how much of the piece was sent.
+func (c *Conn) WriteFile(section socket.FileSection) (int64, error) {
+	collected := int64(len(c.pending))
+	n, err := c.Socket.WriteFile(c.pending, section)
+	c.written += n
+	c.out.Return()
+	c.out, c.pending = nil, nil
+	return max(n-collected, 0), err
+}

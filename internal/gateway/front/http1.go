@@ -39,7 +39,10 @@ type http1Client struct {
 	isTunnel  bool // the connection is the handler's until EndTunnel
 }
 
-var _ Splicer = (*http1Client)(nil)
+var (
+	_ Splicer    = (*http1Client)(nil)
+	_ FileSender = (*http1Client)(nil)
+)
 
 var http1Clients = sync.Pool{New: func() any { return new(http1Client) }}
 
@@ -338,4 +341,11 @@ func (h *http1Client) TakesPipes() bool { return h.conn.wire.TakesPipes() }
 func (h *http1Client) WritePipe(pipe *socket.Pipe) error {
 	defer h.request.noteReplied()
 	return h.conn.wire.WritePipe(pipe)
+}
+
+func (h *http1Client) TakesFiles() bool { return h.conn.wire.TakesFiles() }
+
+func (h *http1Client) WriteFile(section socket.FileSection) (int64, error) {
+	defer h.request.noteReplied()
+	return h.conn.wire.WriteFile(section)
 }

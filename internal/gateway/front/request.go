@@ -65,7 +65,8 @@ type Aborter interface {
 }
 
 // A Client is the sender of one request. The body may be read on one goroutine while
-// the response is written on another. A Client may also be a Splicer or a Tunneler.
+// the response is written on another. A Client may also be a Splicer, a FileSender
+// or a Tunneler.
 type Client interface {
 	Body
 	ResponseWriter
@@ -119,4 +120,13 @@ type Splicer interface {
 	// have been started and flushed.
 	TakesPipes() bool
 	WritePipe(*socket.Pipe) error
+}
+
+// A FileSender is a Client that can be sent part of a file without copying it.
+type FileSender interface {
+	// TakesFiles reports whether WriteFile may be used for the response, which must
+	// have been started.
+	TakesFiles() bool
+	// WriteFile flushes, and sends the section. An *fs.PathError is the file's fault.
+	WriteFile(socket.FileSection) (sent int64, err error)
 }

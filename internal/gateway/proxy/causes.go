@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 
 	"example.com/plateau/internal/gateway/front"
@@ -12,11 +13,23 @@ import (
 	"example.com/plateau/internal/transport"
 )
 
-// recordFailure records a failure of the exchange with the server, and names its cause.
+// recordFailure records a failure of the exchange with the server, or of a file, and
+// names its cause.
 func (x *exchange) recordFailure(err error) record.Cause {
+	if isFileError(err) {
+		if x.Err = err; socket.OutOfDescriptors(err) {
+			return record.OutOfDescriptors
+		}
+		return record.FileError
+	}
 	failure := transport.AsError(err)
 	x.Err = failure
 	return x.attemptCause(failure)
+}
+
+func isFileError(err error) bool {
+	_, ok := err.(*fs.PathError) //nolint:errorlint // a wrapped one has been given its meaning
+	return ok
 }
 
 // attemptCause is causeOf, except for a gRPC call whose own deadline has passed.

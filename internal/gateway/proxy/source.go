@@ -31,6 +31,18 @@ type pipeSource interface {
 	NextPipe() (*socket.Pipe, error)
 }
 
+// A fileSource is a source whose body lies in a file. Its Poll returns nothing where
+// NextFile would return a section. Next copies the same bytes, for clients that take no
+// files. Both report trouble with the file as an *fs.PathError.
+type fileSource interface {
+	// NextFile is Next for a piece that stays in the kernel, of maxFileSection bytes at
+	// most. An empty section means that the next piece, or the end, is for Next.
+	NextFile() socket.FileSection
+}
+
+// maxFileSection bounds how long one response keeps a processor in a system call.
+const maxFileSection = 2 << 20
+
 // send sends a final response. It writes all that is available at once, and flushes
 // before every wait. While the client is slow it reads nothing, which slows the source.
 func (x *exchange) send(from source) record.Cause {
@@ -87,6 +99,11 @@ func (x *exchange) sendInterim(from source) {
 // flushAndSplice sends what is buffered, and then as much of the body as can stay
 // in the kernel.
 func (x *exchange) flushAndSplice(from source) record.Cause {
+	if files, ok := from.(fileSource); ok {
+		if cause := x.sendFiles(files); cause != record.OK {
+			return cause
+		}
+	}
 	if err := x.client.Flush(); err != nil {
 		return x.recordClientFailure(err)
 	}
@@ -108,6 +125,27 @@ func (x *exchange) flushAndSplice(from source) record.Cause {
 			return x.recordClientFailure(err)
 		}
 		x.BytesOut += int64(size)
+	}
+	return record.OK
+}
+
+// sendFiles comes before the flush, so that the head shares a packet with the body.
+func (x *exchange) sendFiles(from fileSource) record.Cause {
+	to, ok := x.client.(front.FileSender)
+	for ok && to.TakesFiles() {
+		section := from.NextFile()
+		if section.Length == 0 {
+			break
+		}
+		if x.Stage == record.Reply {
+			x.Enter(record.Stream)
+		}
+		sent, err := to.WriteFile(section)
+		if x.BytesOut += sent; isFileError(err) {
+			return x.recordFailure(err)
+		} else if err != nil {
+			return x.recordClientFailure(err)
+		}
 	}
 	return record.OK
 }

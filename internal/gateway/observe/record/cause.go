@@ -38,6 +38,7 @@ const (
 	UpstreamBroken
 	Deadline
 
+	FileError
 	OutOfDescriptors
 	Shutdown
 	Panic
@@ -73,6 +74,7 @@ var causeNames = [CauseCount]string{
 	UpstreamTimeout:     "upstream_timeout",
 	UpstreamBroken:      "upstream_broken",
 	Deadline:            "deadline",
+	FileError:           "file_error",
 	OutOfDescriptors:    "out_of_descriptors",
 	Shutdown:            "shutdown",
 	Panic:               "panic",
@@ -85,7 +87,7 @@ func (c Cause) String() string { return causeNames[c] }
 func (c Cause) Failure() bool {
 	switch c {
 	case AuthUnavailable, GatewayOverloaded, Evicted, Shed, BreakerOpen, NoServer, UpstreamUnreachable, UpstreamTLS,
-		UpstreamTimeout, UpstreamBroken, Deadline, OutOfDescriptors, Shutdown, Panic:
+		UpstreamTimeout, UpstreamBroken, Deadline, FileError, OutOfDescriptors, Shutdown, Panic:
 		return true
 	}
 	return false
