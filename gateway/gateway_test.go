@@ -52,7 +52,7 @@ func startBackend(t *testing.T, name string, before http.HandlerFunc) *backend {
 func forwardTo(servers ...spec.Server) *spec.Spec {
 	return &spec.Spec{
 		Listeners: []spec.Listener{{Name: "web", Address: "127.0.0.1:0"}},
-		Upstreams: []spec.Upstream{{Name: "app", Servers: servers, Balance: "round_robin", SlowStart: spec.None}},
+		Upstreams: []spec.Upstream{{Name: "app", Servers: servers, Balance: spec.Balance{Method: "round_robin"}, SlowStart: spec.None}},
 		Routes:    []spec.Route{{Path: "/", Upstream: "app"}},
 	}
 }

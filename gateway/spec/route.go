@@ -17,6 +17,11 @@ type Route struct {
 	Redirect *Redirect `key:"redirect"`
 	Respond  *Respond  `key:"respond"`
 
+	// Split stands in for Upstream, and divides the requests by weight.
+	Split []Share `key:"upstream" item:"share" form:"several pairs"`
+	// Retries replace those of the upstream.
+	Retries *Retries `key:"retries"`
+
 	StripPrefix   *bool  `key:"strip_prefix"`
 	ReplacePrefix string `key:"replace_prefix"`
 	// UpstreamHost is "{client}", "{server}" or a host.

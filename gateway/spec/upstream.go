@@ -10,7 +10,7 @@ type Upstream struct {
 	Servers         []Server      `key:"servers" item:"server" form:"short"`
 	TLS             *ClientTLS    `key:"tls"`
 	HTTP2           *bool         `key:"http2"`
-	Retries         *int          `key:"retries"`
+	Retries         *Retries      `key:"retries"`
 	ProbeAfter      time.Duration `key:"probe_after"`
 	WarmConnections int           `key:"warm_connections"`
 	Overload        Overload      `key:"overload"`
@@ -19,8 +19,42 @@ type Upstream struct {
 	Breaker         *Breaker      `key:"breaker" on:"true on yes" off:"false off no none"`
 	RetryBudget     string        `key:"retry_budget"`
 	SlowStart       time.Duration `key:"slow_start"`
-	// Balance is "least_loaded" or "round_robin".
-	Balance string `key:"balance"`
+	Balance         Balance       `key:"balance"`
+}
+
+// Balance is how a request's server is chosen: by Cookie if the request has it, else by
+// Hash if that is not empty, else by Method.
+type Balance struct {
+	// Method is "least_loaded" or "round_robin".
+	Method string `key:"method" form:"short unnamed"`
+	// Hash is text with variables, such as "{header.X-Tenant}".
+	Hash string `key:"hash"`
+	// MaxLoad is a share above 100%, or "off".
+	MaxLoad string          `key:"max_load"`
+	Cookie  *AffinityCookie `key:"cookie"`
+}
+
+// An AffinityCookie is set by the gateway, and keeps a client on its server.
+type AffinityCookie struct {
+	Name   string        `key:"name" form:"short unnamed"`
+	MaxAge time.Duration `key:"max_age"`
+	Path   string        `key:"path"`
+	Domain string        `key:"domain"`
+	// SameSite is "lax", "strict" or "none".
+	SameSite string `key:"same_site"`
+	Secure   *bool  `key:"secure"`
+	HTTPOnly *bool  `key:"http_only"`
+	Secret   string `key:"secret" form:"secret"`
+}
+
+// Retries say which requests are sent again.
+type Retries struct {
+	// Count is the most further attempts that one request may get.
+	Count     *int          `key:"count" form:"short unnamed"`
+	Statuses  []int         `key:"statuses"`
+	Backoff   time.Duration `key:"backoff"`
+	OnTimeout bool          `key:"on_timeout"`
+	AnyMethod bool          `key:"any_method"`
 }
 
 // A Server is one entry of an upstream. A name stands for all its addresses.
@@ -28,6 +62,8 @@ type Server struct {
 	// URL starts with http://, https://, h2c://, unix: or h2c+unix:, and has no path.
 	URL    string `key:"url" form:"short"`
 	Weight int    `key:"weight"`
+	// Backup gets requests only while no other server can take them.
+	Backup bool `key:"backup"`
 }
 
 // UpstreamTimeouts bound the connections to servers.

@@ -130,10 +130,7 @@ func (e *explanation) explainRoute(r *config.Route, prefix int) {
 }
 
 func (e *explanation) explainForwarding(r *config.Route, prefix int) {
-	e.row("upstream", "%s", r.Upstream.Name)
-	for _, server := range r.Upstream.Servers {
-		e.row("server", "%s, weight %d", server.URL, server.Weight)
-	}
+	e.explainUpstreams(r)
 	e.explainCanary(r.Canary)
 	target := []byte(e.target)
 	if r.ReplacePrefix != "" {

@@ -103,13 +103,16 @@ func (b *builder) checkAccess(s *spec.Route, r *Route) {
 
 // reserveClaimHeaders fills in each route's Reserved. A server that believes a
 // header on one route believes it on all, under whichever upstream's name it is
-// reached. A canary is the same service, and believes what its stable side does.
+// reached. The upstreams of one route, its canary among them, are taken for the same
+// service, and each believes what the others do.
 func reserveClaimHeaders(routes []*Route) {
 	filled := map[*Upstream][]string{}
 	for _, r := range routes {
 		for _, a := range r.Auth {
 			for _, h := range a.ClaimHeaders {
-				filled[r.Upstream] = addNames(filled[r.Upstream], h.Name)
+				for u := range r.Upstreams() {
+					filled[u] = addNames(filled[u], h.Name)
+				}
 			}
 		}
 	}
@@ -118,28 +121,42 @@ func reserveClaimHeaders(routes []*Route) {
 		believed.add(u, names)
 	}
 
-	stable := believed.ofEach(routes)
+	own, spread := believed.ofEach(routes), map[*Upstream][]string{}
 	for _, r := range routes {
-		if r.Canary != nil {
-			believed.add(r.Canary.Upstream, stable[r.Upstream])
+		names := ofRoute(own, r)
+		for u := range r.Upstreams() {
+			if len(own[u]) < len(names) {
+				spread[u] = addNames(spread[u], names...)
+			}
 		}
+		if r.Canary != nil {
+			spread[r.Canary.Upstream] = addNames(spread[r.Canary.Upstream], names...)
+		}
+	}
+	for u, names := range spread {
+		believed.add(u, names)
 	}
 
 	reserved := believed.ofEach(routes)
 	for _, r := range routes {
-		if r.Reserved = reserved[r.Upstream]; r.Canary != nil {
+		if r.Reserved = ofRoute(reserved, r); r.Canary != nil {
 			r.Reserved = addNames(believed.of(r.Canary.Upstream), r.Reserved...)
 		}
 	}
+}
+
+// ofRoute joins the names of a route's upstreams.
+func ofRoute(each map[*Upstream][]string, r *Route) (names []string) {
+	for u := range r.Upstreams() {
+		names = addNames(names, each[u]...)
+	}
+	return names
 }
 
 // trustedClaimHeaders are the headers that each server takes for claims.
 type trustedClaimHeaders map[Address][]string
 
 func (b trustedClaimHeaders) add(u *Upstream, names []string) {
-	if u == nil {
-		return
-	}
 	for _, address := range addressesOf(u) {
 		b[address] = addNames(b[address], names...)
 	}
@@ -165,8 +182,10 @@ func addressesOf(u *Upstream) []Address {
 func (b trustedClaimHeaders) ofEach(routes []*Route) map[*Upstream][]string {
 	each := map[*Upstream][]string{}
 	for _, r := range routes {
-		if _, known := each[r.Upstream]; r.Upstream != nil && !known {
-			each[r.Upstream] = b.of(r.Upstream)
+		for u := range r.Upstreams() {
+			if _, known := each[u]; !known {
+				each[u] = b.of(u)
+			}
 		}
 	}
 	return each

@@ -17,7 +17,7 @@ const maxFixedBody = 1 << 20
 // the default one, of whatever kind.
 func (b *builder) action(s *spec.Route, r *Route) {
 	var chosen *field
-	for _, action := range []field{b.at(&s.Upstream), b.at(&s.Redirect), b.at(&s.Respond)} {
+	for _, action := range []field{b.at(&s.Upstream), b.at(&s.Split), b.at(&s.Redirect), b.at(&s.Respond)} {
 		if !action.given() {
 			continue
 		}
@@ -28,9 +28,12 @@ func (b *builder) action(s *spec.Route, r *Route) {
 	}
 	if chosen != nil {
 		r.Upstream = parse(b, &s.Upstream, nil, b.upstreamNamed)
+		if r.Split = nil; s.Split != nil {
+			r.Split, r.Upstream = b.split(&s.Split)
+		}
 		r.Redirect, r.Respond = b.redirect(s.Redirect), b.respond(s.Respond)
 	}
-	if chosen != nil && !b.at(&s.Upstream).given() && s != &b.spec.Defaults {
+	if chosen != nil && !b.at(&s.Upstream).given() && !b.at(&s.Split).given() && s != &b.spec.Defaults {
 		for _, forwarding := range []any{&s.StripPrefix, &s.ReplacePrefix, &s.UpstreamHost, &s.RequestHeaders} {
 			if f := b.at(forwarding); f.given() {
 				f.fail("%s has no effect with %s; remove it", f.key(), chosen.key())
@@ -53,7 +56,7 @@ func (b *builder) action(s *spec.Route, r *Route) {
 }
 
 func (b *builder) lacksAction(s *spec.Route) bool {
-	return b.at(s).lacks(&s.Upstream, &s.Redirect, &s.Respond)
+	return b.at(s).lacks(&s.Upstream, &s.Split, &s.Redirect, &s.Respond)
 }
 
 func parseReplacement(text string) (string, error) {

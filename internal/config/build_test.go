@@ -49,7 +49,7 @@ func TestAMistakeInASpecNamesItsField(t *testing.T) {
 		`the config has no listeners`:                                            func(s *spec.Spec, _ *spec.Route) { s.Listeners = nil },
 		`Listeners[0]: listener has no address`:                                  func(s *spec.Spec, _ *spec.Route) { s.Listeners[0].Address = "" },
 		`Listeners[0].Timeouts.Head: head "-1ns" cannot be turned off`:           func(s *spec.Spec, _ *spec.Route) { s.Listeners[0].Timeouts.Head = spec.None },
-		`Upstreams[0].Retries: retries "11" is not allowed`:                      func(s *spec.Spec, _ *spec.Route) { s.Upstreams[0].Retries = new(11) },
+		`Upstreams[0].Retries.Count: count "11" is not allowed`:                  func(s *spec.Spec, _ *spec.Route) { s.Upstreams[0].Retries = &spec.Retries{Count: new(11)} },
 		`Upstreams[0].Ejection.Statuses[0]: statuses "0" is not allowed`:         func(s *spec.Spec, _ *spec.Route) { s.Upstreams[0].Ejection.Statuses = []int{0} },
 		`Upstreams[1].Name: upstream name "app" is already used at Upstreams[0].Name`: func(s *spec.Spec, _ *spec.Route) {
 			s.Upstreams = append(s.Upstreams, s.Upstreams[0])

@@ -95,6 +95,8 @@ func (b *builder) checkCanary(s *spec.Canary, c *Canary, r *Route) {
 	switch {
 	case r.Redirect != nil || r.Respond != nil:
 		b.at(s).fail("a canary needs a route with an upstream, to be compared with; remove it, or give the route one")
+	case r.Split != nil:
+		b.at(s).fail("a canary is compared with one upstream, and the route has several; keep the weights or the canary")
 	case c.Upstream == r.Upstream:
 		b.at(&s.Upstream).fail("the canary's upstream is the route's own; name the new release's, or remove the canary if its rollout is over")
 	}

@@ -144,11 +144,12 @@ type Upstream struct {
 	Name    string
 	Servers []Server
 	Balance Balance
-	TLS     UpstreamTLS
+	Affinity
+	TLS UpstreamTLS
 	// HTTP2 offers HTTP/2 to https servers.
 	HTTP2 bool
-	// Retries is the most further attempts that one request may get.
-	Retries int
+	// Retries hold for the routes that have none of their own.
+	Retries Retries
 
 	// ConnectTimeout bounds one connection attempt, with its TLS handshake.
 	ConnectTimeout time.Duration
@@ -181,6 +182,8 @@ type Server struct {
 	// Authority is the Host header that names this server.
 	Authority string
 	Weight    int
+	// Backup gets requests only while no other server can take them.
+	Backup bool
 }
 
 // A Scheme is the protocol that a server speaks.

@@ -38,7 +38,7 @@ func (l layout) checkBeneath(r *placedRoute, listeners []*Listener) {
 				if beneath == nil || own.routeFor(listener.Name, method) != r {
 					continue
 				}
-				if key := beneath.firstLacking(accessProtections, r.Route); key != "" && shareServer(r.Upstream, beneath.Upstream) {
+				if key := beneath.firstLacking(accessProtections, r.Route); key != "" && r.reachesServerOf(beneath.Route) {
 					r.failBeneath(key, beneath)
 					return
 				}

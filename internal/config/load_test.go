@@ -53,7 +53,7 @@ func TestFlagsAndASmallFileHaveTheSameDefaults(t *testing.T) {
 	upstream := &config.Upstream{
 		Name:    "default",
 		Servers: []config.Server{{URL: "http://app", Scheme: config.HTTP, Address: tcp("app:80"), Authority: "app", Weight: 1}},
-		HTTP2:   true, Retries: 2, ConnectTimeout: 5 * time.Second, IdleTimeout: 50 * time.Second, KeepAlive: 30 * time.Second,
+		HTTP2:   true, Retries: config.Retries{Count: 2}, ConnectTimeout: 5 * time.Second, IdleTimeout: 50 * time.Second, KeepAlive: 30 * time.Second,
 		Resilience: usualResilience,
 	}
 	want := &config.Config{

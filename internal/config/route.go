@@ -48,6 +48,10 @@ type Route struct {
 
 	// Canary is nil when Upstream takes every request.
 	Canary *Canary `harmless:"the same service"`
+	// Split divides the requests by weight, unless it is nil. Upstream is then its first.
+	Split []Share `harmless:"see SameDestination, and sharesKeep for its edits"`
+	// Retries is nil when those of the upstream hold.
+	Retries *Retries `harmless:"the upstream's budget bounds them"`
 
 	Upstream *Upstream `harmless:"see SameDestination"`
 	Redirect *Redirect
@@ -93,11 +97,13 @@ var requestProtections = slices.Concat(accessProtections, []protection{
 		return other.MaxBody == 0 || r.MaxBody > 0 && r.MaxBody <= other.MaxBody
 	}},
 	{"request_headers", func(r, other *Route) bool { return r.RequestHeaders.include(other.RequestHeaders) }},
+	{"request_headers", func(r, other *Route) bool { return r.sharesKeep(other, Share.editsRequestsLike) }},
 })
 
 // protections are all of them.
 var protections = slices.Concat(requestProtections, []protection{
 	{"response_headers", func(r, other *Route) bool { return r.ResponseHeaders.include(other.ResponseHeaders) }},
+	{"response_headers", func(r, other *Route) bool { return r.sharesKeep(other, Share.editsResponsesLike) }},
 	// Having none leaves it to the server, which may be stricter or laxer.
 	{"cors", func(r, other *Route) bool { return r.CORS.equal(other.CORS) }},
 	{"overload", func(r, other *Route) bool { return !r.Unprotected || other.Unprotected }},
@@ -132,6 +138,8 @@ func (b *builder) routeSettings(s *spec.Route, r *Route) (accessValid bool) {
 	r.MaxBody = b.optionalSize(&s.MaxBody, r.MaxBody)
 	r.ResponseHeaders = b.headerEdits(s.ResponseHeaders, r.ResponseHeaders)
 	r.Timeouts = b.timeouts(&s.Timeouts, r.Timeouts)
+	r.Retries = b.retries(s.Retries, r.Retries)
+	r.Split = b.withShareEdits(s, r)
 	return accessValid
 }
 

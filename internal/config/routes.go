@@ -107,6 +107,7 @@ func (b *builder) closeIfRejected(r *placedRoute) {
 	}
 	if r.guarded { // no other route may lead to its paths on its servers
 		closed.Upstream, closed.ReplacePrefix, closed.UpstreamHost = r.Upstream, r.ReplacePrefix, r.UpstreamHost
+		closed.Split = r.Split
 	}
 	*r.Route = closed
 }

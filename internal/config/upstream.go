@@ -30,19 +30,14 @@ func (b *builder) upstream(s *spec.Upstream) *Upstream {
 		Servers:         b.servers(s.Servers),
 		TLS:             b.clientTLS(s.TLS),
 		HTTP2:           orDefault(s.HTTP2, true),
-		Retries:         2,
+		Retries:         *b.retries(s.Retries, new(DefaultRetries())),
 		ConnectTimeout:  b.timeout(&s.Timeouts.Connect, 5*time.Second),
 		IdleTimeout:     b.timeout(&s.Timeouts.Idle, 50*time.Second),
 		KeepAlive:       b.optionalTimeout(&s.ProbeAfter, 30*time.Second),
 		WarmConnections: b.integer(&s.WarmConnections, 0, 0, 10_000),
 		Resilience:      b.resilience(s),
 	}
-	if s.Retries != nil {
-		u.Retries = b.integer(s.Retries, 0, 0, 10)
-	}
-	if b.oneOf(&s.Balance, "least_loaded", "least_loaded", "round_robin") == "round_robin" {
-		u.Balance = RoundRobin
-	}
+	u.Balance, u.Affinity = b.balance(&s.Balance)
 	if len(s.Servers) == 0 && !b.fromFile() {
 		return u // a program may have none yet
 	}
@@ -64,7 +59,7 @@ func (b *builder) servers(list []spec.Server) []Server {
 	listed := map[Address]field{}
 	for _, s := range atMost(b, maxServers, "servers", pointers(list)) {
 		server, ok := tryParse(b, &s.URL, b.parseServer)
-		server.Weight = b.integer(&s.Weight, 1, 1, 10_000)
+		server.Weight, server.Backup = b.integer(&s.Weight, 1, 1, 10_000), s.Backup
 		b.at(s).require(&s.URL, "add one, such as url: http://127.0.0.1:9000")
 		if !ok {
 			continue

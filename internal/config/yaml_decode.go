@@ -23,6 +23,8 @@ import (
 //	on, off  words that stand for the whole section
 //	without  keys of the section's type that are unknown here
 //	form     short     the section may be shortened to this field's value
+//	         unnamed   messages about that value then have the section's key
+//	         several   takes its key's mapping or list, and leaves one value to another field
 //	         list      the section may be shortened to this field's list
 //	         named     a mapping from each item's Name to the rest of it
 //	         pairs     a mapping from each item's first field to its second
@@ -134,16 +136,22 @@ func (v value) decodeList(target reflect.Value, tag reflect.StructTag) {
 			target.Set(reflect.MakeSlice(target.Type(), n, n))
 		}
 	}
-	if named := hasForm(tag, "named"); named || hasForm(tag, "pairs") {
+	if named := hasForm(tag, "named"); named || hasForm(tag, "pairs") && !(hasForm(tag, "several") && v.is(yaml.SequenceNode)) {
 		entries := v.mapping().entries
-		grow(len(entries))
+		if grow(len(entries)); len(entries) == 0 && hasForm(tag, "several") {
+			v.fail(emptyList, v.key)
+		}
 		for i, e := range entries {
 			item := target.Index(i)
 			if name := item.Field(0); hasForm(tag, "expanded") {
 				e.name.decode(name, "")
 			} else {
+				o := e.name.origin()
+				if hasForm(tag, "several") {
+					o.key, e.value.key = v.key, item.Type().Field(1).Tag.Get("key")
+				}
 				name.SetString(e.name.key)
-				v.origins[name.Addr().Interface()] = e.name.origin()
+				v.origins[name.Addr().Interface()] = o
 			}
 			if named {
 				e.value.key = tag.Get("item") + " " + quote(e.name.key)
@@ -183,12 +191,14 @@ func (v value) decodeSection(target reflect.Value, tag reflect.StructTag) (key s
 		misspelt = append(misspelt, "url") // which YAML may have cut in two
 	}
 	for _, e := range m.entries {
-		if i := slices.IndexFunc(fields, func(f keyedField) bool { return f.key == e.name.key }); i >= 0 {
+		if i := fieldFor(fields, e); i >= 0 {
 			e.value.decode(target.FieldByIndex(fields[i].Index), fields[i].Tag)
 		} else if !v.errors.overflow {
 			var known []string
 			for _, f := range fields {
-				known = append(known, f.key)
+				if !hasForm(f.Tag, "several") {
+					known = append(known, f.key)
+				}
 			}
 			misspelt = append(misspelt, spelling.Nearest(e.name.key, known))
 			e.name.fail("unknown key %s; %s", quote(e.name.key), suggest(e.name.key, known))
@@ -205,6 +215,17 @@ func (v value) decodeSection(target reflect.Value, tag reflect.StructTag) (key s
 	return m.key, !m.broken
 }
 
+// fieldFor returns the index of the field that takes an entry, or -1.
+func fieldFor(fields []keyedField, e entry) (index int) {
+	index = -1
+	for i, f := range fields {
+		if f.key == e.name.key && (index < 0 || hasForm(f.Tag, "several") != e.value.is(yaml.ScalarNode)) {
+			index = i
+		}
+	}
+	return index
+}
+
 // section is mapping for a section that may be shortened to one of its fields.
 func (v value) section(fields []keyedField) *mapping {
 	if v.is(yaml.MappingNode) || isNull(v.node) {
@@ -213,6 +234,9 @@ func (v value) section(fields []keyedField) *mapping {
 	for _, f := range fields {
 		name := value{v.decoder, f.key, v.node}
 		if hasForm(f.Tag, "short") && len(f.Index) == 1 { // not that of an embedded section
+			if hasForm(f.Tag, "unnamed") {
+				return &mapping{value: v, entries: []entry{{name, v}}}
+			}
 			return &mapping{value: name, entries: []entry{{name, name}}}
 		} else if hasForm(f.Tag, "list") && v.is(yaml.SequenceNode) {
 			return &mapping{value: v, entries: []entry{{name, v}}}

@@ -79,6 +79,11 @@ func routeStatus(routes []*config.Route, recent status.Reading, most int) (all [
 		if r.Upstream != nil {
 			route.Upstream = r.Upstream.Name
 		}
+		for _, share := range r.Split {
+			if share.Upstream != nil && share.Upstream != r.Upstream {
+				route.Upstream += "," + share.Upstream.Name
+			}
+		}
 		all = append(all, route)
 	}
 	if unrouted := recent.Route(""); unrouted.Rate > 0 {

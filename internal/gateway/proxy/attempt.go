@@ -106,7 +106,7 @@ func (x *exchange) openBody(conn *transport.Conn) {
 		keep := int64(0)
 		if !x.out.GRPC && conn.MayAskForHTTP1() {
 			keep = maxFirstReplay
-		} else if x.out.Idempotent() || conn.HTTP2() {
+		} else if x.repeatable() || conn.HTTP2() {
 			keep = maxReplay
 		}
 		x.out.Stream = x.body.open(keep)
@@ -117,6 +117,7 @@ func (x *exchange) openBody(conn *transport.Conn) {
 func (x *exchange) noteHead() {
 	x.server.Answered()
 	x.report.Answered, x.report.End = true, x.target.JudgeStatus(x.up.Response.Status)
+	x.report.Status, x.report.Waited = x.up.Response.Status, x.Now.Sub(x.report.Began)
 	if x.call != nil || x.up.Response.Framing == httpmsg.NoBody {
 		x.noteCallHead()
 	}

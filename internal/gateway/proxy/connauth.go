@@ -89,9 +89,13 @@ func (x *exchange) findConnAuth() *connAuth {
 func (x *exchange) pickServer() (*upstream.Server, *transport.Pool) {
 	in := x.findConnAuth()
 	var server *upstream.Server
+	var wish upstream.Affinity
+	if settings := x.target.Config; settings.Cookie != nil || settings.Hash != nil {
+		wish = x.affinity()
+	}
 	if in != nil && !slices.Contains(x.tried, in.server) && x.target.PickAgain(in.server) {
 		server = in.server
-	} else if server = x.target.Pick(x.Now, x.class, x.tried); server == nil {
+	} else if server = x.target.Pick(x.Now, x.class, x.tried, wish); server == nil {
 		return nil, nil
 	}
 	switch {

@@ -68,6 +68,8 @@ type progress struct {
 	report    upstream.Attempt // on the attempt under way
 	call      *grpcCall        // nil unless the request is a gRPC call
 	connAuth  *connAuth        // nil unless the attempt is on a private connection
+	// answeredBy is the server whose response was fetched, or nil.
+	answeredBy *upstream.Server
 	// authenticatesConn says that the request has credentials that sign in a connection.
 	authenticatesConn bool
 	// holdsConfig says that the request counts among its config's users.

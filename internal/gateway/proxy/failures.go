@@ -8,7 +8,6 @@ import (
 	"example.com/plateau/internal/gateway/observe/logs"
 	"example.com/plateau/internal/gateway/observe/record"
 	"example.com/plateau/internal/sys/mono"
-	"example.com/plateau/internal/transport"
 )
 
 // logFailure logs the requests that failed through no fault of their clients.
@@ -25,8 +24,8 @@ func (p *Proxy) logFailureAs(message string, r *record.Record) {
 }
 
 // logRetry logs a failure that a retry may hide from every other view.
-func (p *Proxy) logRetry(r *record.Record, failure *transport.Error) {
-	p.logAttempt(slog.LevelWarn, "attempt failed; trying again", r, causeOf(failure), failure)
+func (p *Proxy) logRetry(r *record.Record, cause record.Cause, err error) {
+	p.logAttempt(slog.LevelWarn, "attempt failed; trying again", r, cause, err)
 }
 
 func (p *Proxy) logAttempt(level slog.Level, message string, r *record.Record, cause record.Cause, err error) {

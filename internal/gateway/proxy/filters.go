@@ -23,6 +23,7 @@ func (s *site) chooseFilters() {
 		add(s.requestIDName != nil, filter{response: editHead((*exchange).setRequestID)})
 		add(r.limits != nil, filter{response: editHead((*exchange).addRateLimit)})
 		add(r.cors != nil, filter{response: editHead((*exchange).addCORS)})
+		add(r.setsAffinityCookie(), filter{response: editHead((*exchange).setAffinityCookie)})
 		add(r.ServerTiming, filter{response: editHead((*exchange).addServerTiming)})
 		add(len(r.responseEdits.remove) > 0, filter{response: editHead((*exchange).applyEdits), fields: (*exchange).stripEdited})
 	}

@@ -121,7 +121,8 @@ func (x *exchange) noteCallStatus(value []byte) {
 	status := record.ParseGRPCStatus(value)
 	gaveUp := status == record.GRPCDeadlineExceeded || status == record.GRPCCancelled
 	x.GRPCStatus, x.call.expired = status, (gaveUp || status.HTTP() >= 500) && x.call.outOfTime(gaveUp)
-	if x.report.End = x.target.JudgeStatus(x.replyStatus()); x.call.expired {
+	x.report.Status = x.replyStatus()
+	if x.report.End = x.target.JudgeStatus(x.report.Status); x.call.expired {
 		x.report.End = control.EndAbandoned
 		x.release(record.ClientDeadline)
 	}

@@ -132,6 +132,9 @@ func (x *exchange) checkClient() record.Cause {
 
 // act answers an admitted request as its route says.
 func (x *exchange) act() record.Cause {
+	if x.route.shares != nil {
+		x.route = x.chooseShare()
+	}
 	switch {
 	case x.route.Redirect != nil:
 		return x.redirect()

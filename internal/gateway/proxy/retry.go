@@ -1,12 +1,15 @@
 package proxy
 
 import (
+	"fmt"
 	"math/rand/v2"
-	"time"
+	"slices"
 
+	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/control"
 	"example.com/plateau/internal/gateway/observe/record"
 	"example.com/plateau/internal/gateway/upstream"
+	"example.com/plateau/internal/sys/mono"
 	"example.com/plateau/internal/transport"
 )
 
@@ -16,6 +19,8 @@ const (
 	// maxReplaysIfUsedUp is for a server that takes only so many requests on a connection. If
 	// more than that are under way, one can be left out of several connections in a row.
 	maxReplaysIfUsedUp = 32
+	// maxDiscarded is how much of an unwanted response is read to keep its connection.
+	maxDiscarded = 64 << 10
 )
 
 // attemptCounts are what a request's attempts have used up.
@@ -24,6 +29,17 @@ type attemptCounts struct {
 	// delivered counts the attempts that a server may have acted on.
 	delivered int
 }
+
+// retries are the route's, or else the upstream's.
+func (x *exchange) retries() *config.Retries {
+	if x.route.Retries != nil {
+		return x.route.Retries
+	}
+	return &x.target.Config.Retries
+}
+
+// repeatable reports whether a server may act on the request twice.
+func (x *exchange) repeatable() bool { return x.out.Idempotent() || x.retries().AnyMethod }
 
 // getReply makes attempts until one brings the final head of a response.
 func (x *exchange) getReply() record.Cause {
@@ -36,15 +52,22 @@ func (x *exchange) getReply() record.Cause {
 		reused, err := x.attempt(server, pool)
 		if err == nil {
 			x.EnterAt(record.Reply, x.up.Now)
-			x.noteHead()
-			return record.OK
+			if x.noteHead(); x.up.Response.Status < 400 || !x.dropForRetry(&used) {
+				x.answeredBy = server
+				return record.OK
+			}
+			if !x.backOff(used.retries) {
+				return x.interrupted()
+			}
+			x.target.Retries.Add(1)
+			continue
 		}
 
 		x.Enter(x.Stage)
+		failure := attemptFailure{Error: transport.AsError(err), reused: reused, answered: x.up.Answered(), repeatable: x.repeatable()}
 		if x.route.telemetry != nil {
 			x.traceAttemptFailed(err)
 		}
-		failure := attemptFailure{transport.AsError(err), reused, x.up.Answered(), x.out.Idempotent()}
 		cause := x.attemptCause(failure.Error)
 		if failure.NeedsHTTP1 {
 			pool.PreferHTTP1()
@@ -55,7 +78,7 @@ func (x *exchange) getReply() record.Cause {
 		}
 		x.endAttempt()
 
-		if cause == record.ClientDeadline || !failure.mayRetry() || (x.body != nil && !x.body.rewindAfter(failure.NeedsHTTP1)) {
+		if cause == record.ClientDeadline || !failure.mayRetry(x.retries()) || (x.body != nil && !x.body.rewindAfter(failure.NeedsHTTP1)) {
 			x.Err = failure.Error
 			return cause
 		}
@@ -68,7 +91,7 @@ func (x *exchange) getReply() record.Cause {
 
 // prepareRetry decides whether a request that may be sent again is, and waits if it should.
 func (x *exchange) prepareRetry(server *upstream.Server, failure attemptFailure, used *attemptCounts) record.Cause {
-	target, allowed := x.target, x.target.Config.Retries
+	target, allowed := x.target, x.retries().Count
 	if !failure.Unprocessed {
 		used.delivered++
 	}
@@ -80,7 +103,7 @@ func (x *exchange) prepareRetry(server *upstream.Server, failure attemptFailure,
 	case failure.NeedsHTTP1 && !x.out.OnlyHTTP1:
 		x.out.OnlyHTTP1 = true
 	case x.report.Unreachable && target.HasAnotherAddress(server, x.tried):
-		x.site.proxy.logRetry(&x.Record, failure.Error)
+		x.site.proxy.logRetry(&x.Record, causeOf(failure.Error), failure.Error)
 	case allowed > 0 && failure.isRace() && used.replays < failure.replayLimit():
 		used.replays++
 	// A request that reached no server added to no server's load.
@@ -88,12 +111,62 @@ func (x *exchange) prepareRetry(server *upstream.Server, failure attemptFailure,
 		return x.recordFailure(failure.Error)
 	default:
 		used.retries++
-		x.site.proxy.logRetry(&x.Record, failure.Error)
+		x.site.proxy.logRetry(&x.Record, causeOf(failure.Error), failure.Error)
 		if !x.backOff(used.retries) {
 			return x.interrupted()
 		}
 	}
 	return record.OK
+}
+
+// dropForRetry ends the attempt if its status calls for another, and one can be made.
+// Otherwise it leaves the response as it is.
+func (x *exchange) dropForRetry(used *attemptCounts) bool {
+	policy, status := x.retries(), x.up.Response.Status
+	if failure := (attemptFailure{status: status, repeatable: x.repeatable()}); !failure.mayRetry(policy) {
+		return false
+	}
+	resumeAt := x.Now.After(policy.Backoff + control.Backoff(used.retries+1, 1))
+	if max(used.retries, used.delivered) >= policy.Count || (x.out.Deadline != 0 && resumeAt >= x.out.Deadline) {
+		return false
+	}
+	if !x.body.rewindIf(func() bool { return x.target.SpendRetry(x.Now) }) {
+		return false
+	}
+	used.retries++
+	used.delivered++
+
+	x.site.proxy.logRetry(&x.Record, record.OK, fmt.Errorf("status %d", status))
+	if x.route.telemetry != nil {
+		x.traceAttemptFailed(nil)
+	}
+	// A server that answers is a better bet than one that is known to be down.
+	if x.out.FreshConn = false; x.target.HasAnotherServer(x.Now, x.server, x.tried) {
+		x.tried = append(x.tried, x.server)
+	}
+	for read := 0; read < maxDiscarded; {
+		piece, err := x.up.Poll()
+		if read += len(piece); err != nil || len(piece) == 0 {
+			break
+		}
+	}
+	x.endAttempt()
+	return true
+}
+
+// rewindIf is rewind, but lets the attempt read on unless another would get the whole
+// body and is allowed. b may be nil.
+func (b *requestBody) rewindIf(allowed func() bool) bool {
+	if b == nil {
+		return allowed()
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.lost || b.long || !allowed() {
+		return false
+	}
+	b.current = nil
+	return true
 }
 
 // backOff waits a random time, so that requests which failed together do not
@@ -102,23 +175,26 @@ func (x *exchange) backOff(retry int) bool {
 	x.Enter(record.Connect)
 	ctx, cancel := x.context()
 	defer cancel()
-	select {
-	case <-time.After(control.Backoff(retry, rand.Float64())):
-		x.Enter(record.Connect)
-		return true
-	case <-ctx.Done():
+	if !mono.Sleep(ctx, x.retries().Backoff+control.Backoff(retry, rand.Float64())) {
 		return false
 	}
+	x.Enter(record.Connect)
+	return true
 }
 
+// An attemptFailure has an Error, or the status of a response.
 type attemptFailure struct {
 	*transport.Error
-	reused, answered, idempotent bool
+	status                       int
+	reused, answered, repeatable bool
 }
 
-// mayRetry is the only place that lets a request be sent twice. A server that is
-// merely slow gets no second request, which would add to its load.
-func (f attemptFailure) mayRetry() bool {
+// mayRetry is the only place that lets a request be sent twice. By default a server that
+// is merely slow gets no second request, which would add to its load.
+func (f attemptFailure) mayRetry(policy *config.Retries) bool {
+	if f.status != 0 {
+		return f.repeatable && slices.Contains(policy.Statuses, f.status)
+	}
 	if f.answered {
 		return false
 	}
@@ -126,7 +202,9 @@ func (f attemptFailure) mayRetry() bool {
 	case transport.Unreachable, transport.ConnectTimeout, transport.BadTLS:
 		return f.Unprocessed
 	case transport.Broken:
-		return f.Unprocessed || f.idempotent
+		return f.Unprocessed || f.repeatable
+	case transport.Timeout:
+		return policy.OnTimeout && f.repeatable
 	}
 	return false
 }

@@ -47,6 +47,7 @@ type liveRoute struct {
 	limits    *ratelimits.Set // nil means none
 	cors      *cors.Policy    // nil means none
 	split     *split          // nil means no canary
+	shares    *shares         // nil means one upstream
 	telemetry *routeTelemetry // nil means none
 
 	requestEdits, responseEdits edits
@@ -74,7 +75,8 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 	if cfg.RequestID != "" {
 		common.requestIDName = []byte(cfg.RequestID)
 	}
-	for _, r := range cfg.Routes {
+	routes, shares := withShares(cfg.Routes)
+	for _, r := range routes {
 		live := &liveRoute{
 			Route:         r,
 			id:            adaptive.Hash(0, r.Name),
@@ -84,6 +86,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 			limits:        parts.Limits.Set(r.Limits),
 			cors:          cors.New(r.CORS),
 			split:         newSplit(r, parts),
+			shares:        shares[r],
 			telemetry:     newRouteTelemetry(r, cfg.Tracing, parts),
 			requestEdits:  newEdits(r.RequestHeaders, r.Reserved...),
 			responseEdits: newEdits(r.ResponseHeaders),

@@ -95,10 +95,13 @@ func editsParent(from config.HeaderEdits) bool {
 	return slices.ContainsFunc(newEdits(from).remove, func(name []byte) bool { return httpmsg.EqualFold(name, tracing.ParentField) })
 }
 
-// traceAttemptFailed follows an attempt that brought no response.
+// traceAttemptFailed follows an attempt that brought no response, or one that is dropped for a retry.
 func (x *exchange) traceAttemptFailed(err error) {
 	if exporter := x.route.telemetry.exporter; x.trace.own.Sampled() && exporter.Accepts(1) {
-		attempt := tracing.Attempt{Span: x.attemptSpan(), Cause: causeOf(transport.AsError(err)), Err: err}
+		attempt := tracing.Attempt{Span: x.attemptSpan(), Status: x.report.Status, Err: err}
+		if err != nil {
+			attempt.Cause = causeOf(transport.AsError(err))
+		}
 		x.line = attempt.AppendTo(x.line[:0], &x.Record, time.Now())
 		exporter.Export(x.line, 1)
 	}

@@ -69,14 +69,20 @@ func (t *Table) prepareBypassCheck(listener string) {
 	}
 }
 
-// serverViews gives upstreams that have a server in common the same view.
+// serverViews gives upstreams that have a server or a route in common the same view.
 func serverViews(routes []*config.Route) map[*config.Upstream]*serverView {
 	users, views := map[config.Address][]*config.Upstream{}, map[*config.Upstream]*serverView{}
+	partners := map[*config.Upstream][]*config.Upstream{}
 	for _, r := range routes {
-		if _, known := views[r.Upstream]; r.Upstream != nil && !known {
-			views[r.Upstream] = nil
-			for _, server := range r.Upstream.Servers {
-				users[server.Address] = append(users[server.Address], r.Upstream)
+		for u := range r.Upstreams() {
+			if u != r.Upstream {
+				partners[u], partners[r.Upstream] = append(partners[u], r.Upstream), append(partners[r.Upstream], u)
+			}
+			if _, known := views[u]; !known {
+				views[u] = nil
+				for _, server := range u.Servers {
+					users[server.Address] = append(users[server.Address], u)
+				}
 			}
 		}
 	}
@@ -86,6 +92,9 @@ func serverViews(routes []*config.Route) map[*config.Upstream]*serverView {
 			return
 		}
 		views[u] = view
+		for _, partner := range partners[u] {
+			join(partner, view)
+		}
 		for _, server := range u.Servers {
 			others := users[server.Address]
 			delete(users, server.Address)

@@ -1,11 +1,14 @@
 package upstream
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"sort"
 	"sync"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/control"
@@ -17,6 +20,9 @@ type outlierView = control.OutlierView[*Server]
 type member struct {
 	*Server
 	weight int
+	backup bool
+	// addressHash is set if the upstream balances by hash.
+	addressHash uint64
 }
 
 // busierThan reports whether m has over so many times the other's requests in flight, by weight.
@@ -28,7 +34,11 @@ func (m *member) busierThan(other *member, times int) bool {
 type balancer struct {
 	method    config.Balance
 	slowStart time.Duration
+	maxLoad   float64
 	members   []member
+	// primary has the members that are no backups. It is nil unless there are both kinds.
+	primary *balancer
+	tokens  tokens
 	// ends holds the running total of the weights.
 	ends   []int
 	random *rand.Rand
@@ -44,12 +54,19 @@ type sharedSource struct{}
 func (sharedSource) Uint64() uint64 { return rand.Uint64() }
 
 func newBalancer(settings *config.Upstream, members []member) *balancer {
-	b := &balancer{method: settings.Balance, slowStart: settings.SlowStart, members: members, credit: make([]int, len(members))}
-	b.random = rand.New(sharedSource{})
+	b := &balancer{method: settings.Balance, slowStart: settings.SlowStart, maxLoad: settings.MaxLoad, members: members}
+	b.credit, b.random = make([]int, len(members)), rand.New(sharedSource{})
 	total := 0
-	for _, m := range members {
+	for i, m := range members {
 		total += m.weight
-		b.ends = append(b.ends, total)
+		if b.ends = append(b.ends, total); settings.Hash != nil {
+			members[i].addressHash = xxhash.Sum64String(m.Name)
+		}
+	}
+	if isBackup := func(m member) bool { return m.backup }; slices.ContainsFunc(members, isBackup) {
+		if primary := slices.DeleteFunc(slices.Clone(members), isBackup); len(primary) > 0 {
+			b.primary = newBalancer(settings, primary)
+		}
 	}
 	return b
 }
@@ -58,9 +75,9 @@ func (b *balancer) has(s *Server) bool {
 	return slices.ContainsFunc(b.members, func(m member) bool { return m.Server == s })
 }
 
-// anyCompletes reports whether some server has lately completed a reply.
+// anyCompletes reports whether some server, backups apart, has lately completed a reply.
 func (b *balancer) anyCompletes(now mono.Time) bool {
-	return slices.ContainsFunc(b.members, func(m member) bool { return m.quiet(now) < failingAfter })
+	return slices.ContainsFunc(cmp.Or(b.primary, b).members, func(m member) bool { return m.quiet(now) < failingAfter })
 }
 
 // usable yields the servers that may get requests, ejections apart, with their weights.
@@ -74,7 +91,7 @@ func (b *balancer) usable(yield func(*Server, int) bool) {
 
 // pick lowers its demands until some server meets them. In the end any server
 // is better than none: all may look ill only because all are overloaded.
-func (b *balancer) pick(now mono.Time, tried []*Server, outliers *outlierView) *Server {
+func (b *balancer) pick(now mono.Time, tried []*Server, wish Affinity, outliers *outlierView) *Server {
 	switch len(b.members) {
 	case 0:
 		return nil
@@ -84,24 +101,43 @@ func (b *balancer) pick(now mono.Time, tried []*Server, outliers *outlierView) *
 	inRotation := func(s *Server) bool { return !s.takenOut.Load() }
 	untried := func(s *Server) bool { return inRotation(s) && !slices.Contains(tried, s) }
 	fit := func(s *Server) bool { return s.usable() && !outliers.Ejected(s) && untried(s) }
+	if wish.Server != nil && fit(wish.Server) {
+		return wish.Server
+	}
 	// Decided once for a request, or a second look would give a second chance.
 	luck := b.random.Float64()
 	warm := func(s *Server) bool {
-		return fit(s) && luck < s.share(now, b.slowStart) && (luck < 0.5 || !outliers.Halved(s))
+		// A key must not go back and forth by luck.
+		return fit(s) && (wish.hasKey || luck < s.share(now, b.slowStart) && (luck < 0.5 || !outliers.Halved(s)))
+	}
+	if b.primary != nil {
+		for _, eligible := range [...]func(*Server) bool{warm, fit} {
+			if s := b.primary.pickAmong(now, wish, outliers, func(s *Server) bool { return eligible(s) && !s.down(now) }); s != nil {
+				return s
+			}
+		}
+		if s := b.pickAmong(now, wish, outliers, func(s *Server) bool { return fit(s) && !s.down(now) }); s != nil {
+			return s
+		}
 	}
 	reached := func(s *Server) bool { return !s.probing.Load() && untried(s) }
 	promising := func(s *Server) bool { return !s.unreachable.Load() && untried(s) }
 	reachable := func(s *Server) bool { return !s.unreachable.Load() && inRotation(s) }
 	for _, eligible := range [...]func(*Server) bool{warm, fit, reached, promising, reachable, untried, inRotation} {
-		if s := b.pickAmong(now, outliers, eligible); s != nil {
+		if s := b.pickAmong(now, wish, outliers, eligible); s != nil {
 			return s
 		}
 	}
-	return b.pickAmong(now, outliers, func(*Server) bool { return true })
+	return b.pickAmong(now, wish, outliers, func(*Server) bool { return true })
 }
 
-func (b *balancer) pickAmong(now mono.Time, outliers *outlierView, eligible func(*Server) bool) *Server {
-	if b.method == config.RoundRobin {
+func (b *balancer) pickAmong(now mono.Time, wish Affinity, outliers *outlierView, eligible func(*Server) bool) *Server {
+	switch {
+	case wish.Server != nil && eligible(wish.Server):
+		return wish.Server
+	case wish.hasKey:
+		return b.byKey(wish.key, eligible)
+	case b.method == config.RoundRobin:
 		return b.roundRobin(now, outliers, eligible)
 	}
 	first := b.draw(eligible)

@@ -16,7 +16,7 @@ func eachBalance(t *testing.T, weights []int, test func(*testing.T, *balancer)) 
 	for name, method := range map[string]config.Balance{"round_robin": config.RoundRobin, "least_loaded": config.LeastLoaded} {
 		var members []member
 		for _, weight := range weights {
-			members = append(members, member{new(Server), weight})
+			members = append(members, member{Server: new(Server), weight: weight})
 		}
 		t.Run(name, func(t *testing.T) {
 			settings := &config.Upstream{Balance: method}
@@ -32,7 +32,7 @@ func wantShares(t *testing.T, b *balancer, tried []*Server, shares ...float64) {
 	const picks = 10_000
 	counts := map[*Server]float64{}
 	for range picks {
-		counts[b.pick(someTime, tried, &outlierView{})]++
+		counts[b.pick(someTime, tried, Affinity{}, &outlierView{})]++
 	}
 	for i, want := range shares {
 		if got := counts[b.members[i].Server] / picks; math.Abs(got-want) > 7*math.Sqrt(want*(1-want)/picks) {
@@ -71,7 +71,7 @@ func TestAServerThatIsBackGetsARisingShare(t *testing.T) {
 
 func TestPickingAllocatesNothing(t *testing.T) {
 	eachBalance(t, []int{1, 2, 3}, func(t *testing.T, b *balancer) {
-		if n := testing.AllocsPerRun(100, func() { b.pick(someTime, nil, &outlierView{}) }); n > 0 {
+		if n := testing.AllocsPerRun(100, func() { b.pick(someTime, nil, Affinity{}, &outlierView{}) }); n > 0 {
 			t.Errorf("%v allocations", n)
 		}
 	})

@@ -17,6 +17,9 @@ type Attempt struct {
 	End    control.AttemptEnd
 	// Answered says that a reply's head came, and Unreachable that no connection was made.
 	Answered, Unreachable bool
+	// Status is that of the reply, and Waited the time until its head came.
+	Status int
+	Waited time.Duration
 }
 
 // JudgeStatus returns the end of an attempt that brought a whole reply.
@@ -32,11 +35,11 @@ func (t *Target) JudgeStatus(status int) control.AttemptEnd {
 
 // Pick chooses a server for an attempt, which must end in a Report and in the
 // server's Done. Nil means that the upstream has none.
-func (t *Target) Pick(now mono.Time, class adaptive.ClassKey, tried []*Server) (s *Server) {
+func (t *Target) Pick(now mono.Time, class adaptive.ClassKey, tried []*Server, wish Affinity) (s *Server) {
 	if b := t.balancer.Load(); len(b.members) > 1 && t.watched.has(class) {
-		s = t.pickAroundOutliers(b, now, class, tried)
+		s = t.pickAroundOutliers(b, now, class, tried, wish)
 	} else {
-		s = b.pick(now, tried, &outlierView{})
+		s = b.pick(now, tried, wish, &outlierView{})
 	}
 	if s != nil {
 		s.inFlight.Add(1)
@@ -53,20 +56,24 @@ func (t *Target) PickAgain(s *Server) bool {
 	return true
 }
 
-func (t *Target) pickAroundOutliers(b *balancer, now mono.Time, class adaptive.ClassKey, tried []*Server) *Server {
+func (t *Target) pickAroundOutliers(b *balancer, now mono.Time, class adaptive.ClassKey, tried []*Server, wish Affinity) *Server {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	view := t.outliers.View(class)
 	// A request that has failed once is not risked on a trial.
-	mayTry := func(s *Server) bool { return len(tried) == 0 && s.usable() && b.has(s) }
+	mayTry := func(s *Server) bool { return len(tried) == 0 && s.usable() && b.has(s) && b.suits(wish, s) }
 	if s, ok := view.BeginTrial(time.Duration(now), t.outliers.Settings, mayTry); ok {
 		return s
 	}
-	return b.pick(now, tried, &view)
+	return b.pick(now, tried, wish, &view)
 }
 
 // Report takes the end of an attempt, and ejects its server if that does worse than the others.
 func (t *Target) Report(now mono.Time, a Attempt) {
+	if !a.Answered {
+		a.Waited = now.Sub(a.Began)
+	}
+	a.Server.traffic.count(&a)
 	failed := a.End.Failed()
 	if b := t.balancer.Load(); len(b.members) > 1 {
 		a.Server.noteEnd(now, a.End)
@@ -76,7 +83,8 @@ func (t *Target) Report(now mono.Time, a Attempt) {
 		if failed || t.watched.has(a.Class) {
 			// When no server completes anything, it is not the requests that are at fault.
 			excused := t.compare(b, now, a) && b.anyCompletes(now)
-			failed = failed && !excused
+			// Nor must a backup wait for that to show.
+			failed = failed && (!excused || a.Unreachable && b.primary != nil)
 		}
 	}
 	if failed {

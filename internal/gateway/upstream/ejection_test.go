@@ -279,7 +279,7 @@ func TestAHealthyAttemptAllocatesNothingAndTakesNoLock(t *testing.T) {
 		t.Fatal("a path that never failed is watched")
 	}
 	if n := testing.AllocsPerRun(100, func() {
-		a.Server = s.target.Pick(a.Began, a.Class, nil)
+		a.Server = s.target.Pick(a.Began, a.Class, nil, Affinity{})
 		a.Server.Answered()
 		s.target.Report(a.Began, a)
 		a.Server.Done()

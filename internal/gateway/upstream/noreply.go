@@ -19,6 +19,8 @@ const (
 	// failingFor is how long that holds with no further attempt. A few requests that
 	// hang or crash any server must not leave an idle one marked for good.
 	failingFor = 30 * time.Second
+	// backupFor is how long backups take a failing server's requests before it is tried again.
+	backupFor = 5 * time.Second
 	// A caller that leaves sooner than leastPatience has not waited for a reply.
 	leastPatience = 100 * time.Millisecond
 	// stalledAfter is how long a server with many requests may complete none of them.
@@ -32,6 +34,8 @@ type noReplyTimer struct {
 	// unanswered counts the attempts in a row that ended with no reply's head. The
 	// first of them ended at unansweredSince.
 	unanswered, unansweredSince, failingUntil atomic.Int64
+	// failedAt is when the last of them ended.
+	failedAt atomic.Int64
 	// listed says that the server is among its Upstream's failing ones, and
 	// loggedFailing that the log says so. The latter needs the Upstream's lock.
 	listed        atomic.Bool
@@ -55,6 +59,7 @@ func (s *noReplyTimer) noteFailure(now mono.Time, a Attempt) {
 		// Not when the attempt began: a long poll may be older than the last reply.
 		s.unansweredSince.Store(int64(now))
 	}
+	s.failedAt.Store(int64(now))
 	switch {
 	case s.unanswered.Add(1) < manyUnanswered:
 	case a.Unreachable:
@@ -96,6 +101,12 @@ func (u *Upstream) logFailing(now mono.Time) {
 
 func (s *noReplyTimer) failing(now mono.Time) bool {
 	return s.unanswered.Load() >= manyUnanswered && int64(now) < s.failingUntil.Load()
+}
+
+// down reports whether a backup should stand in. Ejection cannot tell, since it compares
+// servers and a backup has no traffic to compare.
+func (s *noReplyTimer) down(now mono.Time) bool {
+	return s.failing(now) && now.Sub(mono.Time(s.failedAt.Load())) < backupFor
 }
 
 // noteEnd writes seldom, since all processors read the time.

@@ -66,10 +66,17 @@ func (s *Server) sharesNameWith(other *Server) bool {
 	return s != other && s.key.address.Network == "tcp" && s.key.authority == other.key.authority
 }
 
-// HasAnotherAddress reports whether the name behind s has an address that may take
-// connections and is not among those tried.
+// HasAnotherAddress reports whether the name behind s, or a backup, has an address that
+// may take connections and is not among those tried.
 func (t *Target) HasAnotherAddress(s *Server, tried []*Server) bool {
 	return slices.ContainsFunc(t.balancer.Load().members, func(m member) bool {
-		return m.sharesNameWith(s) && !m.takenOut.Load() && !m.unreachable.Load() && !slices.Contains(tried, m.Server)
+		return (m.backup || m.sharesNameWith(s)) && !m.takenOut.Load() && !m.unreachable.Load() && !slices.Contains(tried, m.Server)
+	})
+}
+
+// HasAnotherServer reports whether a server is available that is neither s nor among those tried.
+func (t *Target) HasAnotherServer(now mono.Time, s *Server, tried []*Server) bool {
+	return slices.ContainsFunc(t.balancer.Load().members, func(m member) bool {
+		return m.Server != s && m.Available(now) && !slices.Contains(tried, m.Server)
 	})
 }

@@ -68,7 +68,7 @@ func newSimulation(seed uint64) *simulation {
 	var members []member
 	heaviest := oneOf(r, 1, 1, 3)
 	for i := range oneOf(r, 2, 3, 10) {
-		members = append(members, member{&Server{holders: 1}, 1 + r.IntN(heaviest)})
+		members = append(members, member{Server: &Server{holders: 1}, weight: 1 + r.IntN(heaviest)})
 		s.index[members[i].Server], s.weights = i, append(s.weights, members[i].weight)
 	}
 	b := newBalancer(settings, members)
@@ -106,7 +106,7 @@ func (s *simulation) ordinaryRequest() {
 
 func (s *simulation) request(path string, patience time.Duration, serve func(server int) simulatedReply) (server int, served bool) {
 	a := Attempt{Class: adaptive.ClassOf(0, "GET", path), Began: s.clock()}
-	a.Server = s.target.Pick(a.Began, a.Class, nil)
+	a.Server = s.target.Pick(a.Began, a.Class, nil, Affinity{})
 	reply := serve(s.index[a.Server])
 	switch a.Answered = reply.headFirst; {
 	case reply.after > patience && patience < firstByteTimeout:

@@ -128,7 +128,7 @@ func (t *Target) rebalance() (probes []<-chan struct{}) {
 	for _, e := range t.entries {
 		for _, address := range e.addresses {
 			server, created := t.hold(serverKey{e.Scheme, address, e.Authority, t.dial})
-			members = append(members, member{server, e.Weight})
+			members = append(members, member{Server: server, weight: e.Weight, backup: e.Backup})
 			if created && len(e.addresses) > 1 {
 				probes = append(probes, t.probe(server))
 			}
@@ -140,7 +140,11 @@ func (t *Target) rebalance() (probes []<-chan struct{}) {
 			}
 		}
 	}
-	for _, m := range t.balancer.Swap(newBalancer(t.Config, members)).members {
+	next := newBalancer(t.Config, members)
+	if cookie := t.Config.Cookie; cookie != nil {
+		next.tokens = newTokens(t.Name, cookie.Secret, members, t.balancer.Load().tokens)
+	}
+	for _, m := range t.balancer.Swap(next).members {
 		t.release(m.Server)
 	}
 	return probes

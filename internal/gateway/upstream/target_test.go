@@ -86,7 +86,7 @@ func TestOnlyAChangedUpstreamIsMadeAnew(t *testing.T) {
 	defer r.Close()
 	same, changed := upstreamOf("same", "127.0.0.1", 2), upstreamOf("changed", "127.0.0.1", 2)
 	before := prepare(t, r, same, changed)
-	changed.Retries = new(0)
+	changed.Retries = &spec.Retries{Count: new(0)}
 	after := prepare(t, r, same, changed)
 	if after["same"] != before["same"] || after["changed"] == before["changed"] {
 		t.Errorf("the targets went from %v to %v", before, after)

@@ -57,6 +57,7 @@ type Server struct {
 	availability
 	noReplyTimer
 	inFlight atomic.Int64
+	traffic  trafficCounts
 	checking atomic.Bool // a health check is under way
 	key      serverKey
 	holders  int // the Targets that list it, under the Upstream's lock

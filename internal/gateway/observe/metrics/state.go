@@ -68,6 +68,7 @@ func (s State) Collect(out chan<- prometheus.Metric) {
 	for _, u := range s.Upstreams.All() {
 		collectUpstream(out, u)
 	}
+	collectServers(out, s.Upstreams.All())
 }
 
 func collectListener(out chan<- prometheus.Metric, name string, l *front.Listener) {
