@@ -50,6 +50,8 @@ type Route struct {
 	ResponseHeaders *HeaderEdits `key:"response_headers" off:"none off"`
 	Timeouts        Timeouts     `key:"timeouts"`
 
+	Compress *Compress `key:"compress" on:"true on yes" off:"false off no none"`
+
 	Canary *Canary `key:"canary" off:"none off"`
 	Exact  bool    `key:"exact"`
 }

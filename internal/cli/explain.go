@@ -116,6 +116,7 @@ func (e *explanation) explainRoute(r *config.Route, prefix int) {
 		e.row("client key", "%s, for shares under overload", r.ClientKey)
 	}
 	e.explainCORS(r.CORS)
+	e.explainCompress(r.Compress)
 	e.explainAccess(r.Access)
 	e.explainLimits(r.Limits)
 	switch {

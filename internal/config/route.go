@@ -46,6 +46,9 @@ type Route struct {
 	Unprotected    bool
 	RouteTelemetry `harmless:"only observes"`
 
+	// Compress is nil when responses go as they come.
+	Compress *Compress `harmless:"the same content in another coding"`
+
 	// Canary is nil when Upstream takes every request.
 	Canary *Canary `harmless:"the same service"`
 	// Split divides the requests by weight, unless it is nil. Upstream is then its first.
@@ -128,6 +131,7 @@ func (b *builder) routeSettings(s *spec.Route, r *Route) (accessValid bool) {
 	accessValid = len(b.rejected[b.route]) == mistakes
 
 	r.CORS = b.cors(s.CORS, r.CORS)
+	r.Compress = b.compress(s.Compress, r.Compress)
 	r.Limits = b.routeLimits(&s.Limits, r.Limits)
 	r.Priority = b.priority(&s.Priority, r.Priority)
 	if key, ok := tryParse(b, &s.ClientKey, parseClientKey); ok {

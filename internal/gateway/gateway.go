@@ -19,6 +19,7 @@ import (
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/auth"
 	"example.com/plateau/internal/gateway/canary"
+	"example.com/plateau/internal/gateway/compress"
 	"example.com/plateau/internal/gateway/front"
 	"example.com/plateau/internal/gateway/observe/logs"
 	"example.com/plateau/internal/gateway/observe/metrics"
@@ -112,6 +113,7 @@ func Start(cfg *config.Config, options Options) (*Gateway, error) {
 		g.registry.MustRegister(prom.NewMemlimitCollector(options.Memory))
 	}
 	g.proxy.Guard = selfprotect.New(g.log, memoryLimit, g.closeIdleUpstream)
+	g.proxy.Compressor = compress.New(g.proxy.Guard)
 	g.clients = g.proxy.Guard.Clients
 	g.selfProtection.guard = g.proxy.Guard
 	g.listeners.Store(&[]*listener{})
@@ -120,6 +122,7 @@ func Start(cfg *config.Config, options Options) (*Gateway, error) {
 	g.telemetry = g.startTelemetry()
 	g.registry.MustRegister(
 		g.proxy.Requests,
+		g.proxy.Compressor,
 		lifecycleMetrics{g},
 		g.auth,
 		g.limits,

@@ -47,6 +47,9 @@ type BodyStream interface {
 // final, Next until the body ends, and Close. It can then be used again. Only
 // Abort may be called from another goroutine.
 type Exchange struct {
+	// Eager has Poll also read what has reached the socket, which may cost a system call.
+	Eager bool
+
 	// Response is the head that Receive read last. It is valid until Close.
 	Response httpmsg.Response
 	// Now is when Send, Receive or Next last returned.

@@ -90,7 +90,13 @@ func (s *http1Stream) receive() error {
 	return nil
 }
 
-func (s *http1Stream) poll() ([]byte, error)           { return s.conn.wire.Poll() }
+func (s *http1Stream) poll() ([]byte, error) {
+	if s.x.Eager {
+		return s.conn.wire.TryNext()
+	}
+	return s.conn.wire.Poll()
+}
+
 func (s *http1Stream) next() ([]byte, error)           { return s.conn.wire.Next() }
 func (s *http1Stream) nextPipe() (*socket.Pipe, error) { return s.conn.wire.NextPipe() }
 func (s *http1Stream) trailers() httpmsg.Fields        { return s.conn.wire.Trailers() }

@@ -111,6 +111,20 @@ func (c *Conn) WholeBody() (body []byte, ok bool) {
 // with or after the last piece.
 func (c *Conn) Poll() ([]byte, error) { return c.decode(math.MaxInt) }
 
+// TryNext is Poll, but also reads what has reached the socket.
+func (c *Conn) TryNext() ([]byte, error) {
+	for {
+		if piece, err := c.Poll(); len(piece) > 0 || err != nil {
+			return piece, err
+		}
+		if got, err := c.TryFill(); errors.Is(err, io.EOF) {
+			return nil, c.body.EndOfInput()
+		} else if !got {
+			return nil, err
+		}
+	}
+}
+
 // Next is Poll, but waits.
 func (c *Conn) Next() ([]byte, error) { return c.next(math.MaxInt) }
 

@@ -6,6 +6,7 @@ import (
 	"example.com/plateau/internal/adaptive"
 	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/gateway/canary"
+	"example.com/plateau/internal/gateway/compress"
 	"example.com/plateau/internal/gateway/front"
 	"example.com/plateau/internal/gateway/observe/metrics"
 	"example.com/plateau/internal/gateway/observe/record"
@@ -70,6 +71,8 @@ type progress struct {
 	connAuth  *connAuth        // nil unless the attempt is on a private connection
 	// answeredBy is the server whose response was fetched, or nil.
 	answeredBy *upstream.Server
+	// compression is nil unless the route compresses.
+	compression *compress.Exchange
 	// authenticatesConn says that the request has credentials that sign in a connection.
 	authenticatesConn bool
 	// holdsConfig says that the request counts among its config's users.
@@ -97,6 +100,9 @@ func (s *site) begin(in *front.Request) *exchange {
 }
 
 func (x *exchange) recycle() {
+	if x.compression != nil {
+		x.compression.Close()
+	}
 	if x.Cause == record.Panic || cap(x.scratch) > maxKeptScratch {
 		return
 	}

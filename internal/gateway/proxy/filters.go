@@ -12,7 +12,8 @@ type filter struct {
 }
 
 // chooseFilters gives each route the filters that its config needs, in the order in
-// which they run. The route's own header edits come last, so that they always win.
+// which they run. The route's own header edits come late, so that they always win. Only
+// compression follows, since it must see the head as the client will.
 func (s *site) chooseFilters() {
 	for _, r := range append([]*liveRoute{s.unrouted}, s.routes...) {
 		add := func(needed bool, f filter) {
@@ -26,6 +27,7 @@ func (s *site) chooseFilters() {
 		add(r.setsAffinityCookie(), filter{response: editHead((*exchange).setAffinityCookie)})
 		add(r.ServerTiming, filter{response: editHead((*exchange).addServerTiming)})
 		add(len(r.responseEdits.remove) > 0, filter{response: editHead((*exchange).applyEdits), fields: (*exchange).stripEdited})
+		add(r.compress != nil, filter{response: (*exchange).compressResponse})
 	}
 }
 

@@ -135,6 +135,9 @@ func (x *exchange) act() record.Cause {
 	if x.route.shares != nil {
 		x.route = x.chooseShare()
 	}
+	if x.route.compress != nil {
+		x.prepareCompression()
+	}
 	switch {
 	case x.route.Redirect != nil:
 		return x.redirect()

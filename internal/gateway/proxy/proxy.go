@@ -9,6 +9,7 @@ import (
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/auth"
 	"example.com/plateau/internal/gateway/canary"
+	"example.com/plateau/internal/gateway/compress"
 	"example.com/plateau/internal/gateway/observe/logs"
 	"example.com/plateau/internal/gateway/observe/metrics"
 	"example.com/plateau/internal/gateway/observe/slo"
@@ -28,6 +29,8 @@ type Proxy struct {
 	Guard     *selfprotect.Guard
 	// Meter has the recent traffic, for the status report. Its zero value is ready.
 	Meter status.Meter
+
+	Compressor *compress.Compressor
 
 	throttle logs.Throttle
 	// longReplays counts the request bodies that keep more than maxReplay.

@@ -6,6 +6,7 @@ import (
 	"example.com/plateau/internal/adaptive"
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/auth"
+	"example.com/plateau/internal/gateway/compress"
 	"example.com/plateau/internal/gateway/cors"
 	"example.com/plateau/internal/gateway/front"
 	"example.com/plateau/internal/gateway/observe/metrics"
@@ -50,6 +51,8 @@ type liveRoute struct {
 	shares    *shares         // nil means one upstream
 	telemetry *routeTelemetry // nil means none
 
+	compress *compress.Policy // nil means none
+
 	requestEdits, responseEdits edits
 	filters                     []filter
 	upstreamHost                []byte
@@ -84,6 +87,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 			counts:        counts[r.Name],
 			auth:          parts.Auth.Policy(r.Access),
 			limits:        parts.Limits.Set(r.Limits),
+			compress:      p.Compressor.Policy(r.Compress),
 			cors:          cors.New(r.CORS),
 			split:         newSplit(r, parts),
 			shares:        shares[r],

@@ -54,6 +54,8 @@ type Guard struct {
 	// began, unless that is zero.
 	lastWait, waitingSince atomic.Int64
 
+	optional optionalWork
+
 	inFlight atomic.Int64
 	peak     atomic.Int64
 	// arrived and abandoned count requests since the last turn.

@@ -50,10 +50,12 @@ func (g *Guard) watchQueue(ctx context.Context) {
 		now, shed := mono.Now(), g.Shed(SchedulerDelay)
 		g.lastWait.Store(int64(now.Sub(began)))
 		g.waitingSince.Store(0)
-		patience = backlog.Observe(control.Turn{
+		ended := control.Turn{
 			Wait: now.Sub(began), Since: now.Sub(last),
 			Arrived: int(g.arrived.Swap(0)), Abandoned: int(g.abandoned.Swap(0)), Shed: int(shed - shedBefore),
-		})
+		}
+		g.observeStrain(ended)
+		patience = backlog.Observe(ended)
 		if last, shedBefore = now, shed; now.Sub(began) >= busyPause {
 			continue
 		}

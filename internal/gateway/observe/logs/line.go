@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/plateau/internal/gateway/observe/record"
+	"example.com/plateau/internal/httpmsg"
 )
 
 // maxText bounds what a client can put into one value of a line.
@@ -44,6 +45,9 @@ func appendLine(b []byte, r *record.Record, now time.Time) []byte {
 	}
 	b = appendCount(append(b, `,"bytes_in":`...), r.BytesIn)
 	b = appendCount(append(b, `,"bytes_out":`...), r.BytesOut)
+	if r.Encoding != httpmsg.Identity {
+		b = appendText(b, `,"encoding":`, r.Encoding.Name())
+	}
 	b = AppendMilliseconds(append(b, `,"duration_ms":`...), r.Duration())
 
 	b = append(b, `,"stages_ms":{`...)

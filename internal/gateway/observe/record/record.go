@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"time"
 
+	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/sys/mono"
 )
 
@@ -28,6 +29,8 @@ type Record struct {
 	BytesIn, BytesOut int64 // of the bodies
 	GRPCStatus        GRPCStatus
 	Cause             Cause
+	// Encoding is the coding in which the gateway compressed the body.
+	Encoding httpmsg.Coding
 	// Err is the detail behind Cause. It may name internal addresses, so it is
 	// for logs and never for the client.
 	Err error
