@@ -78,7 +78,7 @@ func get(ctx context.Context, sc scenario, s *server, token string) (*http.Respo
 	protocols.SetHTTP2(sc.streams > 0)
 	protocols.SetUnencryptedHTTP2(sc.H2C)
 	client := http.Client{
-		Transport: &http.Transport{TLSClientConfig: tlsConfig(s), DisableKeepAlives: true, Protocols: &protocols},
+		Transport: &http.Transport{TLSClientConfig: tlsConfig(s), DisableKeepAlives: true, DisableCompression: true, Protocols: &protocols},
 		Timeout:   requestTimeout,
 	}
 	return client.Do(req)

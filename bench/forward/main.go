@@ -157,6 +157,9 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 	if _, err := b.rig.Write("large", scenario{path: "large"}.wantBody()); err != nil {
 		return err
 	}
+	if err := b.writeSite(); err != nil {
+		return err
+	}
 	return b.prepareTokens(ctx)
 }
 

@@ -93,6 +93,10 @@ func (b *bench) measure(ctx context.Context, sc scenario, subjects [2]subject) (
 			return nil, 0, err
 		}
 	}
+	checkSite, err := watchSite(ctx, sc, pair)
+	if err != nil {
+		return nil, 0, err
+	}
 	if sc.driver == paced {
 		if err := b.setPace(ctx, sc, pair); err != nil {
 			return nil, 0, err
@@ -115,7 +119,7 @@ func (b *bench) measure(ctx context.Context, sc scenario, subjects [2]subject) (
 		}
 		rounds = append(rounds, r)
 	}
-	return rounds, invalid, errors.Join(profiling.Wait(), ctx.Err())
+	return rounds, invalid, errors.Join(profiling.Wait(), checkSite(), ctx.Err())
 }
 
 func (b *bench) round(ctx context.Context, sc scenario, pair [2]*server, d time.Duration) (round, error) {

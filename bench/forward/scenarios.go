@@ -61,6 +61,12 @@ type Tuning struct {
 	H2COrigin bool
 	// HTTP3 adds HTTP/3 to the TLS listener, on the same port.
 	HTTP3 bool
+	// Files serves the folder "site" in place of forwarding.
+	Files bool
+	// Cache keeps the origin's replies.
+	Cache bool
+	// Gzip is the level at which replies are compressed. Zero means that they are not.
+	Gzip int
 }
 
 // A driver makes a scenario's requests.
@@ -84,6 +90,8 @@ var (
 	onlyNginx = []subject{nginx}
 	h2cPeers  = []subject{nginx, haproxy, caddy}
 
+	acceptGzip = []string{"--header=Accept-Encoding: gzip"}
+
 	h2cIn   = Tuning{H2C: true}
 	h2cBoth = Tuning{H2C: true, H2COrigin: true}
 )
@@ -98,6 +106,16 @@ var scenarios = []scenario{
 		path: "page", args: wrkHeaders(browserFields)},
 	{name: "post", about: "h1 with a POST of 16 KiB", driver: wrk, connections: 64, upload: 16 << 10, Tuning: Tuning{Bulk: true}},
 	{name: "large", about: "replies of 1 MiB, 16 connections", driver: wrk, connections: 16, path: "large", Tuning: Tuning{Bulk: true}},
+	{name: "file", about: "a file of 1 KiB; nginx has sendfile, tcp_nopush and open_file_cache", driver: wrk, connections: 64,
+		path: "small.bin", Tuning: Tuning{Files: true}, peers: onlyNginx},
+	{name: "file-large", about: "file, with 1 MiB and 16 connections", driver: wrk, connections: 16,
+		path: "large.bin", Tuning: Tuning{Files: true}, peers: onlyNginx},
+	{name: "cache", about: "cache hits of 1 KiB; nginx has open_file_cache", driver: wrk, connections: 64,
+		path: "cached.json", Tuning: Tuning{Cache: true}, peers: onlyNginx},
+	{name: "gzip", about: "16 KiB of JSON gzipped at level 1, nginx's default, 16 connections", driver: wrk, connections: 16,
+		path: "orders.json", args: acceptGzip, Tuning: Tuning{Gzip: 1, Bulk: true}, peers: onlyNginx},
+	{name: "gzip-5", about: "gzip, at level 5", driver: wrk, connections: 16,
+		path: "orders.json", args: acceptGzip, Tuning: Tuning{Gzip: 5, Bulk: true}, peers: onlyNginx},
 	{name: "logs", about: "h1 with access logs to a file; nginx's is in its combined format, with a 64 KiB buffer",
 		driver: wrk, connections: 64, Tuning: Tuning{Logs: true}, peers: onlyNginx},
 	{name: "traced", about: "h1, with Plateau alone tracing every request", driver: wrk, connections: 64,
@@ -174,6 +192,9 @@ func (sc scenario) url(s *server) string {
 }
 
 func (sc scenario) wantBody() string {
+	if content, ok := siteFiles[sc.path]; ok {
+		return content
+	}
 	if sc.path == "large" {
 		return strings.Repeat("x", largeReply)
 	}

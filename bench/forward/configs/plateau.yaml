@@ -27,4 +27,12 @@ limits:
 defaults: {auth: users, require: {claim: scope, all: "orders:read"}, limits: per-user}
 {{- end}}
 routes:
+{{- if .Files}}
+  - {path: /, files: site}
+{{- else if .Cache}}
+  - {path: /, upstream: origin, cache: true}
+{{- else if .Gzip}}
+  - {path: /, upstream: origin, compress: {level: {{.Gzip}}}}
+{{- else}}
   - {path: /, upstream: origin}
+{{- end}}
