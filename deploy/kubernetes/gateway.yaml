@@ -60,11 +60,14 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/plateau, readOnly: true}
             - {name: state, mountPath: /var/lib/plateau}
+            - {name: buffers, mountPath: /tmp}
       volumes:
         - name: config
           configMap: {name: plateau}
         - name: state
           emptyDir: {sizeLimit: 512Mi} # has room for flight recordings
+        - name: buffers
+          emptyDir: {sizeLimit: 5Gi} # above buffers.disk
 ---
 apiVersion: v1
 kind: Service

@@ -49,6 +49,7 @@ type Route struct {
 	MaxBody         int64        `key:"max_body" off:"none off"`
 	ResponseHeaders *HeaderEdits `key:"response_headers" off:"none off"`
 	Timeouts        Timeouts     `key:"timeouts"`
+	Buffer          *Buffer      `key:"buffer" on:"true on yes" off:"false off no none"`
 
 	Compress *Compress `key:"compress" on:"true on yes" off:"false off no none"`
 

@@ -34,6 +34,7 @@ type Spec struct {
 	// AccessLog is "stdout" or a file.
 	AccessLog      string          `key:"access_log"`
 	SelfProtection SelfProtection  `key:"self_protection"`
+	Buffers        Buffers         `key:"buffers"`
 	DNS            DNS             `key:"dns"`
 	Redis          *Redis          `key:"redis" form:"secrets"`
 	TokenCache     int64           `key:"token_cache" off:"none off"`

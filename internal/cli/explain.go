@@ -145,6 +145,7 @@ func (e *explanation) explainForwarding(r *config.Route, prefix int) {
 	}
 	e.row("timeouts", "total %s, first byte %s, idle %s, tunnel %s",
 		shortDuration(r.Timeouts.Total), shortDuration(r.Timeouts.FirstByte), shortDuration(r.Timeouts.Idle), shortDuration(r.Timeouts.Tunnel))
+	e.explainBuffer(r)
 	for _, name := range r.Reserved {
 		e.row("request", "removes the client's %s", name)
 	}

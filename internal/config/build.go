@@ -67,6 +67,7 @@ func (b *builder) build() (*Config, error) {
 		RequestID:      parse(b, &s.RequestID, "", parseRequestID),
 		AccessLog:      b.accessLog(&s.AccessLog),
 		SelfProtection: b.selfProtection(&s.SelfProtection),
+		Buffers:        b.buffers(&s.Buffers),
 		DNS:            DNS{parseEach(b, &s.DNS.Servers, parseDNSServer)},
 		Redis:          b.redis(s.Redis),
 		TokenCache:     b.tokenCache(&s.TokenCache),

@@ -42,6 +42,8 @@ type Config struct {
 	DrainDelay time.Duration
 	// DrainTimeout is how long requests may then take to finish.
 	DrainTimeout time.Duration
+	// Buffers bound the bodies that routes hold.
+	Buffers Buffers
 	// DNS configures how upstream names are resolved.
 	DNS DNS
 	// SelfProtection is how the gateway meets its own overload.

@@ -37,6 +37,7 @@ type Route struct {
 	// MaxBody is the largest request body in bytes. Zero means no limit.
 	MaxBody  int64
 	Timeouts Timeouts `harmless:"every route has its own, and eviction holds on all"`
+	Buffer   Buffer   `harmless:"changes only the pace of a body"`
 	// Priority orders the requests that are shed under overload.
 	Priority adaptive.Priority `harmless:"orders those who are admitted"`
 	// ClientKey tells apart the clients that share an overloaded upstream. Nil means
@@ -144,6 +145,7 @@ func (b *builder) routeSettings(s *spec.Route, r *Route) (accessValid bool) {
 	r.Timeouts = b.timeouts(&s.Timeouts, r.Timeouts)
 	r.Retries = b.retries(s.Retries, r.Retries)
 	r.Split = b.withShareEdits(s, r)
+	r.Buffer = buffer(s.Buffer, r.Buffer)
 	return accessValid
 }
 

@@ -26,6 +26,7 @@ import (
 	"example.com/plateau/internal/gateway/proxy"
 	"example.com/plateau/internal/gateway/ratelimits"
 	"example.com/plateau/internal/gateway/selfprotect"
+	"example.com/plateau/internal/gateway/spool"
 	"example.com/plateau/internal/gateway/upstream"
 	"example.com/plateau/internal/redisconn"
 	"example.com/plateau/internal/sys/mono"
@@ -103,6 +104,7 @@ func Start(cfg *config.Config, options Options) (*Gateway, error) {
 	g.logQueue, g.log = logs.NewQueue(options.Log)
 	g.proxy.Log = g.log
 	g.proxy.Requests = metrics.NewRequests()
+	g.proxy.Buffers = new(spool.Store)
 	g.proxy.AccessLog = logs.NewAccess(g.log)
 	g.upstreams = upstream.NewRegistry(g.log)
 	g.auth = auth.NewRegistry(g.log)
@@ -123,6 +125,7 @@ func Start(cfg *config.Config, options Options) (*Gateway, error) {
 	g.registry.MustRegister(
 		g.proxy.Requests,
 		g.proxy.Compressor,
+		g.proxy.Buffers,
 		lifecycleMetrics{g},
 		g.auth,
 		g.limits,

@@ -129,6 +129,7 @@ func (g *Gateway) commit(cfg *config.Config, next *resources) {
 	g.limits.Configure(cfg.Limits, redis)
 	g.canaries.Configure(cfg.Routes, redis)
 	g.telemetry.configure(cfg)
+	g.proxy.Buffers.Configure(cfg.Buffers)
 	oldUsers := g.users
 	g.users = new(proxy.ConfigUsers)
 	handlers := g.proxy.Handlers(cfg, &proxy.Parts{

@@ -84,6 +84,8 @@ func (x *exchange) attempt(server *upstream.Server, pool *transport.Pool) (reuse
 	}
 	if x.body != nil {
 		x.openBody(conn)
+	} else if x.buffered != nil {
+		x.openBuffered()
 	}
 	x.up.Send(conn, &x.out)
 

@@ -7,6 +7,7 @@ import (
 
 	"example.com/plateau/internal/gateway/front"
 	"example.com/plateau/internal/gateway/observe/record"
+	"example.com/plateau/internal/gateway/spool"
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/socket"
 	"example.com/plateau/internal/sys/mono"
@@ -77,6 +78,8 @@ func clientCause(err error) record.Cause {
 		return record.BadRequest
 	case errors.Is(err, errBodyTooLarge):
 		return record.BodyTooLarge
+	case errors.Is(err, spool.ErrLost):
+		return record.BufferFull
 	case errors.Is(err, front.ErrShutdown):
 		return record.Shutdown
 	case errors.Is(err, os.ErrDeadlineExceeded):

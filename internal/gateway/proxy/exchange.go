@@ -12,6 +12,7 @@ import (
 	"example.com/plateau/internal/gateway/observe/record"
 	"example.com/plateau/internal/gateway/ratelimits"
 	"example.com/plateau/internal/gateway/route"
+	"example.com/plateau/internal/gateway/spool"
 	"example.com/plateau/internal/gateway/upstream"
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/sys/mono"
@@ -66,6 +67,7 @@ type progress struct {
 	identity  *attr.Identity // nil unless the route needs one
 	limits    ratelimits.Check
 	body      *requestBody     // nil unless the body streams
+	buffered  *spool.Body      // nil unless the body was read ahead
 	report    upstream.Attempt // on the attempt under way
 	call      *grpcCall        // nil unless the request is a gRPC call
 	connAuth  *connAuth        // nil unless the attempt is on a private connection

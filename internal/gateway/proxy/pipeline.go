@@ -169,6 +169,9 @@ func (x *exchange) chooseUpstream() {
 // for the final head.
 func (x *exchange) fetch() record.Cause {
 	cause := x.checkPrepared()
+	if cause == record.OK && x.body != nil {
+		cause = x.bufferRequest()
+	}
 	if cause == record.OK {
 		cause = x.admit()
 	}
@@ -261,6 +264,7 @@ func (x *exchange) reportToUpstream() {
 }
 
 func (x *exchange) endClient() {
+	x.freeBuffered()
 	if x.body != nil {
 		x.BytesIn = x.body.close()
 	}

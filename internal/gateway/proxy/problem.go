@@ -69,6 +69,7 @@ var problems = [record.CauseCount]problem{
 	record.Deadline:            {504, "http_response_timeout", grpcDeadlineExceeded, "the request took longer than this route allows"},
 	record.FileError:           {500, "proxy_internal_error", grpcInternal, "a file cannot be read or written"},
 	record.OutOfDescriptors:    {503, "connection_limit_reached", grpcUnavailable, "the gateway can open no more connections"},
+	record.BufferFull:          {503, "proxy_internal_response", grpcUnavailable, "the gateway has no room to buffer the body"},
 	record.Shutdown:            {503, "proxy_internal_response", grpcUnavailable, "the gateway is shutting down"},
 	record.Panic:               {500, "proxy_internal_error", grpcInternal, "the gateway failed"},
 }

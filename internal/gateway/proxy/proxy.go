@@ -17,6 +17,7 @@ import (
 	"example.com/plateau/internal/gateway/observe/tracing"
 	"example.com/plateau/internal/gateway/ratelimits"
 	"example.com/plateau/internal/gateway/selfprotect"
+	"example.com/plateau/internal/gateway/spool"
 	"example.com/plateau/internal/gateway/upstream"
 )
 
@@ -27,6 +28,7 @@ type Proxy struct {
 	AccessLog *logs.Access
 	Requests  *metrics.Requests
 	Guard     *selfprotect.Guard
+	Buffers   *spool.Store
 	// Meter has the recent traffic, for the status report. Its zero value is ready.
 	Meter status.Meter
 

@@ -49,6 +49,9 @@ func (x *exchange) send(from source) record.Cause {
 	if x.isExtendedConnect() && from.Head().Status/100 == 2 {
 		return x.refuseTunnel()
 	}
+	if x.buffersResponse() {
+		return x.sendBuffered(x.sendHead(from))
+	}
 	from = x.sendHead(from)
 	for {
 		piece, readErr := from.Poll()
@@ -70,7 +73,11 @@ func (x *exchange) send(from source) record.Cause {
 	}
 	// The source ends before the last write, so that an upstream connection is back
 	// in its pool by the time of the same client's next request.
-	if err := x.client.End(x.filterFields(from.End())); err != nil {
+	return x.endResponse(from.End())
+}
+
+func (x *exchange) endResponse(trailers httpmsg.Fields) record.Cause {
+	if err := x.client.End(x.filterFields(trailers)); err != nil {
 		return x.recordClientFailure(err)
 	}
 	return record.OK

@@ -40,6 +40,7 @@ const (
 
 	FileError
 	OutOfDescriptors
+	BufferFull
 	Shutdown
 	Panic
 
@@ -76,6 +77,7 @@ var causeNames = [CauseCount]string{
 	Deadline:            "deadline",
 	FileError:           "file_error",
 	OutOfDescriptors:    "out_of_descriptors",
+	BufferFull:          "buffer_full",
 	Shutdown:            "shutdown",
 	Panic:               "panic",
 }
@@ -87,7 +89,7 @@ func (c Cause) String() string { return causeNames[c] }
 func (c Cause) Failure() bool {
 	switch c {
 	case AuthUnavailable, GatewayOverloaded, Evicted, Shed, BreakerOpen, NoServer, UpstreamUnreachable, UpstreamTLS,
-		UpstreamTimeout, UpstreamBroken, Deadline, FileError, OutOfDescriptors, Shutdown, Panic:
+		UpstreamTimeout, UpstreamBroken, Deadline, FileError, OutOfDescriptors, BufferFull, Shutdown, Panic:
 		return true
 	}
 	return false

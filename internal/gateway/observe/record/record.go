@@ -90,7 +90,7 @@ type Stage uint8
 
 // The stages, in order.
 const (
-	Receive Stage = iota // waiting for the rest of the head
+	Receive Stage = iota // waiting for the rest of the head, or for a body that is buffered
 	Route                // deciding what to do with it
 	Auth                 // checking its token
 	Queue                // waiting for a place under the upstream's limit, or the gateway's
