@@ -24,9 +24,14 @@ type Route struct {
 
 	StripPrefix   *bool  `key:"strip_prefix"`
 	ReplacePrefix string `key:"replace_prefix"`
-	// UpstreamHost is "{client}", "{server}" or a host.
+	// Rewrite is the path and query to pass on, and may have variables.
+	Rewrite string `key:"rewrite"`
+	// RewriteLocation may have an item whose From is "default".
+	RewriteLocation []Replacement   `key:"rewrite_location" off:"none off"`
+	RewriteCookies  *CookieRewrites `key:"rewrite_cookies" off:"none off"`
+	// UpstreamHost is "{client}", "{server}" or a host, which may have variables.
 	UpstreamHost   string       `key:"upstream_host"`
-	RequestHeaders *HeaderEdits `key:"request_headers" off:"none off"`
+	RequestHeaders *HeaderEdits `key:"request_headers" off:"none off" without:"expires for_status status"`
 
 	// Auth and Limits are names from the Spec, or just "none".
 	Auth    []string      `key:"auth"`
@@ -35,7 +40,7 @@ type Route struct {
 	Limits  []string      `key:"limits" item:"limit"`
 	// Priority is "low", "normal" or "high".
 	Priority string `key:"priority"`
-	// ClientKey is "all", "ip", "header:NAME" or "claim:NAME".
+	// ClientKey is "all", "ip", "header:NAME", "claim:NAME" or text with variables.
 	ClientKey string `key:"client_key"`
 	// Overload is "on" or "off".
 	Overload string `key:"overload"`
@@ -47,7 +52,7 @@ type Route struct {
 	Allow           []string     `key:"allow"`
 	Deny            []string     `key:"deny"`
 	MaxBody         int64        `key:"max_body" off:"none off"`
-	ResponseHeaders *HeaderEdits `key:"response_headers" off:"none off"`
+	ResponseHeaders *HeaderEdits `key:"response_headers" off:"none off" without:"status"`
 	Timeouts        Timeouts     `key:"timeouts"`
 	Buffer          *Buffer      `key:"buffer" on:"true on yes" off:"false off no none"`
 
@@ -55,27 +60,6 @@ type Route struct {
 
 	Canary *Canary `key:"canary" off:"none off"`
 	Exact  bool    `key:"exact"`
-}
-
-// A Redirect sends the client to a path or a URL.
-type Redirect struct {
-	To     string `key:"to" form:"short"`
-	Status int    `key:"status"`
-}
-
-// Respond is a fixed response.
-type Respond struct {
-	Body        string `key:"body"`
-	Status      int    `key:"status"`
-	ContentType string `key:"content_type"`
-}
-
-// HeaderEdits are laid over those of the defaults, header by header.
-type HeaderEdits struct {
-	// Off drops the edits of the defaults.
-	Off    bool
-	Set    []Pair   `key:"set" form:"pairs"`
-	Remove []string `key:"remove" form:"empty"`
 }
 
 // Timeouts bound a request. Each takes None.

@@ -30,9 +30,8 @@ type Spec struct {
 	DrainDelay     time.Duration  `key:"drain_delay"`
 	DrainTimeout   *time.Duration `key:"drain_timeout"`
 	// RequestID is the name of the header that carries a request's id.
-	RequestID string `key:"request_id"`
-	// AccessLog is "stdout" or a file.
-	AccessLog      string          `key:"access_log"`
+	RequestID      string          `key:"request_id"`
+	AccessLog      *AccessLog      `key:"access_log"`
 	SelfProtection SelfProtection  `key:"self_protection"`
 	Buffers        Buffers         `key:"buffers"`
 	DNS            DNS             `key:"dns"`
@@ -46,6 +45,7 @@ type Spec struct {
 	Upstreams []Upstream `key:"upstreams" item:"upstream" form:"named"`
 	Auth      []Auth     `key:"auth" item:"auth" form:"named secrets"`
 	Limits    []Limit    `key:"limits" item:"limit" form:"named"`
+	Variables []Variable `key:"variables" item:"variable" form:"named"`
 	Routes    []Route    `key:"routes" item:"route"`
 	// Defaults fills in what a route leaves unset. It has no Name, Path, Canary or Exact.
 	Defaults Route `key:"defaults" without:"name path canary exact"`

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/gateway/route"
 )
 
@@ -25,6 +26,7 @@ func explainRequest(c *config.Config, text string) (string, error) {
 	var sections []string
 	for _, listener := range request.listenersAmong(c.Listeners) {
 		e := explanation{sampleRequest: request}
+		e.fillRequest(c, listener)
 		e.explain(c.Routes, listener)
 		sections = append(sections, e.text.String())
 	}
@@ -71,7 +73,8 @@ func (r sampleRequest) listenersAmong(listeners []*config.Listener) []*config.Li
 
 type explanation struct {
 	sampleRequest
-	text strings.Builder
+	text    strings.Builder
+	request attr.Request
 }
 
 func (e *explanation) row(label, format string, args ...any) {
@@ -121,7 +124,7 @@ func (e *explanation) explainRoute(r *config.Route, prefix int) {
 	e.explainLimits(r.Limits)
 	switch {
 	case r.Redirect != nil:
-		e.row("reply", "%d to %s", r.Redirect.Status, route.AppendLocation(nil, r, []byte(e.host), []byte(e.target), prefix))
+		e.explainRedirect(r, prefix)
 	case r.Respond != nil:
 		e.row("reply", "%d with %d bytes of %s", r.Respond.Status, len(r.Respond.Body), r.Respond.ContentType)
 	default:
@@ -133,16 +136,7 @@ func (e *explanation) explainRoute(r *config.Route, prefix int) {
 func (e *explanation) explainForwarding(r *config.Route, prefix int) {
 	e.explainUpstreams(r)
 	e.explainCanary(r.Canary)
-	target := []byte(e.target)
-	if r.ReplacePrefix != "" {
-		target = route.AppendRewritten(nil, target, prefix, r.ReplacePrefix)
-	}
-	e.row("sends", "%s %s", e.method, target)
-	if r.UpstreamHost == config.ServerHost {
-		e.row("host", "the chosen server's")
-	} else {
-		e.row("host", "%s", cmp.Or(r.UpstreamHost, e.host))
-	}
+	e.explainRewriting(r, prefix)
 	e.row("timeouts", "total %s, first byte %s, idle %s, tunnel %s",
 		shortDuration(r.Timeouts.Total), shortDuration(r.Timeouts.FirstByte), shortDuration(r.Timeouts.Idle), shortDuration(r.Timeouts.Tunnel))
 	e.explainBuffer(r)
@@ -150,16 +144,6 @@ func (e *explanation) explainForwarding(r *config.Route, prefix int) {
 		e.row("request", "removes the client's %s", name)
 	}
 	e.explainEdits("request", r.RequestHeaders)
-}
-
-// explainEdits leaves out the values, which may be secrets.
-func (e *explanation) explainEdits(label string, edits config.HeaderEdits) {
-	for _, name := range edits.Remove {
-		e.row(label, "removes %s", name)
-	}
-	for _, header := range edits.Set {
-		e.row(label, "sets %s", header.Name)
-	}
 }
 
 func joinRanges(ranges config.Ranges) string {

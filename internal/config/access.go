@@ -84,17 +84,17 @@ func (b *builder) checkAccess(s *spec.Route, r *Route) {
 	// An inherited limit is left alone: going by address suits the odd public route.
 	if limits := b.at(&s.Limits); limits.given() && len(r.Auth) == 0 {
 		for _, l := range r.Limits {
-			if l.By.Source == ByClaim {
+			if l.By.Source == ByClaim && l.By.Template == nil {
 				limits.warn("limit %s goes by a claim, but the route has no auth, so it goes by address here", quote(l.Name))
 			}
 		}
 	}
 	for _, a := range r.Auth {
 		for _, h := range a.ClaimHeaders {
-			if slices.ContainsFunc(r.Limits, func(l *Limit) bool { return l.By == ClientKey{ByHeader, strings.ToLower(h.Name)} }) {
+			if slices.ContainsFunc(r.Limits, func(l *Limit) bool { return l.By.readsHeader(b.tables, h.Name) }) {
 				b.at(s).fail(`a limit goes by the header %s as the client sends it, not as auth fills it; use by: "claim:NAME" (see CHANGELOG.md)`, quote(h.Name))
 			}
-			if slices.ContainsFunc(r.RequestHeaders.Set, func(set Header) bool { return strings.EqualFold(set.Name, h.Name) }) {
+			if slices.ContainsFunc(slices.Concat(r.RequestHeaders.Set, r.RequestHeaders.Add), func(set Header) bool { return strings.EqualFold(set.Name, h.Name) }) {
 				b.at(s).fail("route sets the header %s, which auth %s fills from a claim; keep one", quote(h.Name), quote(a.Name))
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/variable"
 )
 
 const maxFixedBody = 1 << 20
@@ -31,10 +32,10 @@ func (b *builder) action(s *spec.Route, r *Route) {
 		if r.Split = nil; s.Split != nil {
 			r.Split, r.Upstream = b.split(&s.Split)
 		}
-		r.Redirect, r.Respond = b.redirect(s.Redirect), b.respond(s.Respond)
+		r.Redirect, r.Respond = b.redirect(s.Redirect, variable.Routed), b.respond(s.Respond)
 	}
 	if chosen != nil && !b.at(&s.Upstream).given() && !b.at(&s.Split).given() && s != &b.spec.Defaults {
-		for _, forwarding := range []any{&s.StripPrefix, &s.ReplacePrefix, &s.UpstreamHost, &s.RequestHeaders} {
+		for _, forwarding := range []any{&s.StripPrefix, &s.ReplacePrefix, &s.Rewrite, &s.RewriteLocation, &s.RewriteCookies, &s.UpstreamHost, &s.RequestHeaders} {
 			if f := b.at(forwarding); f.given() {
 				f.fail("%s has no effect with %s; remove it", f.key(), chosen.key())
 			}
@@ -51,8 +52,23 @@ func (b *builder) action(s *spec.Route, r *Route) {
 		r.ReplacePrefix = "/"
 	}
 	r.ReplacePrefix = parse(b, &s.ReplacePrefix, r.ReplacePrefix, parseReplacement)
-	r.UpstreamHost = parse(b, &s.UpstreamHost, r.UpstreamHost, parseUpstreamHost)
-	r.RequestHeaders = b.headerEdits(s.RequestHeaders, r.RequestHeaders)
+	b.rewrite(s, r)
+	r.UpstreamHost = b.upstreamHost(&s.UpstreamHost, r.UpstreamHost)
+	r.RequestHeaders = b.requestEdits(s.RequestHeaders, r.RequestHeaders)
+	r.ResponseRewrites = b.responseRewrites(s, r.ResponseRewrites)
+}
+
+// rewrite lets a route's own way of changing the target replace the default one, of whatever kind.
+func (b *builder) rewrite(s *spec.Route, r *Route) {
+	byPrefix := b.at(&s.ReplacePrefix).given() || orDefault(s.StripPrefix, false)
+	switch rewrite := b.at(&s.Rewrite); {
+	case rewrite.given() && isNone(s.Rewrite), byPrefix && !rewrite.given():
+		r.Rewrite = nil
+	case byPrefix:
+		rewrite.fail("rewrite makes the whole path, so there is no prefix to strip or replace; keep one")
+	case rewrite.given():
+		r.Rewrite, r.ReplacePrefix = b.target(&s.Rewrite, variable.Routed), ""
+	}
 }
 
 func (b *builder) lacksAction(s *spec.Route) bool {
@@ -69,7 +85,7 @@ func parseReplacement(text string) (string, error) {
 // checkURLText checks text that goes into a request line or a Location as it is.
 func checkURLText(text string) error {
 	if strings.ContainsAny(text, "{}") {
-		return errors.New("has braces, but nothing is filled in here; write the text itself")
+		return errors.New("has braces that are no variable here, so nothing is filled in; where variables work, write them like {path.id}")
 	}
 	_, err := url.PathUnescape(text)
 	if err != nil || strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || r == '\\' }) {
@@ -81,48 +97,13 @@ func checkURLText(text string) error {
 	return nil
 }
 
-func parseUpstreamHost(text string) (string, error) {
-	switch text {
-	case ServerHost:
-		return text, nil
-	case "{client}":
-		return "", nil
-	}
-	if _, _, err := splitAuthority(text); err != nil {
-		return "", errors.New(`is not a host; write it like api.internal:8080, or as "{server}" or "{client}"`)
-	}
-	return text, nil
-}
-
-func (b *builder) redirect(s *spec.Redirect) *Redirect {
-	if s == nil {
-		return nil
-	}
-	if status := b.at(&s.Status); status.usable() {
-		if err := checkChoice(strconv.Itoa(s.Status), "301", "302", "303", "307", "308"); err != nil {
-			status.fail("%v %v", status, err)
-		}
-	}
-	b.at(s).require(&s.To, "add a path or a URL")
-	return &Redirect{To: parse(b, &s.To, "", parseLocation), Status: cmp.Or(s.Status, http.StatusFound)}
-}
-
-func parseLocation(text string) (string, error) {
-	path := text
-	if scheme, rest, _ := strings.Cut(text, "://"); scheme == "http" || scheme == "https" {
-		end := strings.IndexAny(rest+"/", "/?#")
-		authority := rest[:end]
-		if port, ok := strings.CutPrefix(authority, RequestHost); ok && (port == "" || port[0] == ':') {
-			authority = "host" + port
-		}
-		if _, _, err := splitAuthority(authority); err != nil {
-			return "", err
-		}
-		path = rest[end:]
-	} else if !strings.HasPrefix(text, "/") || strings.HasPrefix(text, "//") {
-		return "", errors.New("is neither a path nor a URL; write it like /new/ or https://example.com/new/")
-	}
-	return text, checkURLText(path)
+// Respond is a fixed reply.
+type Respond struct {
+	Status            int
+	ContentType, Body string
+	// Template is nil unless Body has to be filled in, in that Syntax.
+	Template variable.Template
+	Syntax   variable.Syntax
 }
 
 func (b *builder) respond(s *spec.Respond) *Respond {
@@ -146,4 +127,30 @@ func (b *builder) respond(s *spec.Respond) *Respond {
 		body.fail("body is larger than %d MiB; serve it from an upstream", maxFixedBody>>20)
 	}
 	return respond
+}
+
+// fillRespond reads the variables in a fixed body, once the header edits that may change its type
+// are known. It returns a copy, since r may be the defaults'. Then s is nil, and messages are about owner.
+func (b *builder) fillRespond(owner field, s *spec.Respond, r *Respond, edits HeaderEdits) *Respond {
+	if r == nil || !strings.Contains(r.Body, "{") {
+		return r
+	}
+	respond, body := *r, owner
+	if s != nil {
+		body = b.at(&s.Body)
+	}
+	contentType := edits.contentType(respond.Status, respond.ContentType)
+	respond.Syntax = variable.SyntaxOfBody(contentType)
+	t, err := variable.ParseBody(respond.Body, respond.Syntax)
+	switch {
+	case err != nil:
+		body.fail(`body %v (for the text itself, write \{ in place of {)`, err)
+	case t.Constant():
+		respond.Body = t.String()
+	case strings.Contains(contentType, "{"):
+		body.fail("body has variables, which are escaped by its type, so Content-Type cannot have any")
+	case b.useVariables(body, t, variable.Routed, nil):
+		respond.Template = t
+	}
+	return &respond
 }

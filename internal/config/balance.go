@@ -37,6 +37,7 @@ func (b *builder) balance(s *spec.Balance) (method Balance, affinity Affinity) {
 		method = RoundRobin
 	}
 	if affinity.Hash = parse(b, &s.Hash, nil, parseHashKey); affinity.Hash != nil {
+		b.useVariables(b.at(&s.Hash), affinity.Hash, variable.Routed, nil)
 		affinity.MaxLoad = parse(b, &s.MaxLoad, 1.5, parseMaxLoad)
 	}
 	if b.at(&s.MaxLoad).given() {
@@ -47,7 +48,7 @@ func (b *builder) balance(s *spec.Balance) (method Balance, affinity Affinity) {
 }
 
 func parseHashKey(text string) (variable.Template, error) {
-	key, err := variable.Parse(text)
+	key, err := parseTemplate(text)
 	if err == nil && key.Constant() {
 		err = errors.New(`has no variable, so one server would get every request; write it like "{client.ip}" or "{header.X-Tenant}"`)
 	}

@@ -3,9 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
-	"io/fs"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -52,6 +50,7 @@ type builder struct {
 	rejected         map[int]spec.Errors
 	keyPairs         int // loaded so far
 	routing
+	variables
 }
 
 func (b *builder) fromFile() bool { return b.origins != nil }
@@ -65,7 +64,8 @@ func (b *builder) build() (*Config, error) {
 		DrainDelay:     b.optionalTimeout(&s.DrainDelay, 0),
 		DrainTimeout:   defaultDrainTimeout,
 		RequestID:      parse(b, &s.RequestID, "", parseRequestID),
-		AccessLog:      b.accessLog(&s.AccessLog),
+		Variables:      b.variableTables(s.Variables),
+		AccessLog:      b.accessLog(s.AccessLog),
 		SelfProtection: b.selfProtection(&s.SelfProtection),
 		Buffers:        b.buffers(&s.Buffers),
 		DNS:            DNS{parseEach(b, &s.DNS.Servers, parseDNSServer)},
@@ -98,17 +98,6 @@ func (b *builder) build() (*Config, error) {
 	return c, nil
 }
 
-func (b *builder) accessLog(s *string) *AccessLog {
-	log := parse(b, s, nil, b.parseAccessLog)
-	if log != nil && log.File != "" {
-		// Only a warning, since the file may be checked on another machine.
-		if _, err := os.Stat(filepath.Dir(log.File)); errors.Is(err, fs.ErrNotExist) {
-			b.at(s).warn("%v is in a folder that does not exist; create it", b.at(s))
-		}
-	}
-	return log
-}
-
 // parseFile resolves a file name against the config's folder.
 func (b *builder) parseFile(name string) (string, error) {
 	switch {
@@ -129,19 +118,6 @@ func parseRequestID(text string) (string, error) {
 		return "X-Request-Id", nil
 	}
 	return "", nil
-}
-
-func (b *builder) parseAccessLog(text string) (*AccessLog, error) {
-	switch on, err := parseBool(text); {
-	case on || text == "stdout" || text == "-":
-		return &AccessLog{}, nil
-	case err == nil || text == "none":
-		return nil, nil
-	case text == "stderr":
-		return nil, errors.New("is where the gateway's own log goes; use stdout or a file")
-	}
-	file, err := b.parseFile(text)
-	return &AccessLog{File: file}, err
 }
 
 func parseDNSServer(text string) (netip.AddrPort, error) {

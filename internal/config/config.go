@@ -15,6 +15,7 @@ import (
 
 	"example.com/plateau/gateway/spec"
 	"example.com/plateau/internal/certs"
+	"example.com/plateau/internal/variable"
 )
 
 // A Config is everything a gateway is told.
@@ -25,6 +26,8 @@ type Config struct {
 	Limits    []*Limit    // in the file's order
 	Routes    []*Route    // in the file's order
 
+	// Variables are the lookup tables.
+	Variables variable.Tables
 	// Redis is nil when nothing is shared with other gateways.
 	Redis *Redis
 	// TokenCache bounds the memory of verified tokens, in bytes. Zero keeps none.
@@ -78,6 +81,8 @@ func (a Address) String() string {
 type AccessLog struct {
 	// File is appended to, and opened anew on reload. Empty means standard output.
 	File string
+	// Fields are further keys of each line.
+	Fields []LogField
 }
 
 // DNS overrides the system's resolver settings.
@@ -243,27 +248,10 @@ type Timeouts struct {
 	CallFirstByte, CallIdle time.Duration
 }
 
-// HeaderEdits change the fields of a message. A field that is set replaces all
-// of that name.
-type HeaderEdits struct {
-	Set    []Header
-	Remove []string
-}
-
 // A Header is one field.
 type Header struct {
 	Name, Value string
 }
-
-// A Redirect sends the client to a path or a URL. To may start "https://{host}", which
-// stands for the request's host without its port.
-type Redirect = spec.Redirect
-
-// RequestHost in Redirect.To stands for the request's host.
-const RequestHost = "{host}"
-
-// Respond is a fixed reply.
-type Respond = spec.Respond
 
 // Ranges is a set of IP addresses, sorted so that equal sets compare equal.
 type Ranges []netip.Prefix

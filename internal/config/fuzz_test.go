@@ -94,7 +94,7 @@ func FuzzAddresses(f *testing.F) {
 			}
 		}
 		for name, parse := range map[string]parser[string]{"upstream_host": parseUpstreamHost, "health check's host": parseCheckHost} {
-			if host, err := parse(text); err == nil && host != ServerHost && !httpguts.ValidHostHeader(host) {
+			if host, err := parse(text); err == nil && !strings.Contains(host, "{") && !httpguts.ValidHostHeader(host) {
 				t.Errorf("the %s %q cannot be sent", name, host)
 			}
 		}
@@ -112,7 +112,8 @@ func FuzzAddresses(f *testing.F) {
 			}
 		}
 		if to, err := parseLocation(text); err == nil {
-			if u, err := url.Parse(strings.Replace(to, RequestHost, "a", 1)); err != nil || (u.Host == "") != (to[0] == '/') {
+			to := sampleURL(to)
+			if u, err := url.Parse(to); err != nil || (u.Host == "") != (to[0] == '/') {
 				t.Errorf("the location %q reads as %#v, %v", to, u, err)
 			}
 		}

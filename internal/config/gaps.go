@@ -121,12 +121,15 @@ func (l layout) displacedRedirect(r *placedRoute, listener *Listener) *placedRou
 // upgrades tells a redirect that moves a host's requests to https from a mere
 // link to another site or page, by having two of its three marks.
 func (r *placedRoute) upgrades(host string) bool {
-	if r.Redirect == nil || !strings.HasPrefix(r.Redirect.To, "https://") {
+	if r.Redirect == nil {
 		return false
 	}
-	authority, _, _ := strings.Cut(strings.TrimPrefix(r.Redirect.To, "https://"), "/")
+	scheme, authority, _ := splitURL(sampleURL(r.Redirect.To))
+	if scheme != "https" {
+		return false
+	}
 	name, _, _ := splitAuthority(authority)
-	sameHost := strings.HasPrefix(authority, RequestHost) || host != "" && strings.EqualFold(name, host)
+	sameHost := name == sampleHost || host != "" && strings.EqualFold(name, host)
 	samePath, namesListeners := r.redirectsToHTTPS(), len(r.Listeners) > 0
 	return sameHost && samePath || namesListeners && (sameHost || samePath)
 }

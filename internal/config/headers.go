@@ -2,12 +2,11 @@ package config
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
-	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/variable"
 )
 
 const (
@@ -15,42 +14,16 @@ const (
 	maxHeaderValue = 16 << 10
 )
 
-// headerEdits lays a route's edits over the inherited ones header by
-// header, so that adding one never drops, say, a default security header.
-func (b *builder) headerEdits(s *spec.HeaderEdits, inherited HeaderEdits) (edits HeaderEdits) {
-	if s == nil {
-		return inherited
+// headerTemplate is headerValue for a value that may have variables.
+func (b *builder) headerTemplate(name string, s *string, phase variable.Phase) string {
+	text := b.headerValue(name, s, "")
+	t, err := parseTemplate(text)
+	if err != nil {
+		b.at(s).fail("the value of %s %v", name, err)
+		return ""
 	}
-	if s.Off {
-		return edits
-	}
-	edited := map[string]bool{}
-	claim := func(name *string) {
-		if edited[strings.ToLower(*name)] {
-			b.at(name).fail("header %s is edited twice; keep one, since set already replaces what was there", quote(*name))
-		}
-		edited[strings.ToLower(*name)] = true
-	}
-	for _, h := range pointers(s.Set) {
-		if b.headerName(&h.Name) {
-			claim(&h.Name)
-			edits.Set = append(edits.Set, Header{h.Name, b.headerValue(h.Name, &h.Value, "")})
-		}
-	}
-	for _, item := range pointers(s.Remove) {
-		if name, ok := parseItem(b, item, parseEditableHeader); ok {
-			claim(item)
-			edits.Remove = append(edits.Remove, name)
-		}
-	}
-	overridden := func(name string) bool { return edited[strings.ToLower(name)] }
-	edits.Set = append(slices.DeleteFunc(slices.Clone(inherited.Set), func(h Header) bool { return overridden(h.Name) }), edits.Set...)
-	edits.Remove = append(slices.DeleteFunc(slices.Clone(inherited.Remove), overridden), edits.Remove...)
-	if n := len(edits.Set) + len(edits.Remove); n > maxHeaderEdits {
-		b.at(s).fail("%s edits %d headers; the limit is %d", b.at(s).key(), n, maxHeaderEdits)
-		return HeaderEdits{}
-	}
-	return edits
+	b.useVariables(b.at(s), t, phase, nil)
+	return text
 }
 
 // headerName checks the name of a header that is given a value.

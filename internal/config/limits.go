@@ -12,6 +12,7 @@ import (
 
 	"example.com/plateau/gateway/spec"
 	"example.com/plateau/internal/rate"
+	"example.com/plateau/internal/variable"
 )
 
 const (
@@ -40,8 +41,10 @@ type Limit struct {
 // A ClientKey says what tells one client from another.
 type ClientKey struct {
 	Source KeySource
-	// Name is that of the header, in lower case, or of the claim.
+	// Name is that of the header, in lower case, or of the claim. For any other template it is the text.
 	Name string
+	// Template is nil for a short form. Its Source is ByClaim if it needs authentication, and else ByHeader.
+	Template variable.Template
 }
 
 // A KeySource is the part of a request that a key comes from.
@@ -57,10 +60,48 @@ const (
 
 // String returns the key as a config file spells it.
 func (k ClientKey) String() string {
+	if k.Template != nil {
+		return k.Template.String()
+	}
 	return [...]string{"all", "ip", "header:", "claim:"}[k.Source] + k.Name
 }
 
-func parseClientKey(text string) (ClientKey, error) {
+// readsHeader reports whether the key depends on the header of that name.
+func (k ClientKey) readsHeader(tables variable.Tables, name string) bool {
+	return k.Source == ByHeader && strings.EqualFold(k.Name, name) || slices.ContainsFunc(tables.Variables(k.Template), func(p variable.Part) bool {
+		return p.Kind == variable.Header && strings.EqualFold(p.Text, name)
+	})
+}
+
+func (b *builder) parseClientKey(text string) (ClientKey, error) {
+	if key, err := parseShortKey(text); err == nil || !strings.ContainsAny(text, "{$") {
+		return key, err
+	}
+	t, err := parseTemplate(text)
+	if err != nil {
+		return ClientKey{}, err
+	}
+	switch only := t[0]; {
+	case t.Constant():
+		return parseShortKey(text)
+	case len(t) > 1:
+	// These have the budgets of their short forms, also in Redis.
+	case only.Kind == variable.ClientIP:
+		return ClientKey{Source: ByAddress}, nil
+	case only.Kind == variable.RequestHost:
+		return ClientKey{Source: ByHeader, Name: "host"}, nil
+	case only.Kind == variable.Header:
+		return ClientKey{ByHeader, strings.ToLower(only.Text), t}, nil
+	case only.Kind == variable.Claim:
+		return ClientKey{ByClaim, only.Text, t}, nil
+	}
+	if variable.Template(b.tables.Variables(t)).Uses(variable.Claim) {
+		return ClientKey{ByClaim, text, t}, nil
+	}
+	return ClientKey{ByHeader, text, t}, nil
+}
+
+func parseShortKey(text string) (ClientKey, error) {
 	source, name, _ := strings.Cut(text, ":")
 	switch name = strings.TrimSpace(name); {
 	case text == "all":
@@ -68,11 +109,11 @@ func parseClientKey(text string) (ClientKey, error) {
 	case text == "ip":
 		return ClientKey{Source: ByAddress}, nil
 	case source == "header" && httpguts.ValidHeaderFieldName(name):
-		return ClientKey{ByHeader, strings.ToLower(name)}, nil
+		return ClientKey{Source: ByHeader, Name: strings.ToLower(name)}, nil
 	case source == "claim" && name != "":
-		return ClientKey{ByClaim, name}, nil
+		return ClientKey{Source: ByClaim, Name: name}, nil
 	}
-	return ClientKey{}, errors.New(`is not a key; use all, ip, "header:NAME" or "claim:NAME"`)
+	return ClientKey{}, errors.New(`is not a key; use all, ip, "header:NAME" or "claim:NAME", or variables such as "{query.key}"`)
 }
 
 // limits takes a nil redis if the config has none.
@@ -95,7 +136,7 @@ func (b *builder) limit(s *spec.Limit, redis *Redis) *Limit {
 	limit := &Limit{
 		Name:    s.Name,
 		Rule:    b.rule(s),
-		By:      parse(b, &s.By, ClientKey{}, parseClientKey),
+		By:      parse(b, &s.By, ClientKey{}, b.parseClientKey),
 		Shared:  b.oneOf(&s.Store, "local", "local", "redis") == "redis",
 		DryRun:  s.DryRun,
 		Quiet:   b.oneOf(&s.Headers, "always", "always", "refusals") == "refusals",
@@ -105,7 +146,9 @@ func (b *builder) limit(s *spec.Limit, redis *Redis) *Limit {
 	if limit.Shared && redis == nil {
 		b.at(&s.Store).fail(`store is redis, but no Redis is named; add redis: {url: "redis://HOST:6379"} at the top level`)
 	}
-	if by := limit.By; by.Source == ByHeader && (by.Name == "x-forwarded-for" || by.Name == "forwarded") {
+	b.useVariables(b.at(&s.By), limit.By.Template, variable.Routed, nil)
+	if by := limit.By; by.readsHeader(b.tables, "x-forwarded-for") || by.readsHeader(b.tables, "forwarded") ||
+		variable.Template(b.tables.Variables(by.Template)).Uses(variable.ForwardedFor) {
 		b.at(&s.By).fail("a client can write that header as it likes, and so dodge the limit; " +
 			"use by: ip, and name the proxies in the listener's trusted_proxies (see CHANGELOG.md)")
 	}

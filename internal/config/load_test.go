@@ -171,7 +171,7 @@ routes:
 			Timeouts:        config.Timeouts{Total: 800 * time.Millisecond, Idle: 5 * time.Second, CallIdle: 5 * time.Second},
 			MaxBody:         1_500_000, Allow: ranges("10.0.0.0/8"), Deny: ranges("10.0.0.1/32"),
 		}, {
-			Name: "/old/", Path: "/old/", Timeouts: usual, Redirect: &config.Redirect{To: "https://{host}:8443/", Status: 302},
+			Name: "/old/", Path: "/old/", Timeouts: usual, Redirect: &config.Redirect{Status: 302, To: config.MustTemplate("https://{request.host}:8443/")},
 		}, {
 			Name: "/teapot", Path: "/teapot", Timeouts: usual, Respond: &config.Respond{Status: 418, Body: "short", ContentType: "text/html"},
 		}},

@@ -73,13 +73,15 @@ func (r *Route) redirectsToHTTPS() bool {
 	if r.Redirect == nil {
 		return false
 	}
-	rest, secure := strings.CutPrefix(r.Redirect.To, "https://")
-	_, to, _ := strings.Cut(rest, "/")
+	scheme, _, to := splitURL(sampleURL(r.Redirect.To) + r.Redirect.Prefix)
+	if to == samplePath || to == samplePath+"?q" {
+		return scheme == "https"
+	}
 	from := r.Path[1:]
 	if strings.HasSuffix(from, "...}") {
 		from = from[:strings.LastIndexByte(from, '{')]
 	}
-	return secure && to == from
+	return scheme == "https" && strings.TrimPrefix(to, "/") == from
 }
 
 // followsFrom reports whether every token that meets other meets r.
@@ -104,15 +106,6 @@ func (r Ranges) holds(inner netip.Prefix) bool {
 		}
 	}
 	return false
-}
-
-// include reports whether e sets what other sets, and lets nothing through that other removes.
-func (e HeaderEdits) include(other HeaderEdits) bool {
-	return every(other.Set, func(wanted Header) bool {
-		return slices.ContainsFunc(e.Set, func(h Header) bool { return strings.EqualFold(h.Name, wanted.Name) && h.Value == wanted.Value })
-	}) && every(other.Remove, func(name string) bool {
-		return slices.ContainsFunc(e.Remove, func(removed string) bool { return strings.EqualFold(removed, name) })
-	})
 }
 
 func subset[T comparable](some, all []T) bool {

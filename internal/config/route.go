@@ -7,6 +7,7 @@ import (
 
 	"example.com/plateau/gateway/spec"
 	"example.com/plateau/internal/adaptive"
+	"example.com/plateau/internal/variable"
 )
 
 // This file has all that a new route key needs in this package: its field, its place
@@ -64,8 +65,11 @@ type Route struct {
 	// ReplacePrefix stands in for the part of the path that Path matched.
 	// Stripping is replacing with "/". Empty means the path is left alone.
 	ReplacePrefix string `harmless:"package route lets nothing climb out"`
+	// Rewrite is the whole path and query to pass on. Nil means none.
+	Rewrite          variable.Template `harmless:"package route checks the result"`
+	ResponseRewrites `harmless:"only adapts a response to the route's own URLs"`
 	// UpstreamHost is the Host sent upstream: empty for the client's,
-	// ServerHost for the chosen server's, or a literal.
+	// ServerHost for the chosen server's, or text that may have variables.
 	UpstreamHost string `harmless:"see SameDestination"`
 
 	RequestHeaders, ResponseHeaders HeaderEdits
@@ -135,13 +139,14 @@ func (b *builder) routeSettings(s *spec.Route, r *Route) (accessValid bool) {
 	r.Compress = b.compress(s.Compress, r.Compress)
 	r.Limits = b.routeLimits(&s.Limits, r.Limits)
 	r.Priority = b.priority(&s.Priority, r.Priority)
-	if key, ok := tryParse(b, &s.ClientKey, parseClientKey); ok {
+	if key, ok := tryParse(b, &s.ClientKey, b.parseClientKey); ok {
+		b.useVariables(b.at(&s.ClientKey), key.Template, variable.Routed, nil)
 		r.ClientKey = &key
 	}
 	r.Unprotected = !parse(b, &s.Overload, !r.Unprotected, parseRouteOverload)
 	r.RouteTelemetry = b.routeTelemetry(s, r.RouteTelemetry)
 	r.MaxBody = b.optionalSize(&s.MaxBody, r.MaxBody)
-	r.ResponseHeaders = b.headerEdits(s.ResponseHeaders, r.ResponseHeaders)
+	r.ResponseHeaders = b.headerEdits(s.ResponseHeaders, r.ResponseHeaders, variable.Answering)
 	r.Timeouts = b.timeouts(&s.Timeouts, r.Timeouts)
 	r.Retries = b.retries(s.Retries, r.Retries)
 	r.Split = b.withShareEdits(s, r)

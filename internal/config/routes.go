@@ -63,6 +63,7 @@ func (b *builder) routes(c *Config) (routes []*Route) {
 		b.closeIfRejected(r)
 		routes = append(routes, r.Route)
 	}
+	b.checkSharedNeeds(routes)
 	reserveClaimHeaders(routes)
 	markLimitsPerIssuer(routes)
 	return routes
@@ -85,8 +86,11 @@ func (b *builder) placeRoute(s *spec.Route) *placedRoute {
 	}
 	if r.Upstream == nil {
 		r.ReplacePrefix, r.UpstreamHost, r.RequestHeaders = "", "", HeaderEdits{}
+		r.Rewrite, r.ResponseRewrites = nil, ResponseRewrites{}
 	}
 	b.checkAccess(s, r.Route)
+	r.Respond = b.fillRespond(r.at, s.Respond, r.Respond, r.ResponseHeaders)
+	b.checkNeeds(s, r.Route)
 	if r.matched = r.matched && b.matches.claim(r); r.matched && r.Name == "" {
 		r.Name = derivedName(r.Route)
 	}
@@ -107,6 +111,7 @@ func (b *builder) closeIfRejected(r *placedRoute) {
 	}
 	if r.guarded { // no other route may lead to its paths on its servers
 		closed.Upstream, closed.ReplacePrefix, closed.UpstreamHost = r.Upstream, r.ReplacePrefix, r.UpstreamHost
+		closed.Rewrite = r.Rewrite
 		closed.Split = r.Split
 	}
 	*r.Route = closed

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/variable"
 )
 
 const (
@@ -57,8 +58,9 @@ func (b *builder) withShareEdits(s *spec.Route, r *Route) []Share {
 	}
 	split := slices.Clone(r.Split)
 	for i := range split {
-		split[i].RequestHeaders = b.headerEdits(from[i].RequestHeaders, r.RequestHeaders)
-		split[i].ResponseHeaders = b.headerEdits(from[i].ResponseHeaders, r.ResponseHeaders)
+		split[i].RequestHeaders = b.requestEdits(from[i].RequestHeaders, r.RequestHeaders)
+		split[i].ResponseHeaders = b.headerEdits(from[i].ResponseHeaders, r.ResponseHeaders, variable.Answering)
+		split[i].Respond = b.fillRespond(b.at(&from[i]), from[i].Respond, split[i].Respond, split[i].ResponseHeaders)
 	}
 	return split
 }

@@ -197,3 +197,14 @@ func (l *listener) refreshFiles(log *slog.Logger) {
 		log.Info("session ticket keys renewed")
 	}
 }
+
+// ports returns the port that each TCP listener is bound to.
+func ports(listeners []*listener) map[*config.Listener]int {
+	bound := map[*config.Listener]int{}
+	for _, l := range listeners {
+		if addr, ok := l.Addr().(*net.TCPAddr); ok {
+			bound[l.config] = addr.Port
+		}
+	}
+	return bound
+}

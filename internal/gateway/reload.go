@@ -141,6 +141,7 @@ func (g *Gateway) commit(cfg *config.Config, next *resources) {
 		Objectives: *g.telemetry.watches.Load(),
 		Users:      g.users,
 		AltSvc:     altSvc(next.listeners),
+		Ports:      ports(next.listeners),
 	})
 	if next.accessLog != nil {
 		g.proxy.AccessLog.Redirect(next.accessLog)

@@ -12,9 +12,9 @@ func (r *Request) Check() error {
 		return ErrRequestLine
 	case string(r.Method) == "CONNECT":
 		return errConnect
-	case !r.validTarget():
+	case !ValidTarget(r.Target) && (string(r.Target) != "*" || string(r.Method) != "OPTIONS"):
 		return errTarget
-	case !validHost(r.Host):
+	case !ValidHost(r.Host):
 		return errHost
 	}
 	return nil
@@ -35,10 +35,10 @@ func (h *Head) CheckTrailerNames() error {
 	return nil
 }
 
-func (r *Request) validTarget() bool {
-	target := r.Target
+// ValidTarget accepts a path, with an optional query.
+func ValidTarget(target []byte) bool {
 	if len(target) == 0 || target[0] != '/' {
-		return string(target) == "*" && string(r.Method) == "OPTIONS"
+		return false
 	}
 	inPath := true
 	for i, c := range target {
@@ -57,8 +57,8 @@ func (r *Request) validTarget() bool {
 	return true
 }
 
-// validHost accepts a name or bracketed IPv6 address, with an optional port.
-func validHost(b []byte) bool {
+// ValidHost accepts a name or bracketed IPv6 address, with an optional port.
+func ValidHost(b []byte) bool {
 	n := hostChars.span(b)
 	if len(b) > 0 && b[0] == '[' {
 		n = 1 + ipv6Chars.span(b[1:])
@@ -82,7 +82,7 @@ func (r *Request) SplitAbsoluteTarget() error {
 	if end < 0 {
 		end = len(rest)
 	}
-	if end == 0 || !validHost(r.Host) {
+	if end == 0 || !ValidHost(r.Host) {
 		return errHost
 	}
 	r.Host, r.Target = rest[:end], rest[end:]

@@ -8,26 +8,35 @@ import (
 // A Template is text with variables. An empty one has no parts.
 type Template []Part
 
-// Parse reads a template. Other text in braces, such as JSON, stays as it is. An error
-// reads on from the text.
+// Parse reads a template. Other text in braces stays as it is: JSON, and the ${a.b} and
+// {{a.b}} of other languages. A backslash before a variable makes it text, and two stand
+// for one there. An error reads on from the text.
 func Parse(text string) (Template, error) {
 	var t Template
 	literalFrom := 0
 	for open, i := -1, 0; i < len(text); i++ {
-		switch {
-		case text[i] == '{':
+		if text[i] == '{' {
 			open = i
-		case text[i] != '}' || open < 0:
-		case isMeant(text[open+1 : i]):
-			part, err := ParseName(text[open+1 : i])
-			if err != nil {
-				return nil, err
-			}
-			t = append(t.withLiteral(text[literalFrom:open]), part)
-			open, literalFrom = -1, i+1
-		default:
-			open = -1
 		}
+		if text[i] != '}' || open < 0 {
+			continue
+		}
+		before, name, after := text[literalFrom:open], text[open+1:i], text[i+1:]
+		open = -1
+		if strings.HasSuffix(before, "$") || strings.HasSuffix(before, "{") && strings.HasPrefix(after, "}") || !isMeant(name) {
+			continue
+		}
+		backslashes := len(before) - len(strings.TrimRight(before, `\`))
+		t, literalFrom = t.withLiteral(before[:len(before)-(backslashes+1)/2]), i+1
+		if backslashes%2 == 1 {
+			t = t.withLiteral("{" + name + "}")
+			continue
+		}
+		part, err := ParseName(name)
+		if err != nil {
+			return nil, err
+		}
+		t = append(t, part)
 	}
 	return t.withLiteral(text[literalFrom:]), nil
 }
@@ -37,6 +46,10 @@ func Text(text string) Template { return Template(nil).withLiteral(text) }
 
 func (t Template) withLiteral(text string) Template {
 	if text == "" {
+		return t
+	}
+	if last := len(t) - 1; last >= 0 && t[last].Kind == Literal {
+		t[last].Text += text
 		return t
 	}
 	return append(t, Part{Literal, text})
@@ -52,7 +65,15 @@ func (t Template) Uses(kind Kind) bool {
 	return slices.ContainsFunc(t, func(p Part) bool { return p.Kind == kind })
 }
 
-// String returns the template as it is written.
+// After returns the literal text that follows part i, if there is any.
+func (t Template) After(i int) string {
+	if i+1 < len(t) && t[i+1].Kind == Literal {
+		return t[i+1].Text
+	}
+	return ""
+}
+
+// String returns the template's text, with its variables in braces.
 func (t Template) String() string {
 	var text strings.Builder
 	for _, part := range t {

@@ -23,16 +23,33 @@ const (
 	RequestMethod
 	RequestHost      // without a port
 	RequestAuthority // the host as sent, with any port
+	RequestPort      // that of the authority, or else of the scheme
 	RequestPath
 	RequestQuery  // without the "?"
+	RequestSearch // the query with its "?", or nothing
 	RequestTarget // the path and the query
 	RequestID
+	OriginalTarget // as the client sent it, before any reroute
+	RequestProtocol
+	ForwardedFor // the X-Forwarded-For that goes upstream
+	PeerIP
+	ListenerName
+	ListenerPort
+	RouteName
+	Time
+	UpstreamName
+	UpstreamHost    // the chosen server, as its URL names it
+	UpstreamAddress // the chosen server, as it is connected to
+	ResponseStatus
 
 	Path
 	Header
 	Query
 	Cookie
 	Claim
+	Var   // the result of a Table
+	Match // a group of the regular expression that chose the template
+	ResponseHeader
 )
 
 // names has each variable's name, or what comes before the name that it takes.
@@ -42,16 +59,65 @@ var names = [...]string{
 	RequestMethod:    "request.method",
 	RequestHost:      "request.host",
 	RequestAuthority: "request.authority",
+	RequestPort:      "request.port",
 	RequestPath:      "request.path",
 	RequestQuery:     "request.query",
+	RequestSearch:    "request.search",
 	RequestTarget:    "request.target",
 	RequestID:        "request.id",
+	OriginalTarget:   "request.original_target",
+	RequestProtocol:  "request.protocol",
+	ForwardedFor:     "request.forwarded_for",
+	PeerIP:           "peer.ip",
+	ListenerName:     "listener.name",
+	ListenerPort:     "listener.port",
+	RouteName:        "route.name",
+	Time:             "time.unix",
+	UpstreamName:     "upstream.name",
+	UpstreamHost:     "upstream.host",
+	UpstreamAddress:  "upstream.address",
+	ResponseStatus:   "response.status",
 	Path:             "path.",
 	Header:           "header.",
 	Query:            "query.",
 	Cookie:           "cookie.",
 	Claim:            "claim.",
+	Var:              "var.",
+	Match:            "match.",
+	ResponseHeader:   "response.header.",
 }
+
+// A Phase is the point in a request from which a variable has its value.
+type Phase uint8
+
+// The phases, in order.
+const (
+	Received  Phase = iota
+	Routed          // it has a route, and is authenticated
+	Sending         // it has a server
+	Answering       // it has a response
+)
+
+// Phase returns when a variable of this kind is known.
+func (k Kind) Phase() Phase {
+	switch k {
+	case Path, Claim, RouteName:
+		return Routed
+	case UpstreamName, UpstreamHost, UpstreamAddress:
+		return Sending
+	case ResponseStatus, ResponseHeader:
+		return Answering
+	}
+	return Received
+}
+
+// IsNumber reports whether the value is always a number.
+func (k Kind) IsNumber() bool {
+	return k == RequestPort || k == ListenerPort || k == ResponseStatus || k == Time
+}
+
+// IsTarget reports whether the value is a path with its query.
+func (k Kind) IsTarget() bool { return k == RequestTarget || k == OriginalTarget }
 
 // A Part is literal text, or one variable.
 type Part struct {
@@ -74,7 +140,7 @@ func ParseName(name string) (Part, error) {
 	for kind := ClientIP; int(kind) < len(names); kind++ {
 		switch rest, ok := strings.CutPrefix(name, names[kind]); {
 		case !ok || (kind >= Path) != (rest != ""):
-		case kind == Header && !httpmsg.IsToken([]byte(rest)):
+		case (kind == Header || kind == ResponseHeader) && !httpmsg.IsToken([]byte(rest)):
 			return Part{}, fmt.Errorf("has {%s}, but %q is not a header's name", name, rest)
 		default:
 			return Part{kind, rest}, nil
@@ -88,14 +154,18 @@ func ParseName(name string) (Part, error) {
 
 // nearest returns the variable that name is a slip for, or "".
 func nearest(name string) string {
-	if meant := spelling.Nearest(name, names[ClientIP:Path]); meant != "" {
-		return meant
-	}
 	family, rest, _ := strings.Cut(name, ".")
-	if meant := spelling.Nearest(family+".", names[Path:]); meant != "" && rest != "" {
+	if meant := spelling.Nearest(family+".", names[Path:]); meant != "" && rest != "" && !isFamily(family) {
 		return meant + rest
 	}
-	return ""
+	if header, ok := strings.CutPrefix(name, "request.header."); ok {
+		return names[Header] + header
+	}
+	return spelling.Nearest(name, names[ClientIP:Path])
+}
+
+func isFamily(word string) bool {
+	return slices.ContainsFunc(names[ClientIP:], func(known string) bool { return strings.HasPrefix(known, word+".") })
 }
 
 // isMeant reports whether text in braces is a variable or an attempt at one.
@@ -104,8 +174,16 @@ func isMeant(name string) bool {
 	if !dotted || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || strings.ContainsRune(`"'(),;=`, r) }) {
 		return false
 	}
-	return nearest(name) != "" || slices.ContainsFunc(names[:], func(known string) bool { return strings.HasPrefix(known, family+".") })
+	family = strings.ToLower(family)
+	return isFamily(strings.TrimSuffix(family, "s")) || slices.ContainsFunc(names[ClientIP:], func(known string) bool {
+		stem, _, _ := strings.Cut(known, ".")
+		// A short word is one letter away from many others, as in {math.pi}, so only a swap counts.
+		likely := len(stem) > len("route") || stem == "query" || stem == "claim" || letters(stem) == letters(family)
+		return spelling.OneSlip(name, known) || likely && spelling.OneSlip(family, stem)
+	})
 }
+
+func letters(word string) string { return string(slices.Sorted(slices.Values([]byte(word)))) }
 
 func list() string {
 	var all []string

@@ -46,3 +46,8 @@ func editDistance(a, b string) int {
 	}
 	return row[len(b)]
 }
+
+// OneSlip reports whether word is known but for its case, or one wrong letter or swap.
+func OneSlip(word, known string) bool {
+	return max(len(word)-len(known), len(known)-len(word)) <= 1 && editDistance(strings.ToLower(word), known) <= 1
+}

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"example.com/plateau/internal/httpmsg"
+	"example.com/plateau/internal/variable"
 )
 
 // A Request is a request, with what the gateway has learned of its sender.
@@ -25,6 +26,10 @@ type Request struct {
 	ID []byte
 	// Captures are found only for a route whose variables need them.
 	Captures []Capture
+	// Tables define the variables {var.NAME}.
+	Tables variable.Tables
+	// Gateway has the variables that a request does not carry. If nil, they are empty.
+	Gateway Gateway
 }
 
 // A Selector returns one attribute of a request. The result is empty if the request

@@ -2,6 +2,8 @@ package attr
 
 import (
 	"bytes"
+	"strconv"
+	"strings"
 
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/variable"
@@ -13,17 +15,16 @@ type Capture struct {
 	Value []byte
 }
 
-// Append appends a template with its variables filled in, and nothing escaped. That
-// suits a key or a comparison.
-func (r *Request) Append(dst []byte, t variable.Template) []byte {
-	for _, part := range t {
-		dst = r.AppendPart(dst, part)
-	}
-	return dst
+// A Gateway is the part of a request's state that only the gateway has.
+type Gateway interface {
+	// AppendVariable appends a variable that the request's head does not hold.
+	AppendVariable(dst []byte, part variable.Part) []byte
+	// Distrusts reports whether the request's own header of that name may be forged.
+	Distrusts(header string) bool
 }
 
 // AppendPart appends literal text, or a variable's value as the client sent it. Of a name
-// that is repeated, the first value counts.
+// that is repeated, the first value counts. Nothing is escaped.
 func (r *Request) AppendPart(dst []byte, part variable.Part) []byte {
 	var value []byte
 	switch name := part.Text; part.Kind {
@@ -39,28 +40,63 @@ func (r *Request) AppendPart(dst []byte, part variable.Part) []byte {
 		value = WithoutPort(r.Host)
 	case variable.RequestAuthority:
 		value = r.Host
+	case variable.RequestPort:
+		return r.appendPort(dst)
 	case variable.RequestPath:
 		value = r.Path()
 	case variable.RequestQuery:
 		value = r.query()
+	case variable.RequestSearch:
+		if value = r.query(); len(value) > 0 {
+			dst = append(dst, '?')
+		}
 	case variable.RequestTarget:
 		value = r.Target
-	case variable.RequestID:
-		value = r.ID
 	case variable.Path:
 		value = r.capture(name)
 	case variable.Header:
-		if value, _ = Header(r.Fields, name, First); httpmsg.EqualFold([]byte(name), "Host") {
-			value = r.Host
-		}
+		value, _ = r.header(name, First)
 	case variable.Query:
 		value, _ = Query(r.query(), name, First)
 	case variable.Cookie:
 		value, _ = Cookie(r.Fields, name, First)
 	case variable.Claim:
 		value = r.Identity.Named(name)
+	case variable.Var:
+		return r.appendLookup(dst, name, &cursor{}, "")
+	default:
+		if part.Kind == variable.RequestID && r.ID != nil {
+			value = r.ID
+		} else if r.Gateway != nil {
+			return r.Gateway.AppendVariable(dst, part)
+		}
 	}
 	return append(dst, value...)
+}
+
+// header gives what authentication found, or nothing, in place of a header that may be forged.
+func (r *Request) header(name string, rule Duplicates) (value []byte, ok bool) {
+	switch {
+	case len(name) == len("Host") && strings.EqualFold(name, "Host"):
+		return r.Host, true
+	case r.Gateway == nil || !r.Gateway.Distrusts(name):
+		return Header(r.Fields, name, rule)
+	case r.Identity != nil:
+		return Header(r.Identity.Headers, name, rule)
+	}
+	return nil, true
+}
+
+func (r *Request) appendPort(dst []byte) []byte {
+	if port := r.Host[len(WithoutPort(r.Host)):]; len(port) > 1 {
+		if n, ok := httpmsg.ParseDecimal(port[1:]); ok {
+			return strconv.AppendInt(dst, n, 10)
+		}
+	}
+	if r.Scheme == "https" {
+		return append(dst, "443"...)
+	}
+	return append(dst, "80"...)
 }
 
 func (r *Request) query() []byte {

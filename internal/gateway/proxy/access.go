@@ -13,7 +13,7 @@ import (
 )
 
 func (x *exchange) attrs() attr.Request {
-	return attr.Request{Request: &x.in.Request, Client: x.Client, Identity: x.identity, Scheme: x.scheme(), ID: x.RequestID}
+	return attr.Request{Request: &x.in.Request, Client: x.Client, Identity: x.identity, Scheme: x.scheme(), ID: x.RequestID, Tables: x.site.tables, Gateway: x}
 }
 
 // findPreflight reports whether the request is a CORS preflight for a route that has

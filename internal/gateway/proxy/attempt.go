@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/control"
 	"example.com/plateau/internal/gateway/observe/record"
 	"example.com/plateau/internal/gateway/upstream"
@@ -52,17 +51,11 @@ func (x *exchange) attempt(server *upstream.Server, pool *transport.Pool) (reuse
 	x.server, x.Server = server, server.Name
 	x.report = upstream.Attempt{Server: server, Class: x.class, Began: x.Now}
 	x.Attempts++
-	switch x.route.UpstreamHost {
-	case "":
-		if x.out.Host = x.Host; len(x.Host) == 0 {
-			x.out.Host = x.server.Authority
-		}
-	case config.ServerHost:
-		x.out.Host = x.server.Authority
-	default:
-		x.out.Host = x.route.upstreamHost
+	x.serverHost = server.Authority
+	x.out.Host = x.hostToSend()
+	if x.route.requestEdits.perServer != nil {
+		x.editForServer()
 	}
-
 	if x.route.telemetry != nil {
 		x.traceAttempt()
 	}

@@ -46,6 +46,7 @@ func (x *exchange) detach() *exchange {
 	b.site, b.route, b.target, b.in = x.site, x.route, x.target, x.in.Detach()
 	b.client, b.viaProxy, b.identity = b.in.Client, x.viaProxy, x.identity
 	b.match, b.class, b.authenticatesConn = x.match, x.class, x.authenticatesConn
+	b.newHost, b.sentTarget = bytes.Clone(x.newHost), bytes.Clone(x.sentTarget)
 	b.Record = record.Record{
 		Listener: x.Listener, Protocol: x.Protocol, Client: x.Client, Route: x.Route,
 		Method: b.in.Method, Host: b.in.Host, Path: b.in.Path(), RequestID: bytes.Clone(x.RequestID),

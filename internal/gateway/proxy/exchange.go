@@ -33,6 +33,7 @@ type exchange struct {
 	scratch []byte
 	line    []byte // of the access log, or the spans of a trace
 	shard   metrics.Shard
+	idText  [32]byte // of a request id that the gateway makes
 }
 
 // An account is the part of a request that lasts as long as its tunnel: what finish has
@@ -57,6 +58,7 @@ type account struct {
 type progress struct {
 	account
 	admission
+	rewriting
 	cancellation cancellation
 
 	match    route.Match

@@ -21,13 +21,15 @@ func (s *site) chooseFilters() {
 				r.filters = append(r.filters, f)
 			}
 		}
+		add(len(r.Locations)+len(r.CookieDomains)+len(r.CookiePaths) > 0, filter{response: (*exchange).rewriteURLs})
 		add(s.requestIDName != nil, filter{response: editHead((*exchange).setRequestID)})
 		add(r.limits != nil, filter{response: editHead((*exchange).addRateLimit)})
 		add(r.cors != nil, filter{response: editHead((*exchange).addCORS)})
 		add(r.setsAffinityCookie(), filter{response: editHead((*exchange).setAffinityCookie)})
 		add(r.ServerTiming, filter{response: editHead((*exchange).addServerTiming)})
-		add(len(r.responseEdits.remove) > 0, filter{response: editHead((*exchange).applyEdits), fields: (*exchange).stripEdited})
+		add(r.responseEdits.any(), filter{response: (*exchange).editResponse, fields: (*exchange).stripEdited})
 		add(r.compress != nil, filter{response: (*exchange).compressResponse})
+		add(s.logFields != nil, filter{response: (*exchange).noteLogFields})
 	}
 }
 
@@ -62,13 +64,4 @@ func (x *exchange) addCORS(fields *httpmsg.Fields) {
 	if !x.preflight {
 		x.route.cors.Mark(x.in.Fields, fields)
 	}
-}
-
-func (x *exchange) applyEdits(fields *httpmsg.Fields) {
-	x.route.responseEdits.apply(fields, httpmsg.EqualFold[[]byte])
-}
-
-func (x *exchange) stripEdited(fields httpmsg.Fields) httpmsg.Fields {
-	x.route.responseEdits.strip(&fields)
-	return fields
 }

@@ -2,9 +2,6 @@ package proxy
 
 import (
 	"bytes"
-	"encoding/binary"
-	"encoding/hex"
-	"math/rand/v2"
 	"net/netip"
 	"slices"
 
@@ -85,10 +82,7 @@ func (x *exchange) identifyClient() {
 		x.RequestID = x.in.Fields.Get(string(name))
 	}
 	if len(x.RequestID) == 0 || len(x.RequestID) > maxRequestID {
-		var id [16]byte
-		binary.LittleEndian.PutUint64(id[:], rand.Uint64())
-		binary.LittleEndian.PutUint64(id[8:], rand.Uint64())
-		x.RequestID = x.keep(hex.AppendEncode(x.scratch, id[:]))
+		x.newRequestID()
 	}
 }
 
@@ -96,11 +90,15 @@ func (x *exchange) identifyClient() {
 // limit by one of them goes by the client's address.
 func (x *exchange) blankUntrusted() {
 	for i, field := range x.in.Fields {
-		believed := x.viaProxy && (httpmsg.EqualFold(field.Name, forwardedFor) || x.site.trustsHeader(field.Name))
-		if !believed && x.site.describesClient(field.Name) {
+		if !x.believes(field.Name) && x.site.describesClient(field.Name) {
 			x.in.Fields[i].Value = nil
 		}
 	}
+}
+
+// believes reports whether a header that describes the client came from a trusted proxy.
+func (x *exchange) believes(name []byte) bool {
+	return x.viaProxy && (httpmsg.EqualFold(name, forwardedFor) || x.site.trustsHeader(name))
 }
 
 // followProxies reads X-Forwarded-For from the right for as long as trusted
@@ -193,10 +191,10 @@ func (x *exchange) requestFields(fields httpmsg.Fields) httpmsg.Fields {
 	if peer.Certificate != nil {
 		fields.Add(forwardedCert, peer.Certificate)
 	}
-	if x.RequestID != nil {
+	if x.site.requestIDName != nil {
 		fields.Add(x.site.requestIDName, x.RequestID)
 	}
-	x.route.requestEdits.apply(&fields, sameVariable)
+	x.route.requestEdits.apply(x, &fields, sameVariable)
 	if x.identity != nil {
 		fields = append(fields, x.identity.Headers...)
 	}

@@ -67,6 +67,11 @@ func (x *exchange) run() (cause record.Cause) {
 		return cause
 	}
 	x.releaseConfig()
+	if x.route.rewrites {
+		if cause := x.rewrite(); cause != record.OK {
+			return cause
+		}
+	}
 	return x.act()
 }
 
@@ -221,6 +226,9 @@ func (x *exchange) finish() {
 	p.Requests.Observe(x.shard, x.route.counts, &x.Record)
 	p.Meter.Observe(uint32(x.shard), &x.Record)
 	if x.site.logRequests {
+		if x.site.logFields != nil && x.LogFields == nil {
+			x.fillLogFields() // no response was sent
+		}
 		x.line = p.AccessLog.Log(&x.Record, x.line)
 	}
 	p.logFailure(&x.Record)

@@ -55,4 +55,6 @@ type Parts struct {
 	Users *ConfigUsers
 	// AltSvc has the value of that header for each listener that serves HTTP/3.
 	AltSvc map[*config.Listener]string
+	// Ports are those that the listeners are bound to.
+	Ports map[*config.Listener]int
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/observe/record"
 	"example.com/plateau/internal/gateway/route"
 	"example.com/plateau/internal/httpmsg"
@@ -19,8 +20,22 @@ var (
 
 // redirect answers for a route that sends clients elsewhere.
 func (x *exchange) redirect() record.Cause {
-	head := x.newHead(x.route.Redirect.Status)
-	head.Fields.Add(locationName, x.keep(route.AppendLocation(x.scratch, x.route.Route, x.Host, x.in.Target, x.match.Prefix)))
+	rest := -1
+	if x.route.IsPrefix() {
+		rest = x.match.Prefix
+	}
+	return x.redirectTo(x.route.Redirect, rest)
+}
+
+func (x *exchange) redirectTo(to *config.Redirect, rest int) record.Cause {
+	request := x.attrs()
+	filled, ok := route.AppendLocation(x.scratch, to, &request, rest)
+	if !ok {
+		return x.refuseValue()
+	}
+	location := x.keep(filled)
+	head := x.newHead(to.Status)
+	head.Fields.Add(locationName, location)
 	return x.answer(head, nil)
 }
 
@@ -29,6 +44,9 @@ func (x *exchange) respond() record.Cause {
 	head := x.newHead(x.route.Respond.Status)
 	if len(x.route.body) > 0 {
 		head.Fields.Add(contentTypeName, x.route.contentType)
+	}
+	if respond := x.route.Respond; respond.Template != nil {
+		return x.answer(head, x.fill(respond.Template, respond.Syntax))
 	}
 	return x.answer(head, x.route.body)
 }

@@ -1,12 +1,72 @@
 package proxy
 
-import "example.com/plateau/internal/gateway/route"
+import (
+	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/observe/record"
+	"example.com/plateau/internal/gateway/route"
+	"example.com/plateau/internal/httpmsg"
+)
+
+var errBadValue = &httpmsg.Error{Status: 400, Reason: "a value in the request cannot stand in the URL that this route makes"}
+
+// A rewriting is what the route's variables have made of a request.
+type rewriting struct {
+	// newTarget and newHost are nil unless the route has variables for them.
+	newTarget, newHost []byte
+	// sentTarget is nil unless the request was rerouted.
+	sentTarget []byte
+	// serverHost names the server of the last attempt.
+	serverHost []byte
+	// response is the final head, once a filter needs its variables.
+	response *httpmsg.Response
+}
+
+// rewrite fills in the target and the host to pass on. They must lead around no protection.
+func (x *exchange) rewrite() record.Cause {
+	r, request := x.route, x.attrs()
+	if r.variableHost != nil {
+		filled, ok := request.AppendHost(x.scratch, r.variableHost)
+		if !ok {
+			return x.refuseValue()
+		}
+		x.newHost = x.keep(filled)
+	}
+	if r.Rewrite != nil && x.in.Target[0] == '/' {
+		filled, url := route.AppendTarget(x.scratch, r.Rewrite, &request)
+		if url.Refused {
+			return x.refuseValue()
+		}
+		x.newTarget = x.keep(filled)
+	}
+	return record.OK
+}
+
+func (x *exchange) refuseValue() record.Cause {
+	x.Err = errBadValue
+	return record.AmbiguousPath
+}
 
 // rewrittenTarget returns the path and query as the route passes them on.
 func (x *exchange) rewrittenTarget() []byte {
 	target := x.in.Target
-	if x.route.ReplacePrefix == "" || target[0] != '/' {
+	switch {
+	case x.newTarget != nil:
+		return x.newTarget
+	case x.route.ReplacePrefix == "" || target[0] != '/':
 		return target
 	}
 	return x.keep(route.AppendRewritten(x.scratch, target, x.match.Prefix, x.route.ReplacePrefix))
+}
+
+// hostToSend returns the Host for the server of the attempt.
+func (x *exchange) hostToSend() []byte {
+	switch host := x.route.UpstreamHost; {
+	case host == "" && len(x.Host) > 0:
+		return x.Host
+	case host == "" || host == config.ServerHost:
+		return x.serverHost
+	case x.newHost != nil:
+		return x.newHost
+	}
+	return x.route.upstreamHost
 }

@@ -13,7 +13,7 @@ import (
 	"example.com/plateau/internal/gateway/ratelimits"
 	"example.com/plateau/internal/gateway/route"
 	"example.com/plateau/internal/gateway/upstream"
-	"example.com/plateau/internal/httpmsg"
+	"example.com/plateau/internal/variable"
 )
 
 // A site is one listener's view of one config. It never changes, so requests
@@ -35,6 +35,9 @@ type site struct {
 
 	requestIDName []byte // nil means no ids
 	logRequests   bool
+	logFields     []config.LogField
+	tables        variable.Tables
+	port          int  // the listener's, or zero for a Unix socket
 	hasCORS       bool // on some route
 }
 
@@ -56,6 +59,9 @@ type liveRoute struct {
 	requestEdits, responseEdits edits
 	filters                     []filter
 	upstreamHost                []byte
+	variableHost                variable.Template // nil unless the host has variables
+	// rewrites says that the target or the host is filled in for each request.
+	rewrites bool
 	// contentType and body make up a fixed reply.
 	contentType, body []byte
 }
@@ -74,6 +80,10 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 		users:       parts.Users,
 		unrouted:    &liveRoute{Route: noRoute, counts: counts[""], telemetry: newRouteTelemetry(noRoute, cfg.Tracing, parts)},
 		logRequests: cfg.AccessLog != nil,
+		tables:      cfg.Variables,
+	}
+	if cfg.AccessLog != nil {
+		common.logFields = cfg.AccessLog.Fields
 	}
 	if cfg.RequestID != "" {
 		common.requestIDName = []byte(cfg.RequestID)
@@ -92,10 +102,14 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 			split:         newSplit(r, parts),
 			shares:        shares[r],
 			telemetry:     newRouteTelemetry(r, cfg.Tracing, parts),
-			requestEdits:  newEdits(r.RequestHeaders, r.Reserved...),
+			requestEdits:  newRequestEdits(r, cfg.Variables),
 			responseEdits: newEdits(r.ResponseHeaders),
 			upstreamHost:  []byte(r.UpstreamHost),
 		}
+		if r.HasVariableHost() {
+			live.variableHost = config.MustTemplate(r.UpstreamHost)
+		}
+		live.rewrites = r.Rewrite != nil || live.variableHost != nil
 		if r.Respond != nil {
 			live.contentType, live.body = []byte(r.Respond.ContentType), []byte(r.Respond.Body)
 		}
@@ -109,6 +123,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 	for _, listener := range cfg.Listeners {
 		s := common
 		s.listener, s.table = listener, route.NewTable(cfg.Routes, listener.Name)
+		s.port = parts.Ports[listener]
 		for _, name := range listener.TrustedHeaders {
 			s.trustedHeaders = append(s.trustedHeaders, []byte(name))
 		}
@@ -122,37 +137,4 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 		sites = append(sites, &s)
 	}
 	return sites
-}
-
-// edits are a route's changes to the fields of a message.
-type edits struct {
-	remove [][]byte
-	set    httpmsg.Fields
-}
-
-func newEdits(from config.HeaderEdits, alsoRemove ...string) (e edits) {
-	for _, name := range slices.Concat(from.Remove, alsoRemove) {
-		e.remove = append(e.remove, []byte(name))
-	}
-	for _, header := range from.Set {
-		e.remove = append(e.remove, []byte(header.Name))
-		e.set.Add([]byte(header.Name), []byte(header.Value))
-	}
-	return e
-}
-
-// apply removes what matches a name by same, and then adds what is set.
-func (e *edits) apply(fields *httpmsg.Fields, same func(a, b []byte) bool) {
-	for _, unwanted := range e.remove {
-		fields.RemoveFunc(func(name []byte) bool { return same(name, unwanted) })
-	}
-	*fields = append(*fields, e.set...)
-}
-
-// strip removes the names that the edits would not let through, from trailers
-// or an interim reply.
-func (e *edits) strip(fields *httpmsg.Fields) {
-	for _, unwanted := range e.remove {
-		fields.Remove(unwanted)
-	}
 }

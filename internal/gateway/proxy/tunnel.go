@@ -69,7 +69,7 @@ func (x *exchange) openTunnel() *tunnel {
 
 // dropHead forgets the request's head, but for copies of what finish reads.
 func (x *exchange) dropHead() {
-	for _, text := range [...]*[]byte{&x.Method, &x.Host, &x.Path, &x.RequestID} {
+	for _, text := range [...]*[]byte{&x.Method, &x.Host, &x.Path, &x.RequestID, &x.LogFields} {
 		*text = bytes.Clone(*text)
 	}
 	x.in.Request = httpmsg.Request{Head: httpmsg.Head{Fields: x.copyTracedFields()}}

@@ -33,6 +33,8 @@ func (c *Check) identify(l *limit) client {
 // selectorFor returns nil unless the key is a header or a claim.
 func selectorFor(by config.ClientKey) attr.Selector {
 	switch {
+	case by.Template != nil:
+		return attr.ByTemplate(by.Template)
 	case by.Source == config.ByClaim:
 		return attr.ByClaim(by.Name)
 	case by.Source != config.ByHeader:
@@ -58,7 +60,7 @@ func identify(source config.KeySource, selector attr.Selector, perIssuer bool, r
 		return client{key: rate.AddressKey(request.Client), source: config.ByAddress, address: request.Client}
 	}
 	who := client{key: rate.BytesKey(value), source: source, value: value}
-	if perIssuer && source == config.ByClaim {
+	if perIssuer && source == config.ByClaim && request.Identity != nil {
 		who.issuer = request.Identity.Issuer
 		who.key ^= rate.BytesKey(who.issuer) << 1
 	}

@@ -83,7 +83,7 @@ func (r *Registry) newLimit(settings *config.Limit, old *limit, redis *redisconn
 		l.counts = old.counts
 	}
 
-	sameKeys := old != nil && old.By == l.By
+	sameKeys := old != nil && old.By.Source == l.By.Source && old.By.Name == l.By.Name
 	sameBudgets := sameKeys && old.Rule == l.Rule && old.MaxKeys == l.MaxKeys
 	if sameBudgets {
 		l.local = old.local

@@ -82,9 +82,12 @@ func FuzzRedirect(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, rest string) {
-		for to, start := range map[string]string{"/": "/", "/new/": "/new/", "https://{host}/": "https://a.test/", "https://b.test": "https://b.test"} {
-			r := &config.Route{Path: "/old/", Redirect: &config.Redirect{To: to}}
-			got := string(route.AppendLocation(nil, r, []byte("a.test:80"), []byte("/old/"+rest), len("/old")))
+		for to, start := range map[string]string{"/": "/", "/new/": "/new/", "https://{request.host}/": "https://a.test/", "{request.target}": "/", "https://b.test{query.a}/": "https://b.test/", "https://b.test": "https://b.test"} {
+			location, ok := route.AppendLocation(nil, &config.Redirect{To: config.MustTemplate(to)}, sent("a.test:80", "/old/"+rest), len("/old"))
+			if !ok {
+				continue
+			}
+			got := string(location)
 			path, _, _ := strings.Cut(got, "?")
 			added, kept := strings.CutPrefix(path, start)
 			if !kept || strings.HasPrefix(path, "//") || strings.Contains(path, `\`) || added != "" && !strings.HasSuffix(start, "/") ||

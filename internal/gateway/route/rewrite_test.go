@@ -5,7 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/gateway/route"
+	"example.com/plateau/internal/httpmsg"
 )
 
 func (r rig) prefixOf(t *testing.T, target string) int {
@@ -39,6 +42,35 @@ func TestRewritingKeepsTheRestByteForByte(t *testing.T) {
 	}
 }
 
+func sent(host, target string) *attr.Request {
+	return &attr.Request{Request: &httpmsg.Request{Host: []byte(host), Target: []byte(target)}, Scheme: "http"}
+}
+
+func TestTargets(t *testing.T) {
+	for _, c := range []struct{ template, target, want string }{
+		{"/new", "/old?q", "/new?q"},
+		{"/new?", "/old?q", "/new"},
+		{"/new?a=1&{request.query}", "/old?q=%zz&r;s", "/new?a=1&q=%zz&r;s"},
+		{"/new?a=1&{request.query}", "/old", "/new?a=1"},
+		{"/v2{request.target}", "//a%2F\\é;b?c?", "/v2//a%2F\\é;b?c?"},
+		{"/index.php?q={request.path}", "/a&b=c+%20", "/index.php?q=/a%26b%3Dc%2B%20"},
+		{"/u/{query.id}/x?", "/?id=a/b?c%20", "/u/a%2Fb%3Fc%20/x"},
+		{"/s?q={request.query}", "/?a&admin=1", "/s?q=a%26admin%3D1"},
+		{"/u/{query.id}", "/?id=a..b", "/u/a..b?id=a..b"},
+		{"/u/{query.id}", "/?id=%", ""},
+		{"/u/{query.id}", "/?id=..", ""},
+		{"/u/.{query.id}", "/?id=.", ""},
+		{"/u/{query.id}", "/?id=a%2f%252e%252E", ""},
+		{"/u/{query.id}", `/?id=..\a`, ""},
+		{"/v2{request.path}", "/..;/admin", ""},
+	} {
+		got, url := route.AppendTarget([]byte("GET "), config.MustTemplate(c.template), sent("h", c.target))
+		if url.Refused != (c.want == "") || !url.Refused && string(got) != "GET "+c.want {
+			t.Errorf("%+v: got %s, %+v", c, got, url)
+		}
+	}
+}
+
 func TestLocation(t *testing.T) {
 	for _, c := range []struct{ pattern, to, host, target, want string }{
 		{"/old/", "/new/", "h", "/old/a/%2F?q=%zz", "/new/a/%2F?q=%zz"},
@@ -48,18 +80,33 @@ func TestLocation(t *testing.T) {
 		{"/old/", "/new#top", "h", "/old/a?q", "/new?q#top"},
 		{"/old/{$}", "/new/", "h", "/old/", "/new/"},
 		{"/", "https://{host}/", "Example.com:80", "/a?q", "https://Example.com/a?q"},
+		{"/old/", "/new/?", "h", "/old/a?q", "/new/a"},
+		{"/", "https://{host}:443/", "h", "/a", "https://h/a"},
+		{"/", "https://{request.host}{request.target}", "h:80", "/a/../%2F/?q", "https://h/a/../%2F/?q"},
+		{"/", "/login?next={request.target}", "h", "/a%20b?c=d&e", "/login?next=/a%2520b%3Fc%3Dd%26e"},
+		{"/", "{request.path}/", "h", "/a?q", "/a/?q"},
+		{"/", "https://{query.t}.example.com/", "h", "/a?t=acme", "https://acme.example.com/a?t=acme"},
 		{"/", "https://{host}:8443/", "[::1]:80", "/a", "https://[::1]:8443/a"},
 
 		// No request chooses where the client ends up.
 		{"/old/", "/", "h", "/old///elsewhere.test", "/elsewhere.test"},
 		{"/old/", "/", "h", `/old/\elsewhere.test`, "/%5Celsewhere.test"},
 		{"/old/", "/", "h", "/old/\t/elsewhere.test?\r\n", "/%09/elsewhere.test?%0D%0A"},
+		{"/", "{request.target}", "h", `//\elsewhere.test`, "/%5Celsewhere.test"},
+		{"/", "/{query.a}/{query.b}?", "h", "/?b=elsewhere.test", "/elsewhere.test"},
+		{"/", "https://example.com{query.a}?", "h", "/?a=.elsewhere.test", "https://example.com/.elsewhere.test"},
+		{"/", "https://{query.t}.example.com/", "h", "/?t=elsewhere.test/", ""},
+		{"/", "/a/{query.t}/b", "h", "/?t=%2e.", ""},
 		{"/", "https://example.com", "h", "/.elsewhere.test", "https://example.com"},
 		{"/", "https://{host}/", "", "/elsewhere.test", "https://invalid/elsewhere.test"},
 		{"/", "https://{host}/", "a@b", "/", "https://a%40b/"},
 	} {
 		r := newRig(t, fmt.Sprintf(" {path: %q, redirect: %q}", c.pattern, c.to))
-		got := route.AppendLocation(nil, r.routes[0], []byte(c.host), []byte(c.target), r.prefixOf(t, c.target))
+		rest := -1
+		if r.routes[0].IsPrefix() {
+			rest = r.prefixOf(t, c.target)
+		}
+		got, _ := route.AppendLocation(nil, r.routes[0].Redirect, sent(c.host, c.target), rest)
 		if string(got) != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}

@@ -50,6 +50,7 @@ func appendLine(b []byte, r *record.Record, now time.Time) []byte {
 	}
 	b = AppendMilliseconds(append(b, `,"duration_ms":`...), r.Duration())
 
+	b = append(b, r.LogFields...)
 	b = append(b, `,"stages_ms":{`...)
 	for stage, spent := range &r.Stages {
 		if spent == 0 {
@@ -62,6 +63,14 @@ func appendLine(b []byte, r *record.Record, now time.Time) []byte {
 		b = AppendMilliseconds(append(b, `":`...), spent)
 	}
 	return append(b, "}}\n"...)
+}
+
+// AppendField appends a key, which must need no escaping, and its text, unless that is empty.
+func AppendField(b []byte, key string, text []byte) []byte {
+	if len(text) == 0 {
+		return b
+	}
+	return appendText(append(append(b, `,"`...), key...), `":`, text)
 }
 
 // A second is one in UTC, and its text.

@@ -19,6 +19,8 @@ type Record struct {
 	Method, Host, Path []byte
 	RequestID          []byte
 	TraceID            TraceID
+	// LogFields are the keys that the config adds to the access log, as logs.AppendField writes them.
+	LogFields []byte
 
 	// Route, Upstream and Server are empty if the request did not get that far.
 	Route, Upstream, Server string

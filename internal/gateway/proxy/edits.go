@@ -1,0 +1,169 @@
+package proxy
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/httpmsg"
+	"example.com/plateau/internal/variable"
+)
+
+var (
+	expiresName      = []byte("Expires")
+	cacheControlName = []byte("Cache-Control")
+	longAgo          = []byte("Thu, 01 Jan 1970 00:00:01 GMT")
+)
+
+// edits are a route's changes to the fields of a message.
+type edits struct {
+	// remove also has the names that are set.
+	remove [][]byte
+	// constant are the fields to append, unless some have variables. Then filled has them all, in order.
+	constant httpmsg.Fields
+	filled   []filledField
+	// perServer are set for each attempt, since their variables depend on its server.
+	perServer []filledField
+	expires   time.Duration
+	forStatus []statusEdits
+}
+
+type statusEdits struct {
+	statuses config.StatusSet
+	edits
+}
+
+// A filledField has either a value or a template.
+type filledField struct {
+	httpmsg.Field
+	template variable.Template
+	syntax   variable.Syntax
+}
+
+func newFilledField(name string, t variable.Template) filledField {
+	if t.Constant() {
+		return filledField{Field: httpmsg.Field{Name: []byte(name), Value: []byte(t.String())}}
+	}
+	return filledField{httpmsg.Field{Name: []byte(name)}, t, variable.SyntaxOfHeader(name)}
+}
+
+func newRequestEdits(r *config.Route, tables variable.Tables) edits {
+	e := newEdits(r.RequestHeaders, r.Reserved...)
+	e.filled = slices.DeleteFunc(e.filled, func(f filledField) bool {
+		needsServer := tables.Phase(f.template) == variable.Sending
+		if needsServer {
+			e.perServer = append(e.perServer, f)
+		}
+		return needsServer
+	})
+	return e
+}
+
+func newEdits(from config.HeaderEdits, alsoRemove ...string) (e edits) {
+	for _, name := range slices.Concat(from.Remove, alsoRemove) {
+		e.remove = append(e.remove, []byte(name))
+	}
+	for _, header := range from.Set {
+		e.remove = append(e.remove, []byte(header.Name))
+	}
+	if e.expires = from.Expires; e.expires != 0 {
+		lifetime := "no-cache"
+		if e.expires > 0 {
+			lifetime = "max-age=" + strconv.FormatInt(int64(e.expires/time.Second), 10)
+		}
+		e.remove = append(e.remove, expiresName, cacheControlName)
+		e.filled = append(e.filled, newFilledField(string(cacheControlName), variable.Text(lifetime)))
+	}
+	for _, header := range slices.Concat(from.Set, from.Add) {
+		e.filled = append(e.filled, newFilledField(header.Name, config.MustTemplate(header.Value)))
+	}
+	if !slices.ContainsFunc(e.filled, func(f filledField) bool { return f.template != nil }) {
+		for _, f := range e.filled {
+			e.constant = append(e.constant, f.Field)
+		}
+		e.filled = nil
+	}
+	for _, some := range from.ForStatus {
+		e.forStatus = append(e.forStatus, statusEdits{some.Statuses, newEdits(some.HeaderEdits)})
+	}
+	return e
+}
+
+func (e *edits) any() bool { return len(e.remove)+len(e.constant)+len(e.filled)+len(e.forStatus) > 0 }
+
+// apply removes what matches a name by same, and adds what is set.
+func (e *edits) apply(x *exchange, fields *httpmsg.Fields, same func(a, b []byte) bool) {
+	// Values come first, since they may read the fields that are about to go.
+	old := len(*fields)
+	if e.filled != nil {
+		x.addFilled(fields, e.filled)
+	}
+	if len(e.remove) > 0 {
+		kept := (*fields)[:old]
+		for _, unwanted := range e.remove {
+			kept.RemoveFunc(func(name []byte) bool { return same(name, unwanted) })
+		}
+		*fields = append(kept, (*fields)[old:]...)
+	}
+	*fields = append(*fields, e.constant...)
+}
+
+// addFilled leaves out a field whose variables make it empty.
+func (x *exchange) addFilled(fields *httpmsg.Fields, all []filledField) {
+	request := x.attrs()
+	for i := range all {
+		if f := &all[i]; f.template == nil {
+			fields.Add(f.Name, f.Value)
+		} else if value := x.keep(request.AppendIn(x.scratch, f.template, f.syntax)); len(value) > 0 {
+			fields.Add(f.Name, value)
+		}
+	}
+}
+
+// editForServer sets the request's fields that name the server of the attempt.
+func (x *exchange) editForServer() {
+	perServer := x.route.requestEdits.perServer
+	for i := range perServer {
+		x.out.Fields.Remove(perServer[i].Name)
+	}
+	x.addFilled(&x.out.Fields, perServer)
+}
+
+func (x *exchange) editResponse(from source) source {
+	x.response = from.Head()
+	x.route.responseEdits.applyToResponse(x, x.response)
+	return from
+}
+
+func (e *edits) applyToResponse(x *exchange, head *httpmsg.Response) {
+	e.apply(x, &head.Fields, httpmsg.EqualFold[[]byte])
+	if e.expires > 0 {
+		head.Fields.Add(expiresName, x.keep(time.Now().Add(e.expires).UTC().AppendFormat(x.scratch, http.TimeFormat)))
+	} else if e.expires < 0 {
+		head.Fields.Add(expiresName, longAgo)
+	}
+	for i := range e.forStatus {
+		if some := &e.forStatus[i]; some.statuses.Has(head.Status) {
+			some.applyToResponse(x, head)
+		}
+	}
+}
+
+// stripEdited removes the names that the edits would not let through, from trailers
+// or an interim reply.
+func (x *exchange) stripEdited(fields httpmsg.Fields) httpmsg.Fields {
+	e := &x.route.responseEdits
+	for _, unwanted := range e.remove {
+		fields.Remove(unwanted)
+	}
+	for i := range e.forStatus {
+		if some := &e.forStatus[i]; some.statuses.Has(x.Status) {
+			for _, unwanted := range some.remove {
+				fields.Remove(unwanted)
+			}
+		}
+	}
+	return fields
+}

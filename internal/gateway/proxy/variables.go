@@ -1,0 +1,120 @@
+package proxy
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"time"
+
+	"example.com/plateau/internal/gateway/observe/logs"
+	"example.com/plateau/internal/httpmsg"
+	"example.com/plateau/internal/variable"
+)
+
+// AppendVariable implements attr.Gateway. It leaves x.scratch alone, since dst may be that.
+func (x *exchange) AppendVariable(dst []byte, part variable.Part) []byte {
+	switch part.Kind {
+	case variable.RequestID:
+		if x.RequestID == nil {
+			x.newRequestID()
+		}
+		return append(dst, x.RequestID...)
+	case variable.OriginalTarget:
+		return append(dst, x.originalTarget()...)
+	case variable.RequestProtocol:
+		return append(dst, x.Protocol...)
+	case variable.ForwardedFor:
+		for _, field := range x.in.Fields {
+			if x.viaProxy && len(field.Value) > 0 && httpmsg.EqualFold(field.Name, forwardedFor) {
+				dst = append(append(dst, field.Value...), ", "...)
+			}
+		}
+		return x.in.Peer.Addr.AppendTo(dst)
+	case variable.PeerIP:
+		return x.in.Peer.Addr.AppendTo(dst)
+	case variable.ListenerName:
+		return append(dst, x.Listener...)
+	case variable.ListenerPort:
+		return strconv.AppendInt(dst, int64(x.site.port), 10)
+	case variable.RouteName:
+		return append(dst, x.Route...)
+	case variable.Time:
+		return strconv.AppendFloat(dst, float64(time.Now().UnixMilli())/1000, 'f', 3, 64)
+	case variable.UpstreamName:
+		return append(dst, x.Upstream...)
+	case variable.UpstreamHost:
+		return append(dst, x.serverHost...)
+	case variable.UpstreamAddress:
+		return append(dst, x.Server...)
+	case variable.ResponseStatus:
+		if x.response != nil {
+			return strconv.AppendInt(dst, int64(x.response.Status), 10)
+		}
+		return strconv.AppendInt(dst, int64(x.Status), 10)
+	case variable.ResponseHeader:
+		if x.response != nil {
+			return append(dst, x.response.Fields.Get(part.Text)...)
+		}
+	}
+	return dst
+}
+
+// Distrusts implements attr.Gateway. It is true of the client's headers that are not passed on.
+func (x *exchange) Distrusts(header string) bool {
+	var room [64]byte
+	name := append(room[:0], header...)
+	if x.site.describesClient(name) {
+		return !x.believes(name)
+	}
+	return slices.ContainsFunc(x.route.Reserved, func(reserved string) bool { return sameVariable(name, []byte(reserved)) }) ||
+		x.identity != nil && x.identity.Headers.Get(header) != nil
+}
+
+// originalTarget returns the path and query as the client sent them, also after a reroute.
+func (x *exchange) originalTarget() []byte {
+	if x.sentTarget != nil {
+		return x.sentTarget
+	}
+	return x.in.Target
+}
+
+func (x *exchange) newRequestID() {
+	var id [16]byte
+	binary.LittleEndian.PutUint64(id[:], rand.Uint64())
+	binary.LittleEndian.PutUint64(id[8:], rand.Uint64())
+	x.RequestID = hex.AppendEncode(x.idText[:0], id[:])
+}
+
+// fill returns a template with its variables filled in.
+func (x *exchange) fill(t variable.Template, syntax variable.Syntax) []byte {
+	request := x.attrs()
+	return x.keep(request.AppendIn(x.scratch, t, syntax))
+}
+
+// noteLogFields fills in the access log's own fields while the response's head is at hand.
+func (x *exchange) noteLogFields(from source) source {
+	x.response = from.Head()
+	x.fillLogFields()
+	return from
+}
+
+func (x *exchange) fillLogFields() {
+	if x.Method == nil {
+		return // the head could not be read
+	}
+	request := x.attrs()
+	current := x.in.Target
+	x.in.Target = x.originalTarget()
+	start := len(x.scratch)
+	fields := x.scratch
+	for _, field := range x.site.logFields {
+		from := len(fields)
+		fields = request.Append(fields, field.Value)
+		end := len(fields)
+		fields = logs.AppendField(fields, field.Name, fields[from:])
+		fields = append(fields[:from], fields[end:]...)
+	}
+	x.in.Target, x.scratch, x.LogFields = current, fields, fields[start:]
+}
