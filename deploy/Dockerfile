@@ -18,6 +18,7 @@ COPY --from=build --chown=65532:65532 /out/empty /tmp
 COPY deploy/plateau.yaml /etc/plateau/plateau.yaml
 ENV PATH=/usr/local/bin STATE_DIRECTORY=/var/lib/plateau
 USER 65532:65532
+# Certificates from ACME must outlast the container, so mount a named volume here.
 WORKDIR /var/lib/plateau
 EXPOSE 8080
 ENTRYPOINT ["plateau"]

@@ -25,6 +25,7 @@ import (
 
 	"example.com/plateau/internal/gateway/front"
 	"example.com/plateau/internal/gateway/observe/record"
+	"example.com/plateau/internal/testkit/certstest"
 	"example.com/plateau/internal/testkit/delay"
 	"example.com/plateau/internal/testkit/jwttest"
 	"example.com/plateau/internal/testkit/redistest"
@@ -37,7 +38,9 @@ const patience = time.Minute
 
 // everything is a config with every part that has metrics.
 const everything = `
-listeners: {name: main, address: "127.0.0.1:0"}
+listeners:
+  - {name: main, address: "127.0.0.1:0"}
+  - {name: secure, address: "127.0.0.1:0", tls: {cert: "${CERT}", key: "${KEY}", acme: {directory: "${AUTHORITY}", storage: acme}}}
 admin: "127.0.0.1:0"
 redis: {url: "${REDIS}"}
 tracing: "${ORIGIN}"
@@ -47,6 +50,7 @@ auth:
 limits:
   shared: {rate: 1000/s, by: ip, store: redis}
 routes:
+  - {name: shop, host: shop.test, path: /shop, respond: {status: 204}}
   - {name: private, path: /private/, upstream: stable, auth: users}
   - {name: app, path: /, upstream: stable, limits: shared, objective: {errors: 1%}, canary: {upstream: next, steps: [50%]}}
 `
@@ -104,6 +108,8 @@ func startLoadedGateway(t *testing.T) string {
 	t.Cleanup(origin.Close)
 	cmd := exec.Command("plateau", "serve", "--config", write(t, "plateau.yaml", everything))
 	cmd.Env = append(os.Environ(), "GOMEMLIMIT=1GiB", "ORIGIN="+origin.URL, "ISSUER="+jwttest.Issuer, "REDIS="+redistest.Start(t, redistest.Options{}).URL())
+	leaf, authority := certstest.NewCA(t).Server(), strings.Replace(origin.URL, "http", "https", 1) // which fails every order
+	cmd.Env = append(cmd.Env, "CERT="+leaf.CertFile, "KEY="+leaf.KeyFile, "AUTHORITY="+authority)
 	addresses := serve(t, cmd, "msg=listening", `msg="admin listening"`)
 
 	var load sync.WaitGroup

@@ -191,6 +191,24 @@ groups:
           summary: The gateways of job {{ $labels.job }} run {{ $value }} different configs
           description: plateau_config_info says which has which.
 
+      - alert: PlateauCertificateExpiring
+        expr: |
+          plateau_certificate_expiry_timestamp_seconds{source="file"} - time() < 14 * 86400
+          or plateau_certificate_expiry_timestamp_seconds - time() < 86400
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The certificate of {{ $labels.name }} on {{ $labels.instance }} has {{ $value | humanizeDuration }} left
+          description: Replace its file, or see in "plateau status" why it is not renewed.
+
+      - alert: PlateauACMEFailing
+        expr: plateau_acme_failing == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Gateway {{ $labels.instance }} cannot get or store a certificate for {{ $labels.name }}
+          description: Any that it has keeps serving until it expires. "plateau status" has the reason.
+
       - alert: PlateauPanics
         expr: sum by (job, instance) (plateau_connection_errors_total{cause="panic"} or plateau_requests_total{cause="panic"}) > 0
         labels: {severity: warning}

@@ -32,6 +32,8 @@ tests:
       - {series: 'plateau_connection_limit{job="plateau", instance="a"}', values: 100x20}
       - {series: 'plateau_connection_errors_total{job="plateau", instance="a", cause="panic"}', values: 0x20}
       - {series: 'plateau_config_last_reload_successful{job="plateau", instance="a"}', values: 1x20}
+      - {series: 'plateau_certificate_expiry_timestamp_seconds{job="plateau", instance="a", source="acme"}', values: 400000x20}
+      - {series: 'plateau_acme_failing{job="plateau", instance="a"}', values: 0x20}
       - {series: 'plateau_config_info{job="plateau", instance="a", hash="1"}', values: 1x20}
       - {series: 'plateau_config_info{job="plateau", instance="b", hash="1"}', values: 1x20}
       - {series: 'plateau_trace_spans_total{job="plateau", instance="a", outcome="exported"}', values: 0+60x20}
@@ -63,6 +65,8 @@ tests:
       - {series: 'plateau_connections{job="plateau", instance="a", state="active"}', values: 40x20}
       - {series: 'plateau_connection_limit{job="plateau", instance="a"}', values: 100x20}
       - {series: 'plateau_config_last_reload_successful{job="plateau", instance="a"}', values: 0x20}
+      - {series: 'plateau_certificate_expiry_timestamp_seconds{job="plateau", instance="a", source="file"}', values: 400000x20}
+      - {series: 'plateau_acme_failing{job="plateau", instance="a"}', values: 1x20}
       - {series: 'plateau_config_info{job="plateau", instance="a", hash="1"}', values: 1x20}
       - {series: 'plateau_config_info{job="plateau", instance="b", hash="2"}', values: 1x20}
       - {series: 'plateau_trace_spans_total{job="plateau", instance="a", outcome="failed"}', values: 0+60x20}
@@ -90,5 +94,7 @@ tests:
           - {labels: '{alertname="PlateauConnectionsNearLimit"}', value: 1}
           - {labels: '{alertname="PlateauReloadFailed"}', value: 1}
           - {labels: '{alertname="PlateauConfigsDiffer"}', value: 1}
+          - {labels: '{alertname="PlateauCertificateExpiring"}', value: 1}
+          - {labels: '{alertname="PlateauACMEFailing"}', value: 1}
           - {labels: '{alertname="PlateauPanics"}', value: 1}
           - {labels: '{alertname="PlateauTelemetryLost"}', value: 1}

@@ -32,10 +32,11 @@ type ListenerTimeouts struct {
 	Idle      time.Duration `key:"idle"`
 }
 
-// ListenerTLS is the server's side of TLS. It needs at least one certificate.
+// ListenerTLS is the server's side of TLS. It needs a certificate, or ACME.
 type ListenerTLS struct {
 	Certificate
 	Certificates []Certificate `key:"certificates" form:"list"`
+	ACME         *ACME         `key:"acme" on:"true on yes" off:"false off no none"`
 	// ClientCA names files of the authorities that issue clients' certificates.
 	// ClientCAPEM holds further ones.
 	ClientCA    []string `key:"client_ca"`
@@ -43,9 +44,26 @@ type ListenerTLS struct {
 	// ClientCert is "required" or "optional".
 	ClientCert    string `key:"client_cert"`
 	MaxHandshakes int    `key:"max_handshakes"`
-	// MinVersion is "1.2" or "1.3".
+	// MinVersion and MaxVersion are "1.2" or "1.3".
 	MinVersion string `key:"min_version"`
-	TicketKeys string `key:"ticket_keys"`
+	MaxVersion string `key:"max_version"`
+	// Ciphers and Curves have IANA's or OpenSSL's names. An item may hold several, between colons.
+	Ciphers    []string `key:"ciphers"`
+	Curves     []string `key:"curves"`
+	TicketKeys string   `key:"ticket_keys"`
+}
+
+// ACME gets certificates from an authority, for the hosts of the listener's routes.
+// Using it accepts the authority's terms of service.
+type ACME struct {
+	Email string `key:"email"`
+	// Directory is the authority's URL. The default is Let's Encrypt.
+	Directory string `key:"directory"`
+	// CA names files of the roots that verify that URL. CAPEM holds further ones.
+	CA    []string `key:"ca"`
+	CAPEM []byte
+	// Storage is a folder, or "redis".
+	Storage string `key:"storage"`
 }
 
 // A Certificate is a chain and its key, in files or in memory.

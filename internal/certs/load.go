@@ -52,6 +52,15 @@ func ParsePair(chain, key []byte) (*tls.Certificate, error) {
 	return makePair(certPEM, keyPEM)
 }
 
+// ParseKey reads a private key from PEM. Errors call it by name.
+func ParseKey(name string, text []byte) (crypto.Signer, error) {
+	file, err := parsePEM(name, text)
+	if err != nil {
+		return nil, err
+	}
+	return file.privateKey()
+}
+
 func makePair(certPEM, keyPEM pemFile) (*tls.Certificate, error) {
 	certFile, keyFile := certPEM.name, keyPEM.name
 	if len(certPEM.certs) == 0 && certPEM.key != nil && len(keyPEM.certs) > 0 {

@@ -83,6 +83,7 @@ func (e *explanation) row(label, format string, args ...any) {
 
 func (e *explanation) explain(routes []*config.Route, listener *config.Listener) {
 	e.row("listener", "%s", listener.Name)
+	e.explainTLS(listener.TLS)
 	if listener.HTTP3 {
 		e.row("http3", "served over UDP, and announced by Alt-Svc")
 	}

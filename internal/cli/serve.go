@@ -12,31 +12,44 @@ import (
 )
 
 type serveFlags struct {
-	file, listen, to, admin string
-	logFormat, pidFile      string
-	overload                string
-	watch                   bool
+	config.Flags
+	file               string
+	logFormat, pidFile string
+	overload           string
+	watch              bool
 }
 
 func serveCommand() *cobra.Command {
 	var flags serveFlags
 	cmd := &cobra.Command{
-		Use:   "serve (--config FILE | --listen ADDR --to URL [--admin ADDR])",
+		Use:   "serve (--config FILE | --listen ADDR --to URL | --domain NAME --to URL)",
 		Short: "Run the gateway",
 		Long: `Run the gateway.
 
+With --domain it serves HTTPS on port 443, and redirects to that from port 80.
+Certificates come from Let's Encrypt, or the authority of --acme-directory, whose
+terms of service you thereby accept.
+
+SIGUSR1 reopens the access log's file.
 SIGHUP reloads the config file; if that is wrong, the old one keeps serving.
 SIGUSR2 hands the listeners to the binary that is now at this one's path.
 SIGTERM and Ctrl-C let requests finish first; a second one stops at once.`,
 		Example: `  plateau serve --listen 127.0.0.1:8080 --to http://127.0.0.1:9000
+  plateau serve --domain example.com --to http://127.0.0.1:9000
   plateau serve --config plateau.yaml`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, flags) },
 	}
 	cmd.Flags().StringVarP(&flags.file, "config", "c", "", "read the config from `FILE`")
-	cmd.Flags().StringVar(&flags.listen, "listen", "", "accept clients on `ADDR`, such as :8080")
-	cmd.Flags().StringVar(&flags.to, "to", "", "forward every request to `URL`")
-	cmd.Flags().StringVar(&flags.admin, "admin", "", "serve metrics, health, status and profiles on `ADDR`")
+	cmd.Flags().StringVar(&flags.Listen, "listen", "", "accept clients on `ADDR`, such as :8080 (default :443 with --domain)")
+	cmd.Flags().StringVar(&flags.To, "to", "", "forward every request to `URL`")
+	cmd.Flags().Var(listOf(&flags.Domains, "names", func(name string) (string, error) { return name, nil }), "domain", "serve HTTPS for these `NAMES`, separated by commas or repeated")
+	cmd.Flags().StringVar(&flags.ListenHTTP, "listen-http", "", "with --domain, redirect to HTTPS from `ADDR`, or off (default :80)")
+	cmd.Flags().StringVar(&flags.ACME.Email, "acme-email", "", "give the certificate authority this contact `ADDRESS`")
+	cmd.Flags().StringVar(&flags.ACME.Directory, "acme-directory", "", "get certificates from the authority at `URL` (default Let's Encrypt)")
+	cmd.Flags().StringArrayVar(&flags.ACME.CA, "acme-ca", nil, "verify that URL with the roots in `FILE`")
+	cmd.Flags().StringVar(&flags.ACME.Storage, "acme-storage", "", "keep the account and the certificates in `DIR`")
+	cmd.Flags().StringVar(&flags.Admin, "admin", "", "serve metrics, health, status and profiles on `ADDR`")
 	cmd.Flags().StringVar(&flags.overload, "overload", "", "set every upstream's overload protection to `MODE`: enforce, observe or off")
 	cmd.Flags().StringVar(&flags.logFormat, "log-format", "text", "the log's `FORMAT`: text or json")
 	cmd.Flags().BoolVar(&flags.watch, "watch", false, "reload whenever the config file changes")
@@ -60,15 +73,23 @@ func (f serveFlags) load() (*config.Config, error) {
 }
 
 func (f serveFlags) read() (*config.Config, error) {
+	hasDomain := len(f.Domains) > 0
+	forDomain := f.ListenHTTP+f.ACME.Email+f.ACME.Directory+f.ACME.Storage != "" || len(f.ACME.CA) > 0
 	switch {
-	case f.file != "" && f.listen+f.to+f.admin != "":
+	case f.file != "" && f.Listen+f.To+f.Admin != "":
 		return nil, errors.New("--config takes the place of --listen, --to and --admin; give one or the other")
+	case f.file != "" && (hasDomain || forDomain):
+		return nil, errors.New("--config takes the place of --domain and its flags; give a listener tls: {acme: true} there")
+	case forDomain && !hasDomain:
+		return nil, errors.New("--listen-http and the --acme flags need --domain NAME")
 	case f.file != "":
 		return config.Load(f.file)
-	case f.listen == "" || f.to == "":
-		return nil, errors.New("serve needs --config FILE, or both --listen ADDR and --to URL")
+	case hasDomain && f.To == "":
+		return nil, errors.New("--domain needs something to serve; add --to URL")
+	case !hasDomain && (f.Listen == "" || f.To == ""):
+		return nil, errors.New("serve needs --config FILE, or both --listen ADDR and --to URL, or --domain NAME and --to URL")
 	}
-	return config.FromFlags(f.listen, f.to, f.admin)
+	return config.FromFlags(f.Flags)
 }
 
 func serve(cmd *cobra.Command, flags serveFlags) error {

@@ -41,6 +41,15 @@ type served struct {
 
 // serve starts a gateway whose config has these further lines.
 func serve(t *testing.T, settings string, flags ...string) *served {
+	s := prepare(t)
+	s.configure("one", settings)
+	s.launch(append([]string{"--config", "plateau.yaml"}, flags...)...)
+	s.front = s.logged(`msg=listening address=(\S+) listener=main`)
+	return s
+}
+
+// prepare starts all but the gateway.
+func prepare(t *testing.T) *served {
 	t.Parallel()
 	dir, err := os.MkdirTemp("", "plateau") // short enough for sockets
 	s := &served{T: t, dir: dir, arrived: make(chan struct{}, 1), release: make(chan struct{})}
@@ -51,13 +60,17 @@ func serve(t *testing.T, settings string, flags ...string) *served {
 	s.systemd, err = net.ListenPacket("unixgram", s.file("notify"))
 	s.must(err)
 	t.Cleanup(func() { s.systemd.Close() })
+	return s
+}
+
+func (s *served) launch(flags ...string) {
+	t, dir := s.T, s.dir
 	log, err := os.Create(s.file("log"))
 	s.must(err)
 	defer log.Close()
 
-	s.configure("one", settings)
 	s.install("plateau")
-	s.first = exec.Command(s.file("plateau"), append([]string{"serve", "--config", "plateau.yaml", "--pid-file", "pid"}, flags...)...)
+	s.first = exec.Command(s.file("plateau"), append([]string{"serve", "--pid-file", "pid"}, flags...)...)
 	s.first.Dir, s.first.Stderr = dir, log
 	s.first.Env = append(os.Environ(), "NOTIFY_SOCKET="+s.file("notify"), "PATH="+dir) // testscript drops the folder from os.Args
 	s.first.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}                          // a group for it and its successors
@@ -70,8 +83,7 @@ func serve(t *testing.T, settings string, flags ...string) *served {
 		}
 	})
 	s.notified("READY=1")
-	s.admin, s.front = s.logged(`msg="admin listening" address=(\S+)`), s.logged(`msg=listening address=(\S+) listener=main`)
-	return s
+	s.admin = s.logged(`msg="admin listening" address=(\S+)`)
 }
 
 func (s *served) answer(w http.ResponseWriter, r *http.Request) {

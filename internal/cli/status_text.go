@@ -41,6 +41,9 @@ func writeStatus(w io.Writer, r *status.Report) {
 			head.Warn("the canary of %s cannot store its decision: %s", c.Route, c.StoreError)
 		}
 	}
+	if failing := slices.DeleteFunc(slices.Clone(r.Certificates), func(c status.Certificate) bool { return c.Error == "" }); len(failing) > 0 {
+		head.Warn("cannot get or store %s; for %s: %s", format.Plural(int64(len(failing)), "certificate"), failing[0].Name, failing[0].Error)
+	}
 
 	routes := format.Table{slices.Concat([]string{"ROUTE", "UPSTREAM"}, trafficHeadings)}
 	for _, route := range r.Routes {
@@ -50,7 +53,7 @@ func writeStatus(w io.Writer, r *status.Report) {
 	for _, u := range r.Upstreams {
 		upstreams.Add(slices.Concat([]string{u.Name}, trafficCells(u.Traffic))...)
 	}
-	tables := []format.Table{routes, upstreams, protectionTable(r.Upstreams), serverTable(r.Upstreams), canaryTable(r.Canaries), listenerTable(r.Listeners)}
+	tables := []format.Table{routes, upstreams, protectionTable(r.Upstreams), serverTable(r.Upstreams), canaryTable(r.Canaries), listenerTable(r.Listeners), certificateTable(r.Certificates)}
 	for i, table := range tables {
 		if tables[i] = nil; len(table) > 1 {
 			tables[i] = table.WithoutEmptyColumns()
@@ -148,6 +151,26 @@ func canaryTable(rollouts []canary.Status) format.Table {
 	table := format.Table{{"CANARY OF", "STATE", "SHARE", "STEP", "STABLE", "CANARY", "WHY"}}
 	for _, c := range rollouts {
 		table.Add(c.Route, string(c.State), format.Percent(c.Share), fmt.Sprintf("%d of %d", c.Step, len(c.Steps)), side(c.Stable), side(c.Canary), c.Reason)
+	}
+	return table
+}
+
+func certificateTable(certificates []status.Certificate) format.Table {
+	date := func(t time.Time) string {
+		if t.IsZero() {
+			return format.NoValue
+		}
+		return t.UTC().Format("2006-01-02 15:04 MST")
+	}
+	table := format.Table{{"CERTIFICATE", "LISTENER", "STATE", "EXPIRES", "NEXT ORDER"}}
+	for _, c := range certificates {
+		state := "ok"
+		if c.Error != "" {
+			state = "failing"
+		} else if c.Expires.IsZero() {
+			state = "ordering"
+		}
+		table.Add(c.Name, c.Listener, state, date(c.Expires), date(cmp.Or(c.Retries, c.Renews)))
 	}
 	return table
 }

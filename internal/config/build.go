@@ -49,6 +49,7 @@ type builder struct {
 	errors, warnings problems
 	rejected         map[int]spec.Errors
 	keyPairs         int // loaded so far
+	acmeFields       map[*ACME]field
 	routing
 	variables
 }
@@ -58,6 +59,7 @@ func (b *builder) fromFile() bool { return b.origins != nil }
 func (b *builder) build() (*Config, error) {
 	s := b.spec
 	b.route, b.rejected = -1, map[int]spec.Errors{}
+	b.acmeFields = map[*ACME]field{}
 	b.oneOf(&s.Version, "1", "1")
 	c := &Config{
 		MaxConnections: b.integer(&s.MaxConnections, 0, 1, 100_000_000),
@@ -83,6 +85,7 @@ func (b *builder) build() (*Config, error) {
 	c.Auths = b.auths(s.Auth, c.Redis != nil)
 	c.Limits = b.limits(s.Limits, c.Redis)
 	c.Routes = b.routes(c)
+	b.completeACME(c)
 	b.at(s).require(&s.Listeners, `add one, such as listeners: [{address: ":8080"}]`)
 	if b.fromFile() { // a program may have none yet
 		b.at(s).require(&s.Routes, "add one, such as routes: [{path: /, upstream: NAME}]")

@@ -111,12 +111,16 @@ func (b *builder) checkCanary(s *spec.Canary, c *Canary, r *Route) {
 	}
 }
 
-// defaultStateDir prefers the folder that systemd's StateDirectory= provides.
 func (b *builder) defaultStateDir() string {
+	return cmp.Or(systemStateDir(), filepath.Join(filepath.Dir(b.fileName), "plateau-state"))
+}
+
+// systemStateDir is the folder that systemd's StateDirectory= provides, or empty.
+func systemStateDir() string {
 	if dirs := filepath.SplitList(os.Getenv("STATE_DIRECTORY")); len(dirs) > 0 {
 		return dirs[0]
 	}
-	return filepath.Join(filepath.Dir(b.fileName), "plateau-state")
+	return ""
 }
 
 // NamesRelease reports whether Release tells one build from the next at the same servers.

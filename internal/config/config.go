@@ -79,7 +79,7 @@ func (a Address) String() string {
 
 // AccessLog is where a JSON line for each request goes.
 type AccessLog struct {
-	// File is appended to, and opened anew on reload. Empty means standard output.
+	// File is appended to, and opened anew on reload and on SIGUSR1. Empty means standard output.
 	File string
 	// Fields are further keys of each line.
 	Fields []LogField
@@ -128,14 +128,19 @@ type Listener struct {
 type ListenerTLS struct {
 	// Certificates are chosen by SNI. The first serves names that match none.
 	Certificates []KeyPair
+	// ACME is nil unless an authority issues further ones. Then Certificates may be empty.
+	ACME *ACME
 	// ClientCAs verify client certificates. Nil means none is asked for.
 	ClientCAs *x509.CertPool
 	// ClientCertOptional admits clients that show no certificate.
 	ClientCertOptional bool
 	// TicketKeysFile holds session ticket keys that replicas share. Empty means
 	// keys of this process alone.
-	TicketKeysFile string
-	MinVersion     uint16
+	TicketKeysFile         string
+	MinVersion, MaxVersion uint16
+	// CipherSuites and Curves are nil for the defaults of crypto/tls.
+	CipherSuites []uint16
+	Curves       []tls.CurveID
 
 	HandshakeTimeout time.Duration
 	// MaxHandshakes caps the handshakes that compute at once. Zero means half

@@ -32,7 +32,7 @@ func (b *builder) listener(s *spec.Listener) *Listener {
 	l := &Listener{
 		Name:          parse(b, &s.Name, "", parseName),
 		Address:       parse(b, &s.Address, Address{}, b.parseListenAddress),
-		TLS:           b.listenerTLS(s.TLS, b.timeout(&s.Timeouts.Handshake, 10*time.Second)),
+		TLS:           b.listenerTLS(s),
 		HTTP2:         orDefault(s.HTTP2, true),
 		HTTP3:         s.HTTP3,
 		AltSvcPort:    b.integer(&s.AltSvcPort, 0, 1, 65535),

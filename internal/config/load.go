@@ -2,7 +2,6 @@ package config
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"reflect"
 
@@ -65,44 +64,4 @@ func decodeYAML(text []byte) (*spec.Spec, *decoder) {
 	s := new(spec.Spec)
 	root.decode(reflect.ValueOf(s).Elem(), "")
 	return s, d
-}
-
-// FromFlags returns the config of a gateway that forwards everything to one
-// server. An empty admin means no admin listener.
-func FromFlags(listen, to, admin string) (*Config, error) {
-	s := &spec.Spec{
-		Listeners: []spec.Listener{{Address: listen}},
-		Upstreams: []spec.Upstream{{Name: "default", Servers: []spec.Server{{URL: to}}}},
-		Routes:    []spec.Route{{Name: "default", Path: "/", Upstream: "default"}},
-	}
-	// The flags are checked first, so that messages name them and not the Spec's fields.
-	var errs []error
-	check := func(flag, text string, err error) {
-		if err != nil {
-			errs = append(errs, fmt.Errorf("%s %s %w", flag, quote(text), err))
-		}
-	}
-	var b builder
-	listening, err := b.parseListenAddress(listen)
-	check("--listen", listen, err)
-	_, err = b.parseServer(to)
-	check("--to", to, err)
-	if admin != "" {
-		s.Admin = &spec.Admin{Address: admin}
-		address, err := b.parseListenAddress(admin)
-		if err == nil && address.Overlaps(listening) {
-			err = errors.New("is taken by --listen; choose another port")
-		}
-		check("--admin", admin, err)
-		_, err = AdminTokenFromEnv()
-		errs = append(errs, err)
-	}
-	if err := errors.Join(errs...); err != nil {
-		return nil, err
-	}
-	c, err := Build(s, Options{})
-	if err == nil && admin != "" && c.Admin.lockedOut() {
-		c.Warnings = []string{"--admin " + quote(admin) + " " + lockedOutAdvice + "set " + AdminTokenVariable}
-	}
-	return c, err
 }

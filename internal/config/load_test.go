@@ -70,7 +70,7 @@ func TestFlagsAndASmallFileHaveTheSameDefaults(t *testing.T) {
 		DrainTimeout: 30 * time.Second,
 		TokenCache:   64 << 20,
 	}
-	got, err := config.FromFlags(":8080", "http://app", "127.0.0.1:9901")
+	got, err := config.FromFlags(config.Flags{Listen: ":8080", To: "http://app", Admin: "127.0.0.1:9901"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,7 +83,7 @@ routes: {name: default, path: /, upstream: default}`), want)
 }
 
 func TestBadFlagsAreNamed(t *testing.T) {
-	_, err := config.FromFlags(":80", "app:9000", "localhost:80")
+	_, err := config.FromFlags(config.Flags{Listen: ":80", To: "app:9000", Admin: "localhost:80"})
 	wantEqual(t, fmt.Sprint(err), `--to "app:9000" does not say how to connect; start it with http://, https://, h2c://, or unix: for a socket
 --admin "localhost:80" is taken by --listen; choose another port`)
 }

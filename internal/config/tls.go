@@ -11,7 +11,8 @@ import (
 	"example.com/plateau/internal/certs"
 )
 
-func (b *builder) listenerTLS(s *spec.ListenerTLS, handshakeTimeout time.Duration) *ListenerTLS {
+func (b *builder) listenerTLS(listener *spec.Listener) *ListenerTLS {
+	s, handshakeTimeout := listener.TLS, b.timeout(&listener.Timeouts.Handshake, 10*time.Second)
 	if s == nil {
 		return nil
 	}
@@ -20,7 +21,7 @@ func (b *builder) listenerTLS(s *spec.ListenerTLS, handshakeTimeout time.Duratio
 		Certificates:       b.certificate(at, &s.Certificate),
 		ClientCAs:          b.pool(&s.ClientCA, &s.ClientCAPEM),
 		ClientCertOptional: b.oneOf(&s.ClientCert, "required", "required", "optional") == "optional",
-		MinVersion:         tls.VersionTLS12,
+		ACME:               b.acme(s.ACME),
 		HandshakeTimeout:   handshakeTimeout,
 		MaxHandshakes:      b.integer(&s.MaxHandshakes, 0, 1, 100_000),
 	}
@@ -30,16 +31,14 @@ func (b *builder) listenerTLS(s *spec.ListenerTLS, handshakeTimeout time.Duratio
 			b.at(item).require(&item.Cert, "name the certificate's file")
 		}
 	}
-	if b.oneOf(&s.MinVersion, "1.2", "1.2", "1.3") == "1.3" {
-		t.MinVersion = tls.VersionTLS13
-	}
+	b.handshakeRules(listener, t)
 	if t.TicketKeysFile = b.file(&s.TicketKeys); t.TicketKeysFile != "" {
 		if _, err := certs.LoadTicketKeys(t.TicketKeysFile); err != nil {
 			b.at(&s.TicketKeys).fail("%v", err)
 		}
 	}
-	if at.lacks(&s.Certificates, &s.CertPEM) {
-		at.require(&s.Cert, "name the certificate's file with cert, and its key's with key")
+	if at.lacks(&s.Certificates, &s.CertPEM, &s.ACME) || s.ACME != nil && b.at(&s.Key).given() {
+		at.require(&s.Cert, "name the certificate's file with cert, and its key's with key, or use acme alone")
 	}
 	if b.at(&s.ClientCert).given() && s.ClientCAPEM == nil {
 		at.require(&s.ClientCA, "client_cert needs the authority that issues clients' certificates")

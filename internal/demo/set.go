@@ -48,7 +48,7 @@ func newSet(ctx context.Context, settings origin.Settings, calls load.Options, w
 
 // startGateway does what plateau serve --listen --to does.
 func (s *set) startGateway() (url string, err error) {
-	cfg, err := config.FromFlags(anyLoopbackPort, s.origin.URL, "")
+	cfg, err := config.FromFlags(config.Flags{Listen: anyLoopbackPort, To: s.origin.URL})
 	if err != nil {
 		return "", err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/acme"
 	"example.com/plateau/internal/gateway/auth"
 	"example.com/plateau/internal/gateway/canary"
 	"example.com/plateau/internal/gateway/compress"
@@ -65,6 +66,7 @@ type Gateway struct {
 	limits    *ratelimits.Registry
 	canaries  *canary.Registry
 	telemetry *telemetry
+	acme      *acme.Manager
 	redis     atomic.Pointer[redisconn.Conn] // nil if the config has none
 	listeners atomic.Pointer[[]*listener]
 	admin     atomic.Pointer[adminListener]
@@ -122,11 +124,13 @@ func Start(cfg *config.Config, options Options) (*Gateway, error) {
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	g.canaries = canary.NewRegistry(g.log)
 	g.telemetry = g.startTelemetry()
+	g.acme = acme.NewManager(g.log)
 	g.registry.MustRegister(
 		g.proxy.Requests,
 		g.proxy.Compressor,
 		g.proxy.Buffers,
 		lifecycleMetrics{g},
+		certificateMetrics{g},
 		g.auth,
 		g.limits,
 		g.canaries,
@@ -214,6 +218,7 @@ func (g *Gateway) Shutdown(ctx context.Context) error {
 	for _, l := range *g.listeners.Load() {
 		l.Close()
 	}
+	g.acme.Close() // with no listener, an order could only fail
 	err := g.clients.Drain(ctx)
 
 	g.stop()

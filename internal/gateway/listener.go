@@ -10,6 +10,7 @@ import (
 
 	"example.com/plateau/internal/certs"
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/acme"
 	"example.com/plateau/internal/gateway/admin"
 	"example.com/plateau/internal/gateway/front"
 	"example.com/plateau/internal/socket"
@@ -24,8 +25,10 @@ type listener struct {
 	quic *front.QUICPort
 
 	// These are nil without TLS.
-	tlsConfig    *tls.Config
+	tlsConfig *tls.Config
+	// certificates are those that the config gives, and ordered those from ACME. One may be nil.
 	certificates *certs.Store
+	ordered      *acme.Set
 	// tickets holds the session ticket keys. It outlives a reload, so that
 	// clients can still resume.
 	tickets *tls.Config
@@ -159,15 +162,19 @@ func (l *listener) configureTLS(settings *config.ListenerTLS) (err error) {
 			return err
 		}
 	}
-	l.certificates = certs.NewStore(settings.Certificates...)
-
 	l.tlsConfig = &tls.Config{
-		GetCertificate: l.certificates.GetCertificate,
-		MinVersion:     settings.MinVersion,
-		NextProtos:     []string{"http/1.1", "http/1.0"},
-		WrapSession:    l.tickets.EncryptTicket,
-		UnwrapSession:  l.tickets.DecryptTicket,
-		ClientCAs:      settings.ClientCAs,
+		MinVersion:       settings.MinVersion,
+		MaxVersion:       settings.MaxVersion,
+		CipherSuites:     settings.CipherSuites,
+		CurvePreferences: settings.Curves,
+		NextProtos:       []string{"http/1.1", "http/1.0"},
+		WrapSession:      l.tickets.EncryptTicket,
+		UnwrapSession:    l.tickets.DecryptTicket,
+		ClientCAs:        settings.ClientCAs,
+	}
+	if len(settings.Certificates) > 0 {
+		l.certificates = certs.NewStore(settings.Certificates...)
+		l.tlsConfig.GetCertificate = l.certificates.GetCertificate
 	}
 	if l.config.HTTP2 {
 		l.tlsConfig.NextProtos = slices.Insert(l.tlsConfig.NextProtos, 0, "h2")
@@ -183,11 +190,13 @@ func (l *listener) configureTLS(settings *config.ListenerTLS) (err error) {
 }
 
 func (l *listener) refreshFiles(log *slog.Logger) {
-	if l.certificates == nil {
+	if l.tlsConfig == nil {
 		return
 	}
 	log = log.With("listener", l.config.Name)
-	l.certificates.RefreshAndLog(log)
+	if l.certificates != nil {
+		l.certificates.RefreshAndLog(log)
+	}
 	if l.sharedKeys == nil {
 		return
 	}

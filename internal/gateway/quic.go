@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/acme"
 	"example.com/plateau/internal/gateway/front"
 	"example.com/plateau/internal/sys/reuseport"
 )
@@ -50,12 +51,14 @@ func (s *boundSocket) bindUDP() (*net.UDPConn, error) {
 }
 
 // resetKey is the same for every process on this host that serves the address with the
-// same first certificate. Each can then tell a client at once that a connection of
-// another has gone (RFC 9000, section 10.3). Whoever has the key can end those connections,
+// same first certificate, or ACME folder. Each can then tell a client at once that a connection
+// of another has gone (RFC 9000, section 10.3). Whoever has the key can end those connections,
 // so other hosts and ports get other keys.
 func resetKey(l *listener) (key [32]byte, err error) {
-	secret, err := x509.MarshalPKCS8PrivateKey(l.config.TLS.Certificates[0].Certificate.PrivateKey)
-	if err != nil {
+	var secret []byte
+	if settings := l.config.TLS; len(settings.Certificates) == 0 {
+		secret = acme.HostSecret(settings.ACME)
+	} else if secret, err = x509.MarshalPKCS8PrivateKey(settings.Certificates[0].Certificate.PrivateKey); err != nil {
 		return key, err
 	}
 	host, _ := os.Hostname() // without one, the address still sets keys apart

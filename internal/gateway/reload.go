@@ -120,6 +120,26 @@ func (g *Gateway) openAccessLog(file string) (io.WriteCloser, error) {
 	return logs.OpenFile(file)
 }
 
+// ReopenLogs opens the access log's file anew, after it was moved away. Each line goes to
+// one of the two files. After an error the old one stays in use.
+func (g *Gateway) ReopenLogs() error {
+	settings := g.Config().AccessLog
+	if settings == nil || settings.File == "" {
+		return nil
+	}
+	file, err := logs.OpenFile(settings.File)
+	if err != nil {
+		return err
+	}
+	g.changing.Lock()
+	defer g.changing.Unlock()
+	if now := g.Config().AccessLog; g.ctx.Err() != nil || now == nil || now.File != settings.File {
+		return file.Close() // a shutdown or a reload came first
+	}
+	g.proxy.AccessLog.Redirect(file)
+	return nil
+}
+
 // commit switches to cfg, and then lets go of what only the old config needed.
 // It cannot fail.
 func (g *Gateway) commit(cfg *config.Config, next *resources) {
@@ -130,6 +150,7 @@ func (g *Gateway) commit(cfg *config.Config, next *resources) {
 	g.canaries.Configure(cfg.Routes, redis)
 	g.telemetry.configure(cfg)
 	g.proxy.Buffers.Configure(cfg.Buffers)
+	answerChallenge, commitACME := g.configureACME(cfg, next.listeners, redis)
 	oldUsers := g.users
 	g.users = new(proxy.ConfigUsers)
 	handlers := g.proxy.Handlers(cfg, &proxy.Parts{
@@ -142,6 +163,7 @@ func (g *Gateway) commit(cfg *config.Config, next *resources) {
 		Users:      g.users,
 		AltSvc:     altSvc(next.listeners),
 		Ports:      ports(next.listeners),
+		Challenges: answerChallenge,
 	})
 	if next.accessLog != nil {
 		g.proxy.AccessLog.Redirect(next.accessLog)
@@ -166,6 +188,7 @@ func (g *Gateway) commit(cfg *config.Config, next *resources) {
 	}
 
 	commitUpstreams()
+	commitACME()
 	stopAuth, oldRedis := policies.Commit(), g.redis.Swap(redis)
 	g.retireConfig(oldUsers.Any, func() {
 		if stopAuth(); oldRedis != nil && oldRedis != redis {

@@ -44,6 +44,7 @@ func (g *Gateway) status(maxRoutes int) status.Report {
 		ObserveSeconds: g.selfProtection.observingFor().Seconds(),
 		Shortages:      g.proxy.Guard.Shortages(),
 		Listeners:      g.listenerStatus(),
+		Certificates:   g.certificateStatus(),
 		Upstreams:      []status.Upstream{},
 		Canaries:       append([]canary.Status{}, g.canaries.Status()...),
 	}

@@ -101,6 +101,18 @@ func (c *Conn) Await(ctx context.Context) (rueidis.Client, error) {
 	}
 }
 
+// AwaitFirstAttempt returns Err once the first attempt to connect has ended, or else the error of ctx.
+func (c *Conn) AwaitFirstAttempt(ctx context.Context) error {
+	if s := c.state.Load(); s.client == nil && s.err == nil {
+		select {
+		case <-s.over:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return c.Err()
+}
+
 var errClosed = fmt.Errorf("%w: the connection was closed", ErrDown)
 
 // Call runs ask, and returns within the configured timeout. ask may still be

@@ -74,6 +74,16 @@ type gatedConn struct {
 	slot     chan struct{}
 	// heard says that the client has sent something.
 	heard bool
+	// handshakeOnly says that no request may follow.
+	handshakeOnly bool
+}
+
+// EndAfterHandshake is for a GetConfigForClient that answers a certificate authority. The
+// connection will carry no request, and the caller may wait without holding up other handshakes.
+func EndAfterHandshake(hello *tls.ClientHelloInfo) {
+	c := hello.Conn.(*gatedConn)
+	c.handshakeOnly = true
+	c.leave()
 }
 
 func (c *gatedConn) handshake(secured *tls.Conn) error {

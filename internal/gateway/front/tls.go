@@ -32,6 +32,10 @@ func (c *conn) openTLS(s *Settings) bool {
 		c.failHandshake(err, gated.heard)
 		return false
 	}
+	if gated.handshakeOnly {
+		c.release()
+		return false
+	}
 	c.socket.LimitWrites(0, 0)
 
 	state := secured.ConnectionState()

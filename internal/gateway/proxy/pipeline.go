@@ -44,6 +44,11 @@ func (x *exchange) run() (cause record.Cause) {
 	if cause := x.receive(); cause != record.OK {
 		return cause
 	}
+	if x.site.challenges != nil {
+		if cause, answered := x.answerChallenge(); answered {
+			return cause
+		}
+	}
 	if cause := x.findRoute(); cause != record.OK {
 		return cause
 	}

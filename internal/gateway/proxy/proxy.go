@@ -57,4 +57,6 @@ type Parts struct {
 	AltSvc map[*config.Listener]string
 	// Ports are those that the listeners are bound to.
 	Ports map[*config.Listener]int
+	// Challenges returns the answer to an open ACME challenge, or nil. It is nil without ACME.
+	Challenges func(host, token string) []byte
 }

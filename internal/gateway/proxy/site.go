@@ -33,6 +33,9 @@ type site struct {
 	// only from its proxies.
 	limitsByProxyField bool
 
+	// challenges is nil but on the plain listeners of a gateway with ACME.
+	challenges func(host, token string) []byte
+
 	requestIDName []byte // nil means no ids
 	logRequests   bool
 	logFields     []config.LogField
@@ -131,6 +134,9 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 		s.limitsByProxyField = hasProxies && slices.ContainsFunc(cfg.Limits, func(l *config.Limit) bool {
 			return l.By.Source == config.ByHeader && s.describesClient([]byte(l.By.Name))
 		})
+		if listener.TLS == nil {
+			s.challenges = parts.Challenges
+		}
 		if value := parts.AltSvc[listener]; value != "" {
 			s.announce([]byte(value))
 		}

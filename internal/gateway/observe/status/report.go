@@ -38,6 +38,8 @@ type Report struct {
 	RoutesLeftOut int             `json:"routes_left_out"`
 	Upstreams     []Upstream      `json:"upstreams"`
 	Canaries      []canary.Status `json:"canaries"`
+	// Certificates are those from ACME.
+	Certificates []Certificate `json:"certificates,omitempty"`
 }
 
 // Config describes the config in force.
@@ -87,6 +89,18 @@ type Listener struct {
 	Address     string `json:"address"`
 	TLS         bool   `json:"tls"`
 	Connections int    `json:"connections"`
+}
+
+// A Certificate is a name that a listener orders from an authority.
+type Certificate struct {
+	Listener string `json:"listener"`
+	Name     string `json:"name"`
+	// Expires and Renews are zero until there is one.
+	Expires time.Time `json:"expires,omitzero"`
+	Renews  time.Time `json:"renews,omitzero"`
+	// Error is that of the storage or of the last order, and Retries when the next is placed.
+	Error   string    `json:"error,omitempty"`
+	Retries time.Time `json:"retries,omitzero"`
 }
 
 // A Route with no name stands for the requests that matched none.

@@ -34,6 +34,7 @@
  * @property {number} observe_seconds
  * @property {{message: string, count: number, client?: string}[]} shortages
  * @property {{name: string, address: string, tls: boolean, connections: number}[]} listeners
+ * @property {{listener: string, name: string, expires?: string, renews?: string, error?: string}[]} [certificates]
  * @property {{name: string, upstream?: string, traffic: Traffic}[]} routes
  * @property {number} routes_left_out
  * @property {Upstream[]} upstreams
@@ -205,6 +206,7 @@ function overview(r) {
       el("span", "muted", `${r.build} · process ${r.pid} · up ${since(r.started)} · ${config}`), observeSwitch("", r.observe_seconds)),
     !!r.config.reload_error && el("p", "alert bad", `The last reload failed, and the old config keeps serving.\n${r.config.reload_error}`),
     r.observe_seconds > 0 && el("p", "alert warn", `The gateway's own protection only observes, for another ${span(r.observe_seconds)}.`),
+    ...(r.certificates ?? []).filter((c) => c.error).slice(0, 5).map((c) => el("p", "alert bad", `No new certificate for ${c.name}: ${c.error}`)),
     ...r.shortages.map((s) => el("p", "alert warn", `Self-protection: ${s.message} (${number(s.count)} so far${s.client ? `, last ${s.client}` : ""}).`)),
     el("div", "card overview",
       figures(["Requests", rate(t.rate)], ["OK", okShare(t)], ["Shed", rate(t.shed), t.shed > 0 && "warn"], ["Failed", rate(t.failed), t.failed > 0 && "bad"],
@@ -262,6 +264,8 @@ function view(r) {
     rate(t.rate), okShare(t), millis(t.latency_ms?.p50), millis(t.latency_ms?.p99), stages(t), causes(t),
   ]);
   const listeners = r.listeners.map((l) => [el("div", "name", l.name), l.address + (l.tls ? " (TLS)" : ""), number(l.connections)]);
+  const day = (/** @type {string | undefined} */ time) => time?.slice(0, 10) ?? "none yet";
+  const certificates = (r.certificates ?? []).map((c) => [el("div", "name", c.name, el("small", "", `on ${c.listener}`)), day(c.expires), day(c.renews)]);
   const main = el("main", "",
     overview(r),
     cards("Canaries", r.canaries.map(canaryCard)),
@@ -270,6 +274,7 @@ function view(r) {
       table(["Route", "Requests", "OK", "p50", "p99", "Mean time by stage", "Not OK"], routes, "routes"),
       r.routes_left_out > 0 && el("small", "", `Quieter routes left out: ${number(r.routes_left_out)}. The JSON has them all.`))]),
     cards("Listeners", [el("div", "card", table(["Listener", "Address", `Connections, of ${number(r.connection_limit)} in all`], listeners))]),
+    certificates.length > 0 && cards("Certificates", [el("div", "card", table(["Name", "Expires", "Renews"], certificates))]),
     el("small", "", `Traffic is of the last ${span(r.window_seconds)}, and latency of OK requests. Headroom is unknown until an overload has shown the capacity.`));
   main.id = "report";
   return main;
