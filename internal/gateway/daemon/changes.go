@@ -72,6 +72,14 @@ func (d *daemon) reload() (_ Reloaded, err error) {
 	return Reloaded{cfg.Hash, cfg.Hash != old.Hash, cfg.Warnings}, nil
 }
 
+func (d *daemon) reopenLogs() {
+	if err := d.gateway.ReopenLogs(); err != nil {
+		d.Log.Error("cannot reopen the access log; still writing to the old file", "error", err)
+	} else {
+		d.Log.Info("logs reopened")
+	}
+}
+
 // upgrade runs the command line again, with whatever binary is now at its path.
 func (d *daemon) upgrade() (_ Upgraded, err error) {
 	d.turn.Lock()

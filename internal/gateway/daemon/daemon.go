@@ -74,6 +74,8 @@ func Run(options Options) error {
 	reloads, upgrades, stops := make(chan os.Signal, 1), make(chan os.Signal, 1), make(chan os.Signal, 2)
 	signal.Notify(reloads, syscall.SIGHUP)
 	notifyOfUpgrades(upgrades)
+	rotations := make(chan os.Signal, 1)
+	notifyOfRotations(rotations)
 	// A log's reader that goes away must not take the gateway with it.
 	signal.Ignore(syscall.SIGPIPE)
 	// quic-go would write this to stderr. The gateway has its own, in the log.
@@ -93,6 +95,7 @@ func Run(options Options) error {
 	reload, upgrade := func() { _, _ = d.reload() }, func() { _, _ = d.upgrade() }
 	go d.onEach(reloads, reload)
 	go d.onEach(upgrades, upgrade)
+	go d.onEach(rotations, d.reopenLogs)
 	if d.Watch {
 		go watcher.Run(d.serving, watchInterval, func() error { reload(); return nil }, nil)
 	}

@@ -7,8 +7,10 @@ import (
 	"time"
 )
 
-// This system has neither SIGUSR2 nor systemd.
+// This system has no SIGUSR1, SIGUSR2 or systemd.
 
 func notifyOfUpgrades(chan<- os.Signal) {}
+
+func notifyOfRotations(chan<- os.Signal) {}
 
 func systemClock() time.Duration { return 0 }

@@ -12,6 +12,8 @@ import (
 
 func notifyOfUpgrades(to chan<- os.Signal) { signal.Notify(to, unix.SIGUSR2) }
 
+func notifyOfRotations(to chan<- os.Signal) { signal.Notify(to, unix.SIGUSR1) }
+
 // systemClock is the monotonic clock as other processes read it.
 func systemClock() time.Duration {
 	var now unix.Timespec
