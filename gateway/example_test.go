@@ -21,7 +21,7 @@ func Example() {
 	s := &spec.Spec{
 		Listeners: []spec.Listener{{Name: "web", Address: "127.0.0.1:0"}},
 		Upstreams: []spec.Upstream{{Name: "orders", Servers: []spec.Server{{URL: orders.URL}}}},
-		Routes:    []spec.Route{{Path: "/orders/", Upstream: "orders"}},
+		Routes:    []spec.Route{{Path: []string{"/orders/"}, Upstream: "orders"}},
 	}
 	g, err := gateway.Start(s, gateway.Options{})
 	if err != nil {

@@ -53,7 +53,7 @@ func forwardTo(servers ...spec.Server) *spec.Spec {
 	return &spec.Spec{
 		Listeners: []spec.Listener{{Name: "web", Address: "127.0.0.1:0"}},
 		Upstreams: []spec.Upstream{{Name: "app", Servers: servers, Balance: spec.Balance{Method: "round_robin"}, SlowStart: spec.None}},
-		Routes:    []spec.Route{{Path: "/", Upstream: "app"}},
+		Routes:    []spec.Route{{Path: []string{"/"}, Upstream: "app"}},
 	}
 }
 
@@ -140,10 +140,10 @@ func (r *rig) awaitLog(text string) {
 func TestABadSpecChangesNothing(t *testing.T) {
 	s := forwardTo(startBackend(t, "a", nil).Server)
 	r := start(t, s, gateway.Options{})
-	s.Routes[0] = spec.Route{Path: "nowhere", Upstream: "gone"}
+	s.Routes[0] = spec.Route{Path: []string{"nowhere"}, Upstream: "gone"}
 	_, startErr := gateway.Start(s, gateway.Options{})
 	for _, err := range []error{startErr, r.Apply(s)} {
-		if all, _ := errors.AsType[spec.Errors](err); len(all) != 2 || all[0].Field != "Routes[0].Path" || all[1].Field != "Routes[0].Upstream" {
+		if all, _ := errors.AsType[spec.Errors](err); len(all) != 2 || all[0].Field != "Routes[0].Path[0]" || all[1].Field != "Routes[0].Upstream" {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -152,7 +152,7 @@ func TestABadSpecChangesNothing(t *testing.T) {
 
 func TestABadRouteFailsAloneAndClosed(t *testing.T) {
 	s := forwardTo(startBackend(t, "a", nil).Server)
-	s.Routes = append(s.Routes, spec.Route{Path: "/admin/", Upstream: "app", Allow: []string{"10.0.0.0/33"}})
+	s.Routes = append(s.Routes, spec.Route{Path: []string{"/admin/"}, Upstream: "app", Allow: []string{"10.0.0.0/33"}})
 	var reported []string
 	r := start(t, s, gateway.Options{OnBadRoute: func(i int, mistakes spec.Errors) { reported = append(reported, fmt.Sprint(i, " ", mistakes[0].Field)) }})
 	r.want("/", "a")
@@ -170,8 +170,8 @@ func TestNoOtherRouteLeadsToABadRoutesPaths(t *testing.T) {
 	s := forwardTo(startBackend(t, "a", nil).Server)
 	bad := spec.Route{Upstream: "app", Allow: []string{"10.0.0.1"}, Limits: []string{"misspelt"}}
 	admin, ops := bad, bad
-	admin.Path, ops.Path, ops.ReplacePrefix = "/admin/", "/ops/", "/internal/"
-	s.Routes = append(s.Routes, admin, ops, spec.Route{Path: "/public/", Upstream: "app", StripPrefix: new(true), Allow: []string{"127.0.0.1"}})
+	admin.Path, ops.Path, ops.ReplacePrefix = []string{"/admin/"}, []string{"/ops/"}, "/internal/"
+	s.Routes = append(s.Routes, admin, ops, spec.Route{Path: []string{"/public/"}, Upstream: "app", StripPrefix: new(true), Allow: []string{"127.0.0.1"}})
 	r := start(t, s, gateway.Options{OnBadRoute: func(int, spec.Errors) {}})
 	r.want("/public/x", "a")
 	r.want("/admin/x", "500")
@@ -202,12 +202,12 @@ func TestConnectionsAndHealthOutlastChanges(t *testing.T) {
 	s := forwardTo(well.Server, ill.Server)
 	s.Upstreams[0].HealthCheck = &spec.HealthCheck{Path: "/healthz", Interval: 200 * time.Millisecond, Timeout: time.Minute, Fall: 2}
 	s.Upstreams = append(s.Upstreams, spec.Upstream{Name: "quiet", Servers: []spec.Server{quiet.Server}})
-	s.Routes = append(s.Routes, spec.Route{Path: "/quiet/", Upstream: "quiet"})
+	s.Routes = append(s.Routes, spec.Route{Path: []string{"/quiet/"}, Upstream: "quiet"})
 	r := start(t, s, gateway.Options{})
 	r.want("/quiet/", "quiet")
 	r.awaitLog("server is unhealthy")
 
-	s.Routes = append(s.Routes, spec.Route{Path: "/new", Respond: &spec.Respond{Body: "new"}})
+	s.Routes = append(s.Routes, spec.Route{Path: []string{"/new"}, Respond: &spec.Respond{Body: "new"}})
 	r.must(r.Apply(s))
 	r.want("/new", "new")
 	r.want("/", "well", "well")

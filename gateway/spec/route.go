@@ -6,12 +6,20 @@ import "time"
 // and one of Upstream, Redirect and Respond.
 type Route struct {
 	Name string `key:"name"`
-	// Path has the syntax of http.ServeMux: one that ends in a slash is a prefix.
-	Path string `key:"path"`
+	// Path has the syntax of http.ServeMux: one that ends in a slash is a prefix. So is
+	// one that ends in "*", and one that starts with "~" is a regular expression.
+	Path []string `key:"path"`
 	// Listeners, Host and Methods match everything if they are just "*".
 	Listeners []string `key:"listeners" item:"listener"`
 	Host      []string `key:"host"`
 	Methods   []string `key:"methods" item:"method"`
+	// A request must meet one item of When, if there are any, and no item of Unless.
+	When   []Conditions `key:"when" form:"maps"`
+	Unless []Conditions `key:"unless" form:"maps"`
+	// Of a host's routes that match, those with the lowest Order win.
+	Order int `key:"order"`
+	// Internal routes take only requests that the gateway routes again. A client gets 404.
+	Internal bool `key:"internal"`
 
 	Upstream string    `key:"upstream"`
 	Redirect *Redirect `key:"redirect"`

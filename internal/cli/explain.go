@@ -18,11 +18,12 @@ import (
 // explainRequest says what a request, written like "POST https://host/path", would meet
 // on each listener that it could arrive at. The method is GET if left out, and
 // a path alone is a request for localhost.
-func explainRequest(c *config.Config, text string) (string, error) {
+func explainRequest(c *config.Config, text string, sender sampleSender) (string, error) {
 	request, err := parseSampleRequest(text)
 	if err != nil {
 		return "", err
 	}
+	request.sampleSender = sender
 	var sections []string
 	for _, listener := range request.listenersAmong(c.Listeners) {
 		e := explanation{sampleRequest: request}
@@ -35,6 +36,7 @@ func explainRequest(c *config.Config, text string) (string, error) {
 
 type sampleRequest struct {
 	method, scheme, host, target string
+	sampleSender
 }
 
 // requestLine stands in for package url, which would refuse or alter the odd
@@ -90,21 +92,12 @@ func (e *explanation) explain(routes []*config.Route, listener *config.Listener)
 	if tls := listener.TLS; tls != nil && tls.ClientCAs != nil && !tls.ClientCertOptional {
 		e.row("requires", "a client certificate")
 	}
-	path, _, _ := strings.Cut(e.target, "?")
-	switch m := route.NewTable(routes, listener.Name).Match([]byte(e.method), []byte(e.host), []byte(path)); m.Outcome {
-	case route.NoRoute:
-		e.row("reply", "404, no route matches")
-	case route.MethodNotAllowed:
-		e.row("reply", "405, the path allows only %s", m.Allow)
-	case route.Ambiguous:
-		e.row("reply", "400, an upstream could read this path as one that is protected differently")
-	case route.Found:
+	if m := e.explainMatch(routes, listener); m.Outcome == route.Found {
 		e.explainRoute(routes[m.Route], m.Prefix)
 	}
 }
 
 func (e *explanation) explainRoute(r *config.Route, prefix int) {
-	e.row("route", "%s", r.Name)
 	if len(r.Deny) > 0 {
 		e.row("deny", "%s", joinRanges(r.Deny))
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"net"
-	"net/netip"
 	"strings"
 
 	"example.com/plateau/internal/config"
@@ -22,8 +21,9 @@ func (e *explanation) fillRequest(c *config.Config, listener *config.Listener) {
 		scheme = "https"
 	}
 	head := &httpmsg.Request{Method: []byte(e.method), Host: []byte(e.host), Target: []byte(e.target)}
+	head.Fields, head.Upgrade = e.fields, e.fields.Get("Upgrade")
 	e.request = attr.Request{
-		Request: head, Client: netip.AddrFrom4([4]byte{127, 0, 0, 1}), Scheme: scheme,
+		Request: head, Client: e.client, Scheme: scheme,
 		Tables: c.Variables, Gateway: sampleGateway{listener, e.target},
 	}
 }

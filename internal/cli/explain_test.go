@@ -22,7 +22,7 @@ routes:
 		f.Fatal(err)
 	}
 	f.Fuzz(func(t *testing.T, request string) {
-		text, err := explainRequest(c, request)
+		text, err := explainRequest(c, request, sampleSender{})
 		if err != nil {
 			return
 		}

@@ -31,7 +31,7 @@ func mustBuild(t testing.TB, s *spec.Spec, options config.Options) *config.Confi
 }
 
 func TestASpecAndAFileHaveTheSameDefaults(t *testing.T) {
-	wantEqual(t, mustBuild(t, smallSpec(spec.Route{Path: "/", Upstream: "app"}), config.Options{}), mustParse(t, withRoute("path: /, upstream: app")))
+	wantEqual(t, mustBuild(t, smallSpec(spec.Route{Path: []string{"/"}, Upstream: "app"}), config.Options{}), mustParse(t, withRoute("path: /, upstream: app")))
 }
 
 func TestAMistakeInASpecNamesItsField(t *testing.T) {
@@ -43,9 +43,9 @@ func TestAMistakeInASpecNamesItsField(t *testing.T) {
 		`Routes[0].Allow[0]: allow "" is not an IP address`:                      func(_ *spec.Spec, r *spec.Route) { r.Allow = []string{""} },
 		`Routes[0].Auth[0]: auth "" is not defined`:                              func(_ *spec.Spec, r *spec.Route) { r.Auth = []string{""} },
 		`Routes[0].CORS: cors has no origins`:                                    func(_ *spec.Spec, r *spec.Route) { r.CORS = &spec.CORS{} },
-		`Routes[0]: route has no path`:                                           func(_ *spec.Spec, r *spec.Route) { r.Path = "" },
+		`Routes[0]: route has no path`:                                           func(_ *spec.Spec, r *spec.Route) { r.Path = nil },
 		`Routes[1]: "/" is already taken by the route at Routes[0]`:              func(s *spec.Spec, r *spec.Route) { s.Routes = append(s.Routes, *r) },
-		`Defaults: name, path, canary and exact have no defaults`:                func(s *spec.Spec, _ *spec.Route) { s.Defaults.Path = "/" },
+		`Defaults: name, path, canary and exact have no defaults`:                func(s *spec.Spec, _ *spec.Route) { s.Defaults.Path = []string{"/"} },
 		`the config has no listeners`:                                            func(s *spec.Spec, _ *spec.Route) { s.Listeners = nil },
 		`Listeners[0]: listener has no address`:                                  func(s *spec.Spec, _ *spec.Route) { s.Listeners[0].Address = "" },
 		`Listeners[0].Timeouts.Head: head "-1ns" cannot be turned off`:           func(s *spec.Spec, _ *spec.Route) { s.Listeners[0].Timeouts.Head = spec.None },
@@ -62,7 +62,7 @@ func TestAMistakeInASpecNamesItsField(t *testing.T) {
 			s.Listeners[0].TLS = &spec.ListenerTLS{Certificate: spec.Certificate{CertPEM: []byte{}}}
 		},
 	} {
-		s := smallSpec(spec.Route{Path: "/", Upstream: "app"})
+		s := smallSpec(spec.Route{Path: []string{"/"}, Upstream: "app"})
 		change(s, &s.Routes[0])
 		_, err := config.Build(s, config.Options{})
 		if all, _ := errors.AsType[spec.Errors](err); len(all) != 1 || !strings.HasPrefix(all[0].Error(), want) {
@@ -73,7 +73,7 @@ func TestAMistakeInASpecNamesItsField(t *testing.T) {
 
 func TestBuildLeavesTheEnvironmentAlone(t *testing.T) {
 	t.Setenv("SECRET", "hunter2")
-	c := mustBuild(t, smallSpec(spec.Route{Path: "/", Respond: &spec.Respond{Body: "${SECRET} $${A} ${"}}), config.Options{})
+	c := mustBuild(t, smallSpec(spec.Route{Path: []string{"/"}, Respond: &spec.Respond{Body: "${SECRET} $${A} ${"}}), config.Options{})
 	wantEqual(t, c.Routes[0].Respond.Body, "${SECRET} $${A} ${")
 }
 
@@ -96,15 +96,15 @@ func TestCertificatesMayBeBytes(t *testing.T) {
 
 func TestABadRouteCanFailAlone(t *testing.T) {
 	s := smallSpec(
-		spec.Route{Name: "all", Path: "/", Upstream: "app"},
-		spec.Route{Path: "/admin/", Upstream: "app", Auth: []string{"missing"}},
-		spec.Route{Path: "/b/", Host: []string{"bad host"}, Upstream: "app"},
-		spec.Route{Path: "/c/", Host: []string{"two.test"}, Upstream: "app"},
-		spec.Route{Path: "/c/", Host: []string{"one.test", "two.test"}, Upstream: "app"},
-		spec.Route{Path: "/c/", Host: []string{"one.test"}, Upstream: "app"},
-		spec.Route{Name: "all", Path: "/d/", Upstream: "app"},
-		spec.Route{Path: "/e", Upstream: "missing"},
-		spec.Route{Path: "/f/", Host: []string{"good.test", "bad host"}, Upstream: "app"},
+		spec.Route{Name: "all", Path: []string{"/"}, Upstream: "app"},
+		spec.Route{Path: []string{"/admin/"}, Upstream: "app", Auth: []string{"missing"}},
+		spec.Route{Path: []string{"/b/"}, Host: []string{"bad host"}, Upstream: "app"},
+		spec.Route{Path: []string{"/c/"}, Host: []string{"two.test"}, Upstream: "app"},
+		spec.Route{Path: []string{"/c/"}, Host: []string{"one.test", "two.test"}, Upstream: "app"},
+		spec.Route{Path: []string{"/c/"}, Host: []string{"one.test"}, Upstream: "app"},
+		spec.Route{Name: "all", Path: []string{"/d/"}, Upstream: "app"},
+		spec.Route{Path: []string{"/e"}, Upstream: "missing"},
+		spec.Route{Path: []string{"/f/"}, Host: []string{"good.test", "bad host"}, Upstream: "app"},
 	)
 	if _, err := config.Build(s, config.Options{}); err == nil {
 		t.Fatal("bad routes pass unasked")
@@ -134,14 +134,14 @@ func TestABadRouteCanFailAlone(t *testing.T) {
 
 func TestAProtectedRouteThatCannotBeClosedFailsTheSpec(t *testing.T) {
 	for name, bad := range map[string]spec.Route{
-		"paths beneath it": {Path: "/admin"},
-		"a bad path":       {Path: "admin/"},
-		"a bad host":       {Path: "/admin/", Host: []string{"a.test", "b.test:443"}},
-		"a bad listener":   {Path: "/admin/", Listeners: []string{"missing"}},
-		"a conflict":       {Path: "/taken/", Host: []string{"free.test", "a.test"}},
+		"paths beneath it": {Path: []string{"/admin"}},
+		"a bad path":       {Path: []string{"admin/"}},
+		"a bad host":       {Path: []string{"/admin/"}, Host: []string{"a.test", "b.test:443"}},
+		"a bad listener":   {Path: []string{"/admin/"}, Listeners: []string{"missing"}},
+		"a conflict":       {Path: []string{"/taken/"}, Host: []string{"free.test", "a.test"}},
 	} {
 		bad.Upstream, bad.Allow = "app", []string{"10.0.0.1"}
-		s := smallSpec(spec.Route{Path: "/", Upstream: "app"}, spec.Route{Path: "/taken/", Host: []string{"a.test"}, Upstream: "app"}, bad)
+		s := smallSpec(spec.Route{Path: []string{"/"}, Upstream: "app"}, spec.Route{Path: []string{"/taken/"}, Host: []string{"a.test"}, Upstream: "app"}, bad)
 		if _, err := config.Build(s, config.Options{IsolateRoutes: true}); !strings.Contains(fmt.Sprint(err), "Routes[2]") {
 			t.Errorf("%s: got %v", name, err)
 		}
@@ -164,8 +164,8 @@ func TestOnlyARouteThatRefusesSomebodyMustBeClosed(t *testing.T) {
 		"allow: all":         {route: spec.Route{Allow: []string{"all"}}},
 		"a bad priority":     {route: spec.Route{Priority: "urgent"}},
 	} {
-		c.route.Path, c.defaults.Upstream = "admin/", "app"
-		s := smallSpec(spec.Route{Path: "/"}, c.route)
+		c.route.Path, c.defaults.Upstream = []string{"admin/"}, "app"
+		s := smallSpec(spec.Route{Path: []string{"/"}}, c.route)
 		s.Auth, s.Defaults = []spec.Auth{userHeaderAuth}, c.defaults
 		if _, err := config.Build(s, config.Options{IsolateRoutes: true}); (err != nil) != c.guarded {
 			t.Errorf("%s: got %v", name, err)
@@ -179,7 +179,7 @@ var userHeaderAuth = spec.Auth{
 
 // Servers may be added later, and must not then get a client's own claim header.
 func TestAnUpstreamWithNoServersReservesItsClaimHeaders(t *testing.T) {
-	s := smallSpec(spec.Route{Path: "/", Upstream: "app"}, spec.Route{Path: "/me/", Upstream: "app", Auth: []string{"users"}})
+	s := smallSpec(spec.Route{Path: []string{"/"}, Upstream: "app"}, spec.Route{Path: []string{"/me/"}, Upstream: "app", Auth: []string{"users"}})
 	s.Upstreams[0].Servers = nil
 	s.Auth = []spec.Auth{userHeaderAuth}
 	wantEqual(t, mustBuild(t, s, config.Options{}).Routes[0].Reserved, []string{"X-User"})

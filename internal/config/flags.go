@@ -63,7 +63,7 @@ func FromFlags(f Flags) (*Config, error) {
 	s := &spec.Spec{
 		Listeners: []spec.Listener{{Address: f.Listen}},
 		Upstreams: []spec.Upstream{{Name: "default", Servers: []spec.Server{{URL: f.To}}}},
-		Routes:    []spec.Route{{Name: "default", Path: "/", Upstream: "default"}},
+		Routes:    []spec.Route{{Name: "default", Path: []string{"/"}, Upstream: "default"}},
 	}
 	var checks flagChecks
 	checks.bind("--listen", f.Listen)
@@ -135,7 +135,7 @@ func addHTTPS(s *spec.Spec, f Flags, listen Address) {
 	}
 	s.Listeners = append(s.Listeners, spec.Listener{Name: "http", Address: f.ListenHTTP})
 	s.Routes = append(s.Routes, spec.Route{
-		Name: "to-https", Listeners: []string{"http"}, Host: f.Domains, Path: "/",
+		Name: "to-https", Listeners: []string{"http"}, Host: f.Domains, Path: []string{"/"},
 		Redirect: &spec.Redirect{To: to + "/", Status: http.StatusPermanentRedirect},
 	})
 }

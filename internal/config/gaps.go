@@ -10,9 +10,11 @@ import (
 // what the config evidently means to protect.
 
 func checkGaps(routes []*placedRoute, listeners []*Listener) {
-	l := newLayout(routes)
+	paths := withoutUnreachable(pathsOf(routes))
+	checkRegexes(paths)
+	l := newLayout(paths)
 	anyRedirect := slices.ContainsFunc(routes, func(r *placedRoute) bool { return r.Redirect != nil })
-	for _, r := range routes {
+	for _, r := range paths {
 		l.checkBeneath(r, listeners)
 		if anyRedirect {
 			l.checkClearText(r, listeners)
@@ -22,12 +24,12 @@ func checkGaps(routes []*placedRoute, listeners []*Listener) {
 
 // checkBeneath reports an exact path that keeps clients out, while the paths
 // beneath it let them in to the same server. To nginx, /admin is a prefix.
-func (l layout) checkBeneath(r *placedRoute, listeners []*Listener) {
-	if r.pattern.Prefix || r.exact || strings.HasSuffix(r.Path, "{$}") || r.Upstream == nil || !r.restrictsAccess() {
+func (l layout) checkBeneath(r routePath, listeners []*Listener) {
+	if r.Prefix || r.Regex != nil || r.exact || strings.HasSuffix(r.Text, "{$}") || r.Upstream == nil || !r.restrictsAccess() {
 		return
 	}
 	for _, host := range orAny(r.Hosts) {
-		own, over := *l[host].groupFor(r.pattern), l.prefixesOver(host, r.pattern.Segments)
+		own, over := l.rivals(r, host), l.prefixesOver(host, r.Segments)
 		for _, listener := range listeners {
 			i := slices.IndexFunc(over, func(g group) bool { return g.isOn(listener.Name) })
 			if i < 0 {
@@ -35,7 +37,7 @@ func (l layout) checkBeneath(r *placedRoute, listeners []*Listener) {
 			}
 			for _, method := range methodsOf(own, over[i]) {
 				beneath := over[i].routeFor(listener.Name, method)
-				if beneath == nil || own.routeFor(listener.Name, method) != r {
+				if beneath == nil || own.routeFor(listener.Name, method) != r.placedRoute {
 					continue
 				}
 				if key := beneath.firstLacking(accessProtections, r.Route); key != "" && r.reachesServerOf(beneath.Route) {
@@ -59,22 +61,24 @@ func shareServer(a, b *Upstream) bool {
 	return slices.ContainsFunc(b.Servers, func(server Server) bool { return addresses[server.Address] })
 }
 
-func (r *placedRoute) failBeneath(key string, beneath *placedRoute) {
-	remedy := "write path: " + quote(r.Path+"/")
-	if slices.Equal(r.pattern.Segments, beneath.pattern.Segments) {
-		remedy = "give the route for " + quote(beneath.Path) + " the same " + key
+func (r routePath) failBeneath(key string, beneath *placedRoute) {
+	remedy := "write path: " + quote(r.Text+"/")
+	for _, p := range beneath.patterns {
+		if p.Prefix && slices.Equal(r.Segments, p.Segments) {
+			remedy = "give the route for " + quote(p.Text) + " the same " + key
+		}
 	}
 	// Closing the one path would leave those beneath it open.
 	r.at.ofWhole().fail("%s guards only the path %s, and those beneath it reach the same server by the route %s; "+
 		"%s to guard them too, or add exact: true if only the one path is meant (see CHANGELOG.md)",
-		key, quote(r.Path), beneath.at.where(), remedy)
+		key, quote(r.Text), beneath.at.where(), remedy)
 }
 
 // checkClearText reports a route that names no listener, and so takes requests
 // on a plain one that would otherwise have been redirected to https.
-func (l layout) checkClearText(r *placedRoute, listeners []*Listener) {
+func (l layout) checkClearText(r routePath, listeners []*Listener) {
 	showsNothing := (r.Redirect != nil || r.RefusesAll()) && len(r.Auth) == 0
-	if len(r.Listeners) > 0 || r.everywhere || showsNothing || isACMEChallenge(r.pattern) {
+	if len(r.Listeners) > 0 || r.everywhere || showsNothing || r.Internal || isACMEChallenge(r.Outline()) {
 		return
 	}
 	var all, others []string
@@ -92,24 +96,25 @@ func (l layout) checkClearText(r *placedRoute, listeners []*Listener) {
 	if redirect != nil && len(others) > 0 {
 		r.at.fail("route %s names no listener, so %s serves it in clear text, past the redirect to https %s; "+
 			"add listeners: %s to have it redirected, or listeners: %s if clear text is meant (see CHANGELOG.md)",
-			quote(r.Path), quote(exposed.Name), redirect.at.where(), flowList(others), flowList(all))
+			quote(r.Text), quote(exposed.Name), redirect.at.where(), flowList(others), flowList(all))
 	}
 }
 
 // displacedRedirect returns the redirect to https from which r takes requests on
 // a listener, or nil.
-func (l layout) displacedRedirect(r *placedRoute, listener *Listener) *placedRoute {
+func (l layout) displacedRedirect(r routePath, listener *Listener) *placedRoute {
 	if listener.TLS != nil {
 		return nil
 	}
 	for _, host := range orAny(r.Hosts) {
-		own := *l[host].groupFor(r.pattern)
-		if !own.chooses(r, listener.Name) {
+		own := l.rivals(r, host)
+		if !own.chooses(r.placedRoute, listener.Name) {
 			continue
 		}
-		for _, g := range append([]group{own}, l.prefixesOver(host, r.pattern.Segments)...) {
+		for _, g := range append([]group{own}, l.prefixesOver(host, r.Outline().Segments)...) {
 			for _, other := range g {
-				if other.upgrades(host) && g.chooses(other, listener.Name) {
+				comesFirst := other.Order < r.Order && (host == "" || slices.Contains(other.Hosts, host))
+				if other.upgrades(host) && !comesFirst && g.chooses(other, listener.Name) {
 					return other
 				}
 			}

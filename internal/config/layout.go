@@ -8,8 +8,8 @@ import (
 // A placedRoute is a route with what its spec says beyond the Route itself.
 type placedRoute struct {
 	*Route
-	at      field
-	pattern Pattern
+	at       field
+	patterns []Pattern
 	// exact says that the path is meant without those beneath it.
 	exact bool
 	// everywhere says that the route itself has listeners: "*".
@@ -20,8 +20,25 @@ type placedRoute struct {
 	guarded bool
 }
 
+// A routePath is a route under one of its paths.
+type routePath struct {
+	*placedRoute
+	Pattern
+}
+
+func pathsOf(routes []*placedRoute) []routePath {
+	paths := make([]routePath, 0, len(routes))
+	for _, r := range routes {
+		for _, pattern := range r.patterns {
+			paths = append(paths, routePath{r, pattern})
+		}
+	}
+	return paths
+}
+
 // A layout holds routes by host and path, for the checks on how they fit
-// together. It ranks them as package route does for requests.
+// together. It ranks them as package route does for requests. It leaves out those
+// that take only some of the requests for a path of whole segments.
 type layout map[string]*branch // by host, which is empty for any
 
 type branch struct {
@@ -32,18 +49,31 @@ type branch struct {
 // A group is the routes that share a host and a path.
 type group []*placedRoute
 
-func newLayout(routes []*placedRoute) layout {
+func newLayout(paths []routePath) layout {
 	l := layout{}
-	for _, r := range routes {
-		for _, host := range orAny(r.Hosts) {
+	for _, p := range paths {
+		for _, host := range orAny(p.Hosts) {
 			if l[host] == nil {
 				l[host] = &branch{}
 			}
-			g := l[host].groupFor(r.pattern)
-			*g = append(*g, r)
+			if p.IsSegments() && !p.IsConditional() {
+				g := l[host].groupFor(p.Pattern)
+				*g = append(*g, p.placedRoute)
+			}
 		}
 	}
 	return l
+}
+
+// rivals returns the routes for p's host and path, as they are when p's conditions hold.
+func (l layout) rivals(p routePath, host string) group {
+	switch {
+	case !p.IsSegments():
+		return group{p.placedRoute}
+	case p.IsConditional():
+		return append(group{p.placedRoute}, *l[host].groupFor(p.Pattern)...)
+	}
+	return *l[host].groupFor(p.Pattern)
 }
 
 func (b *branch) groupFor(pattern Pattern) *group {
@@ -125,7 +155,7 @@ func (g group) routeFor(listener, method string) *placedRoute {
 		if len(r.Listeners) > 0 {
 			rank += 3
 		}
-		if rank > bestRank {
+		if best == nil || r.Order < best.Order || r.Order == best.Order && rank > bestRank {
 			best, bestRank = r, rank
 		}
 	}

@@ -10,6 +10,43 @@ import (
 	"example.com/plateau/gateway/spec"
 )
 
+const (
+	maxOrder = 1_000_000_000
+	maxPaths = 10_000 // of one route
+	// maxRegexSize bounds the instructions of one host's path expressions, and so the
+	// work for each byte of a path that is made to defeat their automaton.
+	maxRegexSize = 100_000
+)
+
+// paths fills in the paths of r, and reports whether they can be matched by.
+func (b *builder) paths(s *spec.Route, r *placedRoute) (valid bool) {
+	before, seen := b.mistakes(), map[string]bool{}
+	for _, path := range atMost(b, maxPaths, "paths", items(b, &s.Path)) {
+		if pattern, ok := parseItem(b, path, ParsePattern); ok && !seen[pattern.shape()] {
+			seen[pattern.shape()] = true
+			r.patterns = append(r.patterns, pattern)
+		}
+	}
+	for i, pattern := range r.patterns {
+		if i == 0 {
+			r.Path = pattern.Text
+		} else {
+			r.MorePaths = append(r.MorePaths, pattern.Text)
+		}
+	}
+	return len(r.patterns) > 0 && b.mistakes() == before && !b.origins[&s.Path].faulty
+}
+
+// ranking fills in the keys that tell apart routes for one path, and reports whether
+// they can be matched by.
+func (b *builder) ranking(s *spec.Route, r *Route) (valid bool) {
+	var whenValid, unlessValid bool
+	r.When, whenValid = b.conditions(&s.When, r)
+	r.Unless, unlessValid = b.conditions(&s.Unless, r)
+	r.Order, r.Internal = b.integer(&s.Order, 0, -maxOrder, maxOrder), s.Internal
+	return whenValid && unlessValid && r.Order == s.Order
+}
+
 // selectors replaces the listeners, hosts and methods of r that s sets, and reports
 // whether they can be matched by. With partial, the valid items of a list are enough.
 func (b *builder) selectors(s *spec.Route, r *Route, partial bool) (valid bool) {
@@ -43,9 +80,16 @@ func parseHost(text string) (string, error) {
 	if addr, err := netip.ParseAddr(strings.Trim(text, "[]")); err == nil && addr.Is6() && isIP(addr.String()) {
 		return "[" + addr.String() + "]", nil
 	}
-	name := strings.TrimPrefix(text, "*.")
+	if source, ok := strings.CutPrefix(text, "~"); ok {
+		_, err := parseRegex(source)
+		return "~" + strings.TrimPrefix(source, "*"), err // case is ignored anyway
+	}
+	name, leading := strings.CutPrefix(text, "*.")
+	if !leading {
+		name = strings.TrimSuffix(name, ".*")
+	}
 	if strings.Contains(name, "*") {
-		return "", errors.New(`has a misplaced *; write it like "*.example.com", or leave host out to match all`)
+		return "", errors.New(`has a misplaced *; write it like "*.example.com" or "git.*", or leave host out to match all`)
 	}
 	if strings.Contains(name, "/") {
 		return "", errors.New("has a scheme or a path; write only the name, like api.example.com")
@@ -64,7 +108,8 @@ func parseMethod(text string) (string, error) {
 	return strings.ToUpper(text), nil
 }
 
-// derivedName is unique because no two routes share a match.
+// derivedName is unique among routes with no order or conditions, because no two of those
+// share a match. It leaves out the conditions' values, which may be secrets.
 func derivedName(r *Route) string {
 	name := r.Path
 	if len(r.Hosts) > 0 {
@@ -76,12 +121,15 @@ func derivedName(r *Route) string {
 	if len(r.Listeners) > 0 {
 		name += " on " + r.Listeners[0]
 	}
+	if len(r.When) > 0 && len(r.When[0]) > 0 {
+		name += " when " + strings.Trim(r.When[0][0].Subject.String(), "{}")
+	}
 	return name
 }
 
 // A match is one kind of request that a route takes. An empty field means any.
 // Of two routes that overlap, the one that names more wins, so only equal
-// matches conflict.
+// matches conflict, and only if no order or condition says which is meant.
 type match struct {
 	listener, host, method, shape string
 }
@@ -89,6 +137,8 @@ type match struct {
 type matches struct {
 	owners map[match]*placedRoute
 	count  int
+	// regexSizes sums the path expressions of each host.
+	regexSizes map[string]int
 }
 
 func (m *matches) claim(r *placedRoute) bool {
@@ -96,19 +146,36 @@ func (m *matches) claim(r *placedRoute) bool {
 		return false
 	}
 	listeners, hosts, methods := orAny(r.Listeners), orAny(r.Hosts), orAny(r.Methods)
-	if m.count += len(listeners) * len(hosts) * len(methods); m.count > maxMatches {
+	if m.count += len(listeners) * len(hosts) * len(methods) * len(r.patterns); m.count > maxMatches {
 		// This cannot fail alone, since no later route is checked.
-		r.at.ofWhole().fail("the routes name more than %d combinations of listener, host and method; use wildcard hosts", maxMatches)
+		r.at.ofWhole().fail("the routes name more than %d combinations of listener, host, method and path; use wildcard hosts", maxMatches)
 		return false
 	}
-	shape := r.pattern.shape()
-	for _, listener := range listeners {
-		for _, host := range hosts {
-			for _, method := range methods {
+	return every(r.patterns, func(p Pattern) bool {
+		return m.hasRoom(r, p) && (r.Order != 0 || r.IsConditional() || m.claimPath(r, p))
+	})
+}
+
+func (m *matches) hasRoom(r *placedRoute, p Pattern) bool {
+	return p.Regex == nil || every(orAny(r.Hosts), func(host string) bool {
+		if m.regexSizes[host]+p.Regex.Size() > maxRegexSize {
+			r.at.fail("the regular expressions of this route's host have more than %d parts together; write some as plain paths", maxRegexSize)
+			return false
+		}
+		m.regexSizes[host] += p.Regex.Size()
+		return true
+	})
+}
+
+func (m *matches) claimPath(r *placedRoute, p Pattern) bool {
+	shape := p.shape()
+	for _, listener := range orAny(r.Listeners) {
+		for _, host := range orAny(r.Hosts) {
+			for _, method := range orAny(r.Methods) {
 				key := match{listener, host, method, shape}
 				if owner := m.owners[key]; owner != nil && (owner.matched || !r.at.b.IsolateRoutes) {
 					r.at.fail("%s is already taken by the route %s; change the path, host, methods or listeners of one",
-						quote(strings.TrimSpace(method+" "+host+r.Path)), owner.at.where())
+						quote(strings.TrimSpace(method+" "+host+p.Text)), owner.at.where())
 					return false
 				}
 				m.owners[key] = r

@@ -30,6 +30,20 @@ func (r *Route) ProtectsLike(other *Route) bool {
 	return r.firstLacking(requestProtections, other) == ""
 }
 
+// Exposes reports whether a request that r takes in other's place gets past a refusal, or
+// past what other does to requests for the same servers. It overlooks the rest of what
+// Covers compares, for routes that are usually split off just to set a response header.
+func (r *Route) Exposes(other *Route) bool {
+	switch {
+	case r == other || r.RefusesAll() || r.Redirect != nil && other.redirectsToHTTPS():
+		return false
+	case other.RefusesAll() || other.Internal && !r.Internal || other.redirectsToHTTPS() || !r.AdmitsOnly(other):
+		return true
+	}
+	return r.reachesServerOf(other) &&
+		(!r.ProtectsLike(other) || r.Unprotected && !other.Unprotected)
+}
+
 func (r *Route) firstLacking(among []protection, other *Route) (key string) {
 	if other.closesUpstream() && !r.RefusesAll() {
 		return "respond"

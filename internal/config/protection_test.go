@@ -48,6 +48,7 @@ func TestAStricterRouteCoversALaxerOne(t *testing.T) {
 		{"request_headers", "request_headers: {set: {X-Role: guest}, remove: Cookie}", "request_headers: {set: {x-role: guest}}"},
 		{"response_headers", "response_headers: {remove: Server}", ""},
 		{"overload", "", "overload: off"},
+		{"internal", "internal: true", ""},
 		{"respond", "respond: {status: 403}", "auth: a"},
 		{"redirect", "redirect: 'https://{host}/b/'", ""},
 	} {

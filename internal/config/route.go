@@ -22,11 +22,17 @@ type Route struct {
 	Name string `harmless:"a label"`
 
 	// Listeners, Hosts and Methods match everything when empty. Hosts are in
-	// lower case, and may start with "*.".
+	// lower case, and may start with "*." or end with ".*". One that starts with "~" is a regular expression.
 	Listeners []string `harmless:"selects"`
 	Hosts     []string `harmless:"selects"`
 	Methods   []string `harmless:"package route refuses a reading that would get 405"`
 	Path      string   `harmless:"selects"`
+	// MorePaths follow Path in a list of them.
+	MorePaths    []string     `harmless:"selects"`
+	When, Unless []Conditions `harmless:"package route refuses a request that could be read as meeting others"`
+	Order        int          `harmless:"selects"`
+	// Internal routes take only requests that the gateway routes again.
+	Internal bool
 
 	// Allow admits only these clients, unless it is empty. Deny wins over it.
 	Allow, Deny Ranges
@@ -115,6 +121,7 @@ var protections = slices.Concat(requestProtections, []protection{
 	// Having none leaves it to the server, which may be stricter or laxer.
 	{"cors", func(r, other *Route) bool { return r.CORS.equal(other.CORS) }},
 	{"overload", func(r, other *Route) bool { return !r.Unprotected || other.Unprotected }},
+	{"internal", func(r, other *Route) bool { return r.Internal || !other.Internal }},
 	{"respond", func(_, other *Route) bool { return !other.RefusesAll() }},
 	{"redirect", func(r, other *Route) bool { return !other.redirectsToHTTPS() || r.redirectsToHTTPS() }},
 })

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"net/http"
+	"slices"
 
 	"example.com/plateau/gateway/spec"
 )
@@ -19,6 +20,8 @@ type routing struct {
 	hasDefaultAction bool
 	routeNames       uniqueNames
 	matches          matches
+	// namesDerived counts the routes that got each name for want of their own.
+	namesDerived map[string]int
 }
 
 // routes builds the routes, and checks them against each other and the sections of c.
@@ -32,10 +35,14 @@ func (b *builder) routes(c *Config) (routes []*Route) {
 		defaults:         defaultRoute(),
 		hasDefaultAction: !b.lacksAction(defaults),
 		routeNames:       uniqueNames{},
-		matches:          matches{owners: map[match]*placedRoute{}},
+		matches:          matches{owners: map[match]*placedRoute{}, regexSizes: map[string]int{}},
+		namesDerived:     map[string]int{},
 	}
-	if defaults.Name != "" || defaults.Path != "" || defaults.Canary != nil || defaults.Exact {
+	if defaults.Name != "" || defaults.Path != nil || defaults.Canary != nil || defaults.Exact {
 		b.at(defaults).fail("name, path, canary and exact have no defaults; set them on each route")
+	}
+	if defaults.When != nil || defaults.Unless != nil || defaults.Order != 0 || defaults.Internal {
+		b.at(defaults).fail("when, unless, order and internal have no defaults; set them on each route")
 	}
 	b.selectors(defaults, &b.defaults, false)
 	b.routeSettings(defaults, &b.defaults)
@@ -71,13 +78,14 @@ func (b *builder) routes(c *Config) (routes []*Route) {
 
 func (b *builder) placeRoute(s *spec.Route) *placedRoute {
 	r := &placedRoute{Route: new(b.defaults), at: b.at(s), exact: s.Exact, everywhere: b.says(&s.Listeners, "*")}
-	r.Name, r.Path = parse(b, &s.Name, "", parseName), s.Path
-	r.pattern, r.matched = tryParse(b, &s.Path, ParsePattern)
+	r.Name = parse(b, &s.Name, "", parseName)
+	r.matched = b.paths(s, r)
+	r.matched = b.ranking(s, r.Route) && r.matched
 	accessValid := b.routeSettings(s, r.Route)
-	r.guarded = !accessValid || r.restrictsAccess() || r.RefusesAll()
+	r.guarded = !accessValid || r.restrictsAccess() || r.RefusesAll() || r.Internal
 	r.matched = b.selectors(s, r.Route, b.IsolateRoutes && !r.guarded) && r.matched
 	r.Canary = b.canary(s.Canary, r.Route)
-	if s.Exact && r.pattern.Prefix {
+	if s.Exact && r.matched && every(r.patterns, func(p Pattern) bool { return p.Prefix }) {
 		b.at(&s.Exact).fail("exact is for one path, but %s is a prefix; remove exact, or end the path without a slash or in /{$}", quote(r.Path))
 	}
 	r.at.require(&s.Path, "add one, such as path: / for every request")
@@ -88,11 +96,17 @@ func (b *builder) placeRoute(s *spec.Route) *placedRoute {
 		r.ReplacePrefix, r.UpstreamHost, r.RequestHeaders = "", "", HeaderEdits{}
 		r.Rewrite, r.ResponseRewrites = nil, ResponseRewrites{}
 	}
+	if r.ReplacePrefix != "" && slices.ContainsFunc(r.patterns, func(p Pattern) bool { return p.Regex != nil }) {
+		r.at.fail("a regular expression has no prefix to strip or replace; use rewrite with its captures, or strip_prefix: false")
+	}
 	b.checkAccess(s, r.Route)
 	r.Respond = b.fillRespond(r.at, s.Respond, r.Respond, r.ResponseHeaders)
 	b.checkNeeds(s, r.Route)
 	if r.matched = r.matched && b.matches.claim(r); r.matched && r.Name == "" {
 		r.Name = derivedName(r.Route)
+		if b.namesDerived[r.Name]++; b.namesDerived[r.Name] > 1 {
+			r.Name = fmt.Sprintf("%s (%d)", r.Name, b.namesDerived[r.Name])
+		}
 	}
 	if r.Name != "" && !b.routeNames.claim("route", r.Name, r.at) {
 		r.Name = fmt.Sprintf("%s#%d", r.Name, b.route) // metrics go by name, also those of a rejected route
@@ -107,6 +121,7 @@ func (b *builder) closeIfRejected(r *placedRoute) {
 	}
 	closed := Route{
 		Name: r.Name, Listeners: r.Listeners, Hosts: r.Hosts, Methods: r.Methods, Path: r.Path, Timeouts: defaultRoute().Timeouts,
+		MorePaths: r.MorePaths, When: r.When, Unless: r.Unless, Order: r.Order, Internal: r.Internal,
 		Respond: &Respond{Status: http.StatusInternalServerError, ContentType: "text/plain; charset=utf-8", Body: "This route's configuration is invalid.\n"},
 	}
 	if r.guarded { // no other route may lead to its paths on its servers

@@ -255,13 +255,3 @@ func parseTilde(text string) (*regexp.Regexp, error) {
 	}
 	return re, nil
 }
-
-// CaptureNames returns the names that {path.NAME} can have on the route.
-func (r *Route) CaptureNames() (names []string) {
-	for part := range strings.SplitSeq(r.Path, "/") {
-		if wildcard.MatchString(part) {
-			names = append(names, strings.Trim(part, "{.}"))
-		}
-	}
-	return names
-}

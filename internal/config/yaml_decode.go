@@ -28,6 +28,7 @@ import (
 //	         list      the section may be shortened to this field's list
 //	         named     a mapping from each item's Name to the rest of it
 //	         pairs     a mapping from each item's first field to its second
+//	         maps      a list of such mappings
 //	         expanded  the environment is filled into those names too
 //	         empty     the list may be empty
 //	         secret    the value is never quoted
@@ -168,6 +169,8 @@ func (v value) decodeList(target reflect.Value, tag reflect.StructTag) {
 	items, itemTag := v.list(), reflect.StructTag("")
 	if hasForm(tag, "secret") {
 		itemTag = tag
+	} else if hasForm(tag, "maps") {
+		itemTag = `form:"pairs"`
 	}
 	grow(len(items))
 	for i, item := range items {

@@ -24,7 +24,7 @@ type Request struct {
 	Scheme string
 	// ID is nil unless requests get ids.
 	ID []byte
-	// Captures are found only for a route whose variables need them.
+	// Captures are the path's. If nil, the Gateway finds them when a variable needs one.
 	Captures []Capture
 	// Tables define the variables {var.NAME}.
 	Tables variable.Tables

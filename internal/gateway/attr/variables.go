@@ -53,7 +53,10 @@ func (r *Request) AppendPart(dst []byte, part variable.Part) []byte {
 	case variable.RequestTarget:
 		value = r.Target
 	case variable.Path:
-		value = r.capture(name)
+		if r.Captures == nil && r.Gateway != nil {
+			return r.Gateway.AppendVariable(dst, part)
+		}
+		value = Captured(r.Captures, name)
 	case variable.Header:
 		value, _ = r.header(name, First)
 	case variable.Query:
@@ -104,8 +107,9 @@ func (r *Request) query() []byte {
 	return query
 }
 
-func (r *Request) capture(name string) []byte {
-	for _, c := range r.Captures {
+// Captured returns the value of the named capture, or nil.
+func Captured(captures []Capture, name string) []byte {
+	for _, c := range captures {
 		if c.Name == name {
 			return c.Value
 		}

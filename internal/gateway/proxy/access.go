@@ -18,13 +18,13 @@ func (x *exchange) attrs() attr.Request {
 
 // findPreflight reports whether the request is a CORS preflight for a route that has
 // CORS settings. If so, that route answers it.
-func (x *exchange) findPreflight(path []byte) bool {
+func (x *exchange) findPreflight(target []byte) (found bool) {
 	method := cors.PreflightMethod(&x.in.Request)
 	if method == nil {
 		return false
 	}
-	x.match = x.site.table.Match(method, x.Host, path)
-	return x.match.Outcome == route.Found && x.site.routes[x.match.Route].cors != nil
+	x.match, found = x.site.table.LookupPreflight(route.Request{Attrs: x.attrs(), Method: method, Target: target})
+	return found
 }
 
 // answerPreflight needs no token, as a browser sends none, and counts against no rate limit.

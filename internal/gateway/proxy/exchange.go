@@ -29,6 +29,8 @@ type exchange struct {
 	// ownHead is the head of a response that the gateway makes itself.
 	ownHead httpmsg.Response
 	tried   []*upstream.Server
+	// captures are those of routedPath, once a variable has needed one.
+	captures []attr.Capture
 	// scratch holds the bytes of values that the gateway generates.
 	scratch []byte
 	line    []byte // of the access log, or the spans of a trace
@@ -61,9 +63,11 @@ type progress struct {
 	rewriting
 	cancellation cancellation
 
-	match    route.Match
-	deadline mono.Time
-	class    adaptive.ClassKey
+	match route.Match
+	// routedPath is the path that found the route. It is nil until one is found.
+	routedPath []byte
+	deadline   mono.Time
+	class      adaptive.ClassKey
 	// preflight says that the request only asks whether a browser may call the route.
 	preflight bool
 	identity  *attr.Identity // nil unless the route needs one

@@ -107,13 +107,23 @@ func (x *exchange) receive() record.Cause {
 var rootPath = []byte("/")
 
 func (x *exchange) findRoute() record.Cause {
-	path := x.Path
+	path, target := x.Path, x.in.Target
 	if path[0] == '*' {
-		path = rootPath // "OPTIONS *" asks about the server as a whole
+		path, target = rootPath, rootPath // "OPTIONS *" asks about the server as a whole
 	}
-	if x.preflight = x.site.hasCORS && x.findPreflight(path); !x.preflight {
+	switch x.preflight = x.site.hasCORS && x.findPreflight(target); {
+	case x.preflight:
+	case x.site.table.Conditional():
+		x.match = x.site.table.Lookup(route.Request{Attrs: x.attrs(), Method: x.Method, Target: target})
+	default:
 		x.match = x.site.table.Match(x.Method, x.Host, path)
 	}
+	return x.takeRoute(path)
+}
+
+// takeRoute makes the route that x.match found for a path the request's own.
+func (x *exchange) takeRoute(path []byte) record.Cause {
+	x.routedPath = nil
 	switch x.match.Outcome {
 	case route.NoRoute:
 		return record.NoRoute
@@ -123,7 +133,7 @@ func (x *exchange) findRoute() record.Cause {
 		return record.AmbiguousPath
 	}
 	x.route = x.site.routes[x.match.Route]
-	x.Route = x.route.Name
+	x.Route, x.routedPath, x.captures = x.route.Name, path, x.captures[:0]
 	x.deadline = x.Now.After(x.route.Timeouts.Total)
 	return record.OK
 }

@@ -176,6 +176,9 @@ func (x *exchange) traceEnd() {
 		Pattern: x.route.Path,
 		TLS:     x.in.Peer.TLS,
 	}
+	if x.routedPath != nil {
+		request.Pattern = x.site.table.Pattern(x.match)
+	}
 	if x.in.Err == nil {
 		request.UserAgent = x.in.Fields.Get(string(userAgentName))
 	}

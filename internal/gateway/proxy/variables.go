@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/gateway/observe/logs"
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/variable"
@@ -21,6 +22,14 @@ func (x *exchange) AppendVariable(dst []byte, part variable.Part) []byte {
 			x.newRequestID()
 		}
 		return append(dst, x.RequestID...)
+	case variable.Path:
+		if x.routedPath == nil {
+			return dst
+		}
+		if len(x.captures) == 0 {
+			x.captures = x.site.table.AppendCaptures(x.captures, x.match, x.routedPath)
+		}
+		return append(dst, attr.Captured(x.captures, part.Text)...)
 	case variable.OriginalTarget:
 		return append(dst, x.originalTarget()...)
 	case variable.RequestProtocol:

@@ -17,6 +17,9 @@ import (
 // in lower case. Its endpoints have upstreamPaths in place of choices.
 type serverView struct {
 	tree
+	// apart has the routes that take only some requests for a path of whole segments: those
+	// with conditions, a regular expression or a partial segment. None of them hides another.
+	apart tree
 	// guards stand for the protected upstreamPaths, one for all that are alike.
 	guards []*upstreamPath
 }
@@ -25,6 +28,10 @@ type serverView struct {
 type upstreamPath struct {
 	*config.Route
 	view *serverView
+	// pattern is the one that clients' paths match.
+	pattern *config.Pattern
+	// base is the least path, in lower case, that a server gets from it.
+	base []byte
 	// rank is greater for the more specific of two patterns that match one path.
 	rank  string
 	exact bool
@@ -39,34 +46,58 @@ type upstreamPath struct {
 }
 
 // prepareBypassCheck fills in t.upstreamPaths, if any route may be a way around another.
-func (t *Table) prepareBypassCheck(listener string) {
-	if !slices.ContainsFunc(t.routes, func(r *config.Route) bool { return r.ReplacePrefix != "" || len(r.Hosts) > 0 }) {
+func (t *Table) prepareBypassCheck() {
+	if !slices.ContainsFunc(t.routes, func(r *config.Route) bool { return r.ReplacePrefix != "" || len(r.Hosts) > 0 }) ||
+		!slices.ContainsFunc(t.routes, func(r *config.Route) bool { return closes(r) || !unprotected.ProtectsLike(r) }) {
 		return
 	}
 	views, forwarding := serverViews(t.routes), new(tree)
-	upstreamPaths := make([]*upstreamPath, len(t.routes))
+	upstreamPaths := make([][]*upstreamPath, len(t.routes))
 	for i, r := range t.routes {
-		if r.Upstream != nil && r.IsOn(listener) {
-			upstreamPaths[i] = views[r.Upstream].add(r, nil)
-			for _, root := range forwarding.rootsFor(r.Hosts) {
-				root.endpointFor(mustParse(r.Path)).add(r, i)
+		for j := range t.patterns[i] {
+			if pattern := &t.patterns[i][j]; r.Upstream != nil && !r.Internal {
+				upstreamPaths[i] = append(upstreamPaths[i], views[r.Upstream].add(r, pattern, nil))
+				for _, root := range forwarding.rootsFor(r.Hosts) {
+					root.endpointFor(pattern.Outline()).add(r, i, j)
+				}
 			}
 		}
 	}
-	for _, r := range t.routes {
-		if r.RefusesAll() && r.Upstream == nil && r.IsOn(listener) {
-			host := strings.Join(r.Hosts[:min(1, len(r.Hosts))], "")
-			if e, _ := forwarding.find([]byte(host), []byte(r.Path)); e != nil {
-				around := t.routes[e.choices[0].route]
-				views[around.Upstream].add(r, around)
+	for i, r := range t.routes {
+		for j := range t.patterns[i] {
+			if !closes(r) {
+				break
+			}
+			pattern := &t.patterns[i][j]
+			if e, _ := forwarding.find([]byte(orAny(r.Hosts)[0]), samplePath(*pattern)); e != nil {
+				around := upstreamPaths[e.choices[0].route][e.choices[0].path]
+				around.view.add(r, pattern, around)
 			}
 		}
 	}
-	for _, a := range upstreamPaths {
-		if a != nil && a.assess() {
+	for _, a := range slices.Concat(upstreamPaths...) {
+		if a.assess() {
 			t.upstreamPaths = upstreamPaths
 		}
 	}
+}
+
+// closes reports whether a route keeps all clients from its paths.
+func closes(r *config.Route) bool { return r.RefusesAll() && r.Upstream == nil || r.Internal }
+
+// samplePath returns the least path that a pattern's outline matches.
+func samplePath(p config.Pattern) (path []byte) {
+	p = p.Outline()
+	for _, segment := range p.Segments {
+		if path = append(path, '/'); segment.Wildcard {
+			path = append(path, "{}"...)
+		}
+		path = append(path, strings.ReplaceAll(segment.Literal, "%", "%25")...)
+	}
+	if p.Prefix {
+		path = append(path, '/')
+	}
+	return path
 }
 
 // serverViews gives upstreams that have a server or a route in common the same view.
@@ -109,19 +140,31 @@ func serverViews(routes []*config.Route) map[*config.Upstream]*serverView {
 	return views
 }
 
-func (v *serverView) add(r, around *config.Route) *upstreamPath {
-	pattern, rewritten := patternAtServer(r), r.ReplacePrefix != ""
-	if around != nil && around.ReplacePrefix != "" {
-		rest := pattern.Segments[min(len(mustParse(around.Path).Segments), len(pattern.Segments)):]
-		pattern.Segments, rewritten = append(patternAtServer(around).Segments, rest...), true
+func (v *serverView) add(r *config.Route, own *config.Pattern, around *upstreamPath) *upstreamPath {
+	a := &upstreamPath{Route: r, view: v, pattern: own}
+	pattern := *own
+	if around == nil {
+		pattern, a.rewritten = patternAtServer(pattern, r.ReplacePrefix), r.ReplacePrefix != ""
+	} else if a.around = around.Route; around.ReplacePrefix != "" && pattern.Regex == nil {
+		rest := pattern.Segments[min(len(around.pattern.Segments), len(pattern.Segments)):]
+		pattern.Segments, a.rewritten = append(patternAtServer(*around.pattern, around.ReplacePrefix).Segments, rest...), true
 	}
 	pattern = foldPattern(pattern)
-	a := &upstreamPath{Route: r, view: v, rank: rankOf(pattern), exact: !pattern.Prefix, rewritten: rewritten, around: around}
-	a.initials = newPlace(pattern).risk().initials
-	for _, root := range v.rootsFor(r.Hosts) {
+	a.base, a.exact = samplePath(pattern), !pattern.Prefix
+	if a.rank = rankOf(pattern); pattern.Regex != nil {
+		a.rank = rankOf(pattern.Outline())
+	}
+	if a.initials = anyInitial; pattern.IsSegments() && !r.IsConditional() {
+		a.initials = newPlace(pattern, "").risk().initials
+	}
+	within := &v.tree
+	if !pattern.IsSegments() || r.IsConditional() {
+		within = &v.apart
+	}
+	for _, root := range within.rootsFor(r.Hosts) {
 		e := root.endpointFor(pattern)
 		if e.choices == nil {
-			e.choices, e.place = []choice{}, &place{}
+			e.choices, e.place = []choice{}, &place{pattern: pattern}
 		}
 		e.place.upstreamPaths = append(e.place.upstreamPaths, a)
 	}
@@ -171,11 +214,11 @@ func (a *upstreamPath) skips(other *upstreamPath) bool {
 	return !a.AdmitsOnly(other.Route)
 }
 
-func patternAtServer(r *config.Route) config.Pattern {
-	if r.ReplacePrefix == "" {
-		return mustParse(r.Path)
+func patternAtServer(own config.Pattern, path string) config.Pattern {
+	if path == "" {
+		return own
 	}
-	pattern, path := config.Pattern{Prefix: r.IsPrefix()}, r.ReplacePrefix
+	pattern := config.Pattern{Prefix: own.Prefix}
 	if pattern.Prefix {
 		path = strings.TrimSuffix(path, "/")
 	}
@@ -188,33 +231,20 @@ func patternAtServer(r *config.Route) config.Pattern {
 	return pattern
 }
 
-// rankOf spells a pattern so that text order is the order of matching.
-func rankOf(pattern config.Pattern) string {
-	var rank []byte
-	for _, segment := range pattern.Segments {
-		if segment.Wildcard {
-			rank = append(rank, '1')
-		} else {
-			rank = append(rank, '2')
-		}
-	}
-	if !pattern.Prefix {
-		rank = append(rank, '3')
-	}
-	return string(rank)
-}
-
 // isBypass reports whether the request would reach, on its server, a path that
-// another route protects.
-func (t *Table) isBypass(match Match, kind pathKind, method, host, path []byte) bool {
-	a := t.upstreamPaths[match.Route]
-	if a == nil || a.risky == 0 || kind&tricky == 0 && a.risky&a.initialAtServer(path, match.Prefix) == 0 {
+// another route protects. s is nil if the table is simple.
+func (t *Table) isBypass(s *search, match Match, kind pathKind, method, host, path []byte) bool {
+	if t.upstreamPaths[match.Route] == nil {
+		return false
+	}
+	a := t.upstreamPaths[match.Route][match.Path]
+	if a.risky == 0 || kind&tricky == 0 && a.risky&a.initialAtServer(path, match.Prefix) == 0 {
 		return false
 	}
 	r := readingsPool.Get().(*readings)
 	defer readingsPool.Put(r)
 	// As in the check of variants, a path that its own route spells keeps its ending.
-	spelled := a.ReplacePrefix == "" && len(path)-match.Prefix <= len("/")
+	spelled := a.ReplacePrefix == "" && a.pattern.Regex == nil && len(path)-match.Prefix <= len("/")
 	if a.ReplacePrefix != "" {
 		r.variant = AppendRewritten(r.variant[:0], path, match.Prefix, a.ReplacePrefix)
 	} else {
@@ -227,8 +257,13 @@ func (t *Table) isBypass(match Match, kind pathKind, method, host, path []byte) 
 		if r.variant = appendFolded(r.variant[:0], reading); a.skipsAll(a.ownersOf(host, r.variant), method) {
 			return true
 		}
+		if s != nil && s.skipsApart(a, r.variant) {
+			return true
+		}
 		// A prefix takes a path with either ending, so only an exact route is news.
-		r.variant = toggleSlash(r.variant)
+		if r.variant = toggleSlash(r.variant); s != nil && !spelled && len(r.variant) > 0 && s.skipsApart(a, r.variant) {
+			return true
+		}
 		if owners := a.ownersOf(host, r.variant); !spelled && owners != nil && owners[0].exact && a.skipsAll(owners, method) {
 			return true
 		}
@@ -243,8 +278,8 @@ func (a *upstreamPath) initialAtServer(path []byte, prefix int) uint32 {
 	if a.ReplacePrefix != "" {
 		path = path[prefix:]
 	}
-	if len(path) <= len("/") {
-		return 0
+	if a.pattern.Partial || len(path) <= len("/") {
+		return anyInitial
 	}
 	return initialOf(path[1])
 }
@@ -267,12 +302,43 @@ func (a *upstreamPath) skipsAll(owners []*upstreamPath, method []byte) bool {
 	bestFit, skipsAll := -1, false
 	for _, owner := range owners {
 		if fit := owner.fit(method); fit > bestFit {
-			bestFit, skipsAll = fit, a.skips(owner)
+			bestFit, skipsAll = fit, a.goesAround(owner)
 		} else if fit == bestFit {
-			skipsAll = skipsAll && a.skips(owner)
+			skipsAll = skipsAll && a.goesAround(owner)
 		}
 	}
 	return skipsAll
+}
+
+// goesAround is skips, unless the config puts a first: by an order or a regular expression,
+// between two routes of one host that leave the path as it is.
+func (a *upstreamPath) goesAround(owner *upstreamPath) bool {
+	if !a.skips(owner) {
+		return false
+	}
+	if a.rewritten || owner.rewritten || isSimple(a.Route, *a.pattern) && isSimple(owner.Route, *owner.pattern) {
+		return true
+	}
+	return !slices.ContainsFunc(orAny(a.Hosts), func(host string) bool { return slices.Contains(orAny(owner.Hosts), host) })
+}
+
+// skipsApart reports whether a goes around one of the view's routes apart, to a path at the server.
+func (s *search) skipsApart(a *upstreamPath, path []byte) bool {
+	s.path, s.others = path, s.gather(s.others[:0], &a.view.apart, path)
+	for _, c := range s.others {
+		// A route that names a path in the expression's own area is an exception to it.
+		expr := c.place.pattern.Regex
+		if expr != nil && expr.Match(a.base) {
+			continue
+		}
+		for _, owner := range c.place.upstreamPaths {
+			if (expr != nil || owner.rank >= a.rank) && owner.fit(s.head.Method) > 0 && a.goesAround(owner) &&
+				s.judgeRoute(owner.Route, owner.pattern).may {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // fit is 2 for a route that names the method, 1 for one that takes any, and 0 otherwise.

@@ -91,11 +91,8 @@ func (t *Table) isAmbiguous(sent Match, kind pathKind, risk risk, method, host, 
 	if kind&tricky == 0 {
 		return t.variantEscapes(route, method, host, path, &r.variant)
 	}
-	// Upstream, the rest hangs from another prefix, where no route says what lies above.
-	if rest := path[sent.Prefix:]; route.ReplacePrefix != "" && len(rest) > 0 {
-		if !r.collect(rest) || slices.ContainsFunc(r.paths, climbsOut) {
-			return true
-		}
+	if route.ReplacePrefix != "" && r.leavesPrefix(path[sent.Prefix:]) {
+		return true
 	}
 	if t.uniform && (t.oneDestination || !mayClimb(path)) {
 		return false
@@ -126,11 +123,23 @@ func (t *Table) readingEscapes(route *config.Route, climbs bool, method, host, r
 		return route != &unprotected
 	}
 	other := t.routes[c.route]
-	if !route.Covers(other) {
-		return true
+	return !route.Covers(other) || climbs && leavesStanding(route, other)
+}
+
+// leavesStanding reports whether climbing to other's paths would take a route's standing
+// to paths that it does not expose.
+func leavesStanding(route, other *config.Route) bool {
+	return route.Upstream != nil && (!route.SameProtection(other) || !route.SameDestination(other))
+}
+
+// leavesPrefix reports whether what follows a replaced prefix may climb above it, where
+// no route says what lies.
+func (r *readings) leavesPrefix(rest []byte) bool {
+	if len(rest) > 0 && rest[0] != '/' { // the prefix ended within a segment
+		r.variant = append(append(r.variant[:0], '/'), rest...)
+		rest = r.variant
 	}
-	// It would take the route's standing to a path that the route does not expose.
-	return climbs && route.Upstream != nil && (!route.SameProtection(other) || !route.SameDestination(other))
+	return len(rest) > 0 && (!r.collect(rest) || slices.ContainsFunc(r.paths, climbsOut))
 }
 
 // mayClimb is false only if no reading has "..".

@@ -1,9 +1,11 @@
 // Package route picks the route for a request, and rewrites its target.
 //
 // The host decides first: an exact name, then wildcards from the longest, then
-// routes for any host. Within a host, from left to right, a literal segment
-// beats a wildcard, which beats a prefix. The method comes last, and never sends
-// a request to a worse path.
+// routes for any host. Within a host the lowest order wins. Then a literal path beats a
+// regular expression, which beats the rest; among those, from left to right, a literal
+// segment beats a wildcard, which beats a prefix. The method and the conditions come last.
+// A route whose conditions fail is passed over, but the method never sends a request to a
+// worse path.
 package route
 
 import (
@@ -12,7 +14,6 @@ import (
 	"strings"
 
 	"example.com/plateau/internal/config"
-	"example.com/plateau/internal/gateway/attr"
 )
 
 // An Outcome says whether a request has a route.
@@ -23,7 +24,7 @@ const (
 	Found            Outcome = iota
 	NoRoute                  // 404
 	MethodNotAllowed         // 405
-	Ambiguous                // 400: an upstream might read the path as one with protection that its route lacks
+	Ambiguous                // 400: an upstream might read the request as one with protection that its route lacks
 )
 
 // A Match is the answer for one request.
@@ -31,6 +32,8 @@ type Match struct {
 	Outcome Outcome
 	// Route indexes the routes given to NewTable. It is -1 unless the outcome is Found.
 	Route int
+	// Path indexes the route's paths.
+	Path int
 	// Prefix counts the bytes of the path, as sent, that the route's pattern
 	// matched, without a trailing slash.
 	Prefix int
@@ -42,34 +45,30 @@ type Match struct {
 // goroutines may use it.
 type Table struct {
 	routes []*config.Route
+	// patterns has the paths of each route on the listener.
+	patterns [][]config.Pattern
+	// simple means that all routes are, so that one walk of the tree finds the best.
+	simple bool
+	// conditional means that some route has conditions.
+	conditional bool
 
 	// strict has the paths as they are spelled, and folded has them in lower case.
 	strict, folded tree
 	// anyEndsInSlash means that adding a slash to a path can change its route.
 	anyEndsInSlash bool
+	// anyCapitals means that folding changes some pattern.
+	anyCapitals bool
 
+	// alike means that all routes are protected alike.
+	alike bool
 	// uniform means that every request has a route and all are protected
 	// alike, so that it cannot matter how a path is read, unless it has "..".
 	uniform bool
 	// oneDestination means that even then it cannot.
 	oneDestination bool
 
-	// upstreamPaths go with routes. It is nil unless one route may be a way around another.
-	upstreamPaths []*upstreamPath
-}
-
-// A tree finds the endpoint for a host and a path.
-type tree struct {
-	hosts     children
-	wildcards children // by suffix, such as ".example.com"
-	anyHost   node
-}
-
-// A node stands for the segments that lead to it.
-type node struct {
-	literals      children
-	wildcard      *node
-	exact, prefix endpoint
+	// upstreamPaths go with patterns. It is nil unless one route may be a way around another.
+	upstreamPaths [][]*upstreamPath
 }
 
 // An endpoint holds the routes that share a host and a path, if there are any.
@@ -80,9 +79,10 @@ type endpoint struct {
 }
 
 type choice struct {
-	method string // empty for any
-	route  int
-	rank   int
+	method      string // empty for any
+	route, path int
+	// rank is lower for the better choice. In a table that is not simple, that holds across endpoints.
+	rank int
 	// risk outlines the paths for which the check of variants might find more protection.
 	risk risk
 }
@@ -97,35 +97,45 @@ const (
 // NewTable returns the table of the routes that apply to the named listener.
 // The routes must come from a checked config.
 func NewTable(routes []*config.Route, listener string) *Table {
-	t := &Table{routes: routes, oneDestination: true}
+	t := &Table{routes: routes, patterns: make([][]config.Pattern, len(routes)), simple: true, alike: true, oneDestination: true}
 	var endpoints []*endpoint
 	var first *config.Route
-	alike := true
 	for i, r := range routes {
 		if !r.IsOn(listener) {
 			continue
 		}
-		pattern := mustParse(r.Path)
-		for _, root := range t.strict.rootsFor(r.Hosts) {
-			e := root.endpointFor(pattern)
-			if e.choices == nil {
-				e.place = newPlace(pattern)
-				endpoints = append(endpoints, e)
+		for j, path := range r.Paths() {
+			pattern := mustParse(path)
+			t.patterns[i], t.simple = append(t.patterns[i], pattern), t.simple && isSimple(r, pattern)
+			for _, host := range orAny(r.Hosts) {
+				e := t.strict.rootFor(host).endpointFor(pattern)
+				if e.choices == nil {
+					e.place = newPlace(pattern, host)
+					endpoints = append(endpoints, e)
+				}
+				e.add(r, i, j)
 			}
-			e.add(r, i)
 		}
 		first = cmp.Or(first, r)
-		alike = alike && len(r.Methods) == 0 && r.SameProtection(first) && r.Covers(first) && first.Covers(r)
+		t.conditional = t.conditional || r.IsConditional()
+		t.alike = t.alike && len(r.Methods) == 0 && r.SameProtection(first) && r.Covers(first) && first.Covers(r)
 		t.oneDestination = t.oneDestination && r.SameDestination(first)
 	}
 	for _, e := range endpoints {
 		e.finish()
 	}
-	t.uniform = alike && t.strict.anyHost.prefix.choices != nil
-	t.prepareVariants(endpoints)
-	t.prepareBypassCheck(listener)
+	if t.simple {
+		t.uniform = t.alike && t.strict.anyHost.prefix.choices != nil
+		t.prepareVariants(endpoints)
+	} else {
+		t.prepareSearch(endpoints)
+	}
+	t.prepareBypassCheck()
 	return t
 }
+
+// Conditional reports whether some route has conditions, so that Match is not enough.
+func (t *Table) Conditional() bool { return t.conditional }
 
 func mustParse(path string) config.Pattern {
 	pattern, err := config.ParsePattern(path)
@@ -135,50 +145,18 @@ func mustParse(path string) config.Pattern {
 	return pattern
 }
 
-func (t *tree) rootsFor(hosts []string) []*node {
-	if len(hosts) == 0 {
-		return []*node{&t.anyHost}
-	}
-	roots := make([]*node, len(hosts))
-	for i, host := range hosts {
-		if suffix, ok := strings.CutPrefix(host, "*"); ok {
-			roots[i] = t.wildcards.ensure(suffix)
-		} else {
-			roots[i] = t.hosts.ensure(host)
-		}
-	}
-	return roots
-}
-
-func (n *node) endpointFor(pattern config.Pattern) *endpoint {
-	for _, segment := range pattern.Segments {
-		if !segment.Wildcard {
-			n = n.literals.ensure(segment.Literal)
-			continue
-		}
-		if n.wildcard == nil {
-			n.wildcard = &node{}
-		}
-		n = n.wildcard
-	}
-	if pattern.Prefix {
-		return &n.prefix
-	}
-	return &n.exact
-}
-
-func (e *endpoint) add(r *config.Route, index int) {
+func (e *endpoint) add(r *config.Route, index, path int) {
 	rank := 0
 	if len(r.Listeners) == 0 {
 		rank = rankAnyListener
 	}
 	if len(r.Methods) == 0 {
-		e.choices = append(e.choices, choice{route: index, rank: rank + rankAnyMethod})
+		e.choices = append(e.choices, choice{route: index, path: path, rank: rank + rankAnyMethod})
 	}
 	for _, method := range r.Methods {
-		e.choices = append(e.choices, choice{method: shared(method), route: index, rank: rank})
+		e.choices = append(e.choices, choice{method: shared(method), route: index, path: path, rank: rank})
 		if method == "GET" {
-			e.choices = append(e.choices, choice{method: "HEAD", route: index, rank: rank + rankImpliedHead})
+			e.choices = append(e.choices, choice{method: "HEAD", route: index, path: path, rank: rank + rankImpliedHead})
 		}
 	}
 }
@@ -196,129 +174,46 @@ func (e *endpoint) finish() {
 // choose returns nil if no route takes the method.
 func (e *endpoint) choose(method []byte) *choice {
 	for i := range e.choices {
-		if c := &e.choices[i]; c.method == "" || c.method == string(method) {
+		if c := &e.choices[i]; c.takes(method) {
 			return c
 		}
 	}
 	return nil
 }
 
-// Match finds the route for a request, without allocating. The host and the
-// path are as sent; the path starts with a slash and has no query.
+func (c *choice) takes(method []byte) bool { return c.method == "" || c.method == string(method) }
+
+// found returns the match for a choice whose pattern leaves rest bytes of path unmatched.
+func found(c *choice, path []byte, rest int) Match {
+	prefix := len(path) - rest
+	if prefix > 0 && path[prefix-1] == '/' { // matched by {$} or /*
+		prefix--
+	}
+	return Match{Outcome: Found, Route: c.route, Path: c.path, Prefix: prefix}
+}
+
+// Match finds the route for a client's request that has no headers and no query, without
+// allocating. The host and the path are as sent; the path starts with a slash.
 func (t *Table) Match(method, host, path []byte) Match {
+	if !t.simple {
+		s := searches.Get().(*search)
+		s.head.Method, s.head.Host, s.head.Target = method, host, path
+		return s.run(t, false)
+	}
 	match, risk := Match{Outcome: NoRoute, Route: -1}, risk{}
 	if e, rest := t.strict.find(host, path); e != nil {
 		c := e.choose(method)
 		if c == nil {
 			return Match{Outcome: MethodNotAllowed, Route: -1, Allow: e.allow}
 		}
-		match, risk = Match{Outcome: Found, Route: c.route, Prefix: len(path) - rest}, c.risk
-		if match.Prefix > 0 && path[match.Prefix-1] == '/' { // matched by {$}
-			match.Prefix--
-		}
+		match, risk = found(c, path, rest), c.risk
 	}
 	kind := kindOf(path)
 	if (kind&tricky != 0 || risk.includes(kind, path)) && t.isAmbiguous(match, kind, risk, method, host, path) {
 		return Match{Outcome: Ambiguous, Route: -1}
 	}
-	if t.upstreamPaths != nil && match.Outcome == Found && t.isBypass(match, kind, method, host, path) {
+	if t.upstreamPaths != nil && match.Outcome == Found && t.isBypass(nil, match, kind, method, host, path) {
 		return Match{Outcome: Ambiguous, Route: -1}
 	}
 	return match
-}
-
-// find returns the best endpoint, and the number of bytes that its pattern leaves unmatched.
-func (t *tree) find(host, path []byte) (e *endpoint, rest int) {
-	if t.hosts.empty() && t.wildcards.empty() {
-		return t.anyHost.find(path)
-	}
-	t.eachRoot(host, func(root *node) bool {
-		e, rest = root.find(path)
-		return e == nil
-	})
-	return e, rest
-}
-
-// eachRoot visits the roots that take a host, best first, until visit returns false.
-func (t *tree) eachRoot(host []byte, visit func(*node) bool) {
-	// No configured name fills the buffer, so the end of a longer one can
-	// match only the wildcards that the whole would.
-	var buffer [256]byte
-	name := attr.WithoutPort(host)
-	for len(name) > 0 && name[len(name)-1] == '.' {
-		name = name[:len(name)-1]
-	}
-	name = name[max(0, len(name)-len(buffer)):]
-	for i, c := range name {
-		if 'A' <= c && c <= 'Z' {
-			c += 'a' - 'A'
-		}
-		buffer[i] = c
-	}
-	lower := buffer[:len(name)]
-
-	if root := t.hosts.get(lower); root != nil && !visit(root) {
-		return
-	}
-	for i := 1; i < len(lower) && !t.wildcards.empty(); i++ {
-		if lower[i] != '.' {
-			continue
-		}
-		if root := t.wildcards.get(lower[i:]); root != nil && !visit(root) {
-			return
-		}
-	}
-	visit(&t.anyHost)
-}
-
-// find returns the best endpoint beneath n for a path that is empty or starts
-// with a slash, and the number of bytes that its pattern leaves unmatched.
-func (n *node) find(path []byte) (e *endpoint, rest int) {
-	if len(path) == 0 && n.exact.choices != nil {
-		return &n.exact, 0
-	}
-	if len(path) > 0 && (!n.literals.empty() || n.wildcard != nil) {
-		end, escaped := 1, false
-		for ; end < len(path) && path[end] != '/'; end++ {
-			escaped = escaped || path[end] == '%'
-		}
-		var child *node
-		if escaped {
-			child = n.escapedLiteral(path[1:end])
-		} else {
-			child = n.literals.get(path[1:end])
-		}
-		if child != nil {
-			if e, rest = child.find(path[end:]); e != nil {
-				return e, rest
-			}
-		}
-		if n.wildcard != nil && end > 1 {
-			if e, rest = n.wildcard.find(path[end:]); e != nil {
-				return e, rest
-			}
-		}
-	}
-	if n.prefix.choices == nil {
-		return nil, 0
-	}
-	return &n.prefix, len(path)
-}
-
-// escapedLiteral looks a segment up by its decoded text, as http.ServeMux does.
-func (n *node) escapedLiteral(segment []byte) *node {
-	var buffer [config.MaxSegment]byte
-	length := 0
-	for i := 0; i < len(segment); i++ {
-		if length == len(buffer) {
-			return nil
-		}
-		buffer[length] = segment[i]
-		if c, ok := escapeAt(segment, i); ok {
-			buffer[length] = c
-			i += 2
-		}
-		length++
-	}
-	return n.literals.get(buffer[:length])
 }

@@ -30,12 +30,8 @@ routes:`+routes))
 	return rig{c.Routes, route.NewTable(c.Routes, "public")}
 }
 
-// match takes a request written like "GET host/path".
-func (r rig) match(request string) route.Match {
-	method, rest, _ := strings.Cut(request, " ")
-	host, path, _ := strings.Cut(rest, "/")
-	return r.Match([]byte(method), []byte(host), []byte("/"+path))
-}
+// match takes a request written for parseRequest.
+func (r rig) match(request string) route.Match { return r.Lookup(parseRequest(request)) }
 
 // want checks the name of each request's route, or the status that refuses it.
 func (r rig) want(t *testing.T, answers map[string]string) {

@@ -16,6 +16,9 @@ import (
 // A place is what the check of variants knows of an endpoint's path.
 type place struct {
 	pattern config.Pattern
+	host    string // empty for any
+	// index is nil unless the endpoint has many choices.
+	index *valueIndex
 	// stem is the pattern's segments in lower case, without a final {$}.
 	stem []config.Segment
 	// caseVariants, in the folded tree, are the strict endpoints that differ only in case.
@@ -24,8 +27,8 @@ type place struct {
 	upstreamPaths []*upstreamPath
 }
 
-func newPlace(pattern config.Pattern) *place {
-	p := &place{pattern: pattern, stem: foldPattern(pattern).Segments}
+func newPlace(pattern config.Pattern, host string) *place {
+	p := &place{pattern: pattern, host: host, stem: foldSegments(pattern.Segments)}
 	if p.endsInSlash() {
 		p.stem = p.stem[:len(p.stem)-1]
 	}
@@ -127,37 +130,21 @@ func (t *Table) prepareVariants(endpoints []*endpoint) {
 		}
 	}
 	if needed {
-		t.folded.addFolded(&t.strict)
+		for _, e := range endpoints {
+			t.addFolded(e)
+		}
 	}
 }
 
-func (t *tree) addFolded(from *tree) {
-	for name, root := range from.hosts.all {
-		t.hosts.ensure(name).addFolded(root)
+// addFolded files an endpoint under its pattern in lower case.
+func (t *Table) addFolded(e *endpoint) {
+	p, lower := e.place.pattern, foldPattern(e.place.pattern)
+	t.anyCapitals = t.anyCapitals || lower.Regex != p.Regex || lower.Start != p.Start || !slices.Equal(lower.Segments, p.Segments)
+	folded := t.folded.rootFor(e.place.host).endpointFor(lower)
+	if folded.choices == nil {
+		folded.choices, folded.place = e.choices, &place{pattern: p}
 	}
-	for suffix, root := range from.wildcards.all {
-		t.wildcards.ensure(suffix).addFolded(root)
-	}
-	t.anyHost.addFolded(&from.anyHost)
-}
-
-func (n *node) addFolded(from *node) {
-	for _, e := range [...]*endpoint{&from.exact, &from.prefix} {
-		if e.choices == nil {
-			continue
-		}
-		folded := n.endpointFor(foldPattern(e.place.pattern))
-		if folded.choices == nil {
-			folded.choices, folded.place = e.choices, &place{pattern: e.place.pattern, stem: e.place.stem}
-		}
-		folded.place.caseVariants = append(folded.place.caseVariants, e)
-	}
-	for _, child := range from.literals.all {
-		n.addFolded(child)
-	}
-	if from.wildcard != nil {
-		n.addFolded(from.wildcard)
-	}
+	folded.place.caseVariants = append(folded.place.caseVariants, e)
 }
 
 // variantEscapes reports whether the path, in another case or with or without
@@ -202,11 +189,27 @@ func toggleSlash(path []byte) []byte {
 }
 
 func foldPattern(pattern config.Pattern) config.Pattern {
-	pattern.Segments = slices.Clone(pattern.Segments)
-	for i, segment := range pattern.Segments {
-		pattern.Segments[i].Literal = string(appendLower(nil, []byte(segment.Literal)))
+	pattern.Segments, pattern.Start = foldSegments(pattern.Segments), foldText(pattern.Start)
+	if pattern.Regex != nil {
+		pattern.Regex = pattern.Regex.Lowered()
 	}
 	return pattern
+}
+
+func foldSegments(segments []config.Segment) []config.Segment {
+	segments = slices.Clone(segments)
+	for i, segment := range segments {
+		segments[i].Literal = foldText(segment.Literal)
+	}
+	return segments
+}
+
+func foldText(text string) string {
+	var room [64]byte
+	if lower := appendLower(room[:0], []byte(text)); string(lower) != text {
+		return string(lower)
+	}
+	return text
 }
 
 // appendFolded appends a path in lower case. Escaped letters are decoded for that.

@@ -1,0 +1,97 @@
+package route
+
+import (
+	"bytes"
+	"strconv"
+
+	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/attr"
+)
+
+// AppendCaptures appends what the wildcards or groups of a found route matched, by number
+// and by name. path is the one that was looked up. The values are parts of it, and so not decoded.
+func (t *Table) AppendCaptures(dst []attr.Capture, m Match, path []byte) []attr.Capture {
+	dst, _ = appendCaptures(dst, &t.patterns[m.Route][m.Path], path)
+	return dst
+}
+
+// Pattern returns the path by which a found route matched, as it is written.
+func (t *Table) Pattern(m Match) string { return t.patterns[m.Route][m.Path].Text }
+
+// appendCaptures reports false if it finds that p does not match.
+func appendCaptures(dst []attr.Capture, p *config.Pattern, path []byte) (_ []attr.Capture, matches bool) {
+	if p.Regex != nil {
+		return appendGroups(dst, p, path)
+	}
+	count := 0
+	for _, segment := range p.Segments {
+		if len(path) == 0 {
+			return dst, false
+		}
+		var text []byte
+		if text, path = cutSegment(path); segment.Wildcard {
+			dst = appendCapture(dst, p, count, text)
+			count++
+		}
+	}
+	if count < len(p.Names) { // {name...}
+		dst = appendCapture(dst, p, count, bytes.TrimPrefix(path, []byte("/")))
+	}
+	return dst, true
+}
+
+func appendCapture(dst []attr.Capture, p *config.Pattern, i int, text []byte) []attr.Capture {
+	if name := p.Names[i]; name != "" {
+		dst = append(dst, attr.Capture{Name: name, Value: text})
+	}
+	return append(dst, attr.Capture{Name: strconv.Itoa(i + 1), Value: text})
+}
+
+func appendGroups(dst []attr.Capture, p *config.Pattern, path []byte) (_ []attr.Capture, matches bool) {
+	r := readingsPool.Get().(*readings)
+	defer readingsPool.Put(r)
+	var room [32]int
+	decoded := decodePath(&r.variant, path)
+	bounds, matches := p.Regex.AppendGroups(room[:0], decoded)
+	for i := 0; i < len(bounds); i += 2 {
+		start, end := bounds[i], bounds[i+1]
+		if start < 0 {
+			continue
+		}
+		if len(decoded) < len(path) {
+			start, end = offsetAsSent(path, start), offsetAsSent(path, end)
+		}
+		dst = appendCapture(dst, p, i/2, path[start:end])
+	}
+	return dst, matches
+}
+
+// decodePath returns the text that a regular expression sees. As for other patterns,
+// escapes are decoded within a segment, so %2F stays. room is reusable memory.
+func decodePath(room *[]byte, path []byte) []byte {
+	if bytes.IndexByte(path, '%') < 0 {
+		return path
+	}
+	decoded := (*room)[:0]
+	for i := 0; i < len(path); i++ {
+		if c, ok := escapeAt(path, i); ok && c != '/' {
+			decoded = append(decoded, c)
+			i += 2
+		} else {
+			decoded = append(decoded, path[i])
+		}
+	}
+	*room = decoded
+	return decoded
+}
+
+// offsetAsSent takes an offset in the result of decodePath back to the path.
+func offsetAsSent(path []byte, decoded int) (i int) {
+	for range decoded {
+		if c, ok := escapeAt(path, i); ok && c != '/' {
+			i += 2
+		}
+		i++
+	}
+	return i
+}

@@ -1,0 +1,154 @@
+package route
+
+import (
+	"math"
+	"slices"
+
+	"example.com/plateau/internal/config"
+)
+
+// This file is the check on readings and variants for a table that is not simple. There a
+// server may differ from the gateway on a condition too. So the check goes through every
+// route that could be meant, up to the first that certainly is.
+
+// A sent is the route that takes the request as it was sent.
+type sent struct {
+	*config.Route
+	simple bool
+}
+
+func (s *search) isAmbiguous(match Match, own candidate, path []byte) bool {
+	route := sent{s.routes[match.Route], isSimple(s.routes[match.Route], own.place.pattern)}
+	kind := kindOf(path)
+	if own.place.pattern.Partial && match.Prefix < len(path) && path[match.Prefix] == '.' {
+		kind |= tricky // /api* with /v2/ in its place makes /v2/../x of /api../x
+	}
+	s.thorough = true
+	switch {
+	case route.RefusesAll():
+		return false
+	case !s.alike && s.readingIsUnsafe(route, own, kind):
+		return true
+	case kind&tricky != 0 && s.otherReadingIsUnsafe(route, match, path):
+		return true
+	}
+	s.path = path
+	return s.upstreamPaths != nil && s.isBypass(s, match, kind, s.head.Method, s.head.Host, path)
+}
+
+func (s *search) otherReadingIsUnsafe(route sent, match Match, path []byte) bool {
+	r := readingsPool.Get().(*readings)
+	defer readingsPool.Put(r)
+	if route.ReplacePrefix != "" && r.leavesPrefix(path[match.Prefix:]) {
+		return true
+	}
+	if s.alike && !mayClimb(path) {
+		return false
+	}
+	if !r.collect(path) {
+		return true
+	}
+	climbs := slices.ContainsFunc(r.paths, hasDotDot)
+	for _, reading := range r.paths[1:] {
+		s.read(reading)
+		other, own := s.pick()
+		switch {
+		case other.Outcome == MethodNotAllowed || other.Outcome == NoRoute && climbs:
+			return true
+		case other.Outcome == Found && climbs && leavesStanding(route.Route, s.routes[other.Route]):
+			return true
+		case !s.alike && (s.anyLacking(route, s.found, nil) || s.variantIsUnsafe(route, own, everyKind)):
+			return true
+		}
+	}
+	return false
+}
+
+// readingIsUnsafe checks the path as it was sent, where only conditions are in doubt.
+func (s *search) readingIsUnsafe(route sent, own candidate, kind pathKind) bool {
+	return s.conditional && s.anyLacking(route, s.found, nil) || s.variantIsUnsafe(route, own, kind)
+}
+
+// variantIsUnsafe reports whether s.path, in another case or with another ending, has
+// protection that route lacks. own is the candidate that takes s.path as it is, if any.
+func (s *search) variantIsUnsafe(route sent, own candidate, kind pathKind) bool {
+	// A config that spells a path says that it differs from its look-alikes.
+	spelled := own.endpoint != nil && own.place.pattern.IsSegments() && (!own.place.pattern.Prefix || own.rest == len("/"))
+	if spelled && !own.place.hasWildcard() {
+		return false
+	}
+	isNews := func(e *endpoint) bool {
+		alike := own.endpoint != nil && own.place.pattern.IsSegments() && e.place.pattern.IsSegments() &&
+			(spelled || e.place.pattern.Prefix) && slices.Equal(e.place.stem, own.place.stem)
+		return !alike && !slices.ContainsFunc(s.found, func(c candidate) bool { return c.endpoint == e })
+	}
+	if s.anyCapitals || kind&(capitals|tricky) != 0 {
+		if s.variant = appendFolded(s.variant[:0], s.path); s.anyLacking(route, s.gatherFolded(s.variant), isNews) {
+			return true
+		}
+		s.variant = toggleSlash(s.variant)
+		if len(s.variant) > 0 && s.anyLacking(route, s.gatherFolded(s.variant), isNews) {
+			return true
+		}
+	}
+	if s.variant = toggleSlash(append(s.variant[:0], s.path...)); len(s.variant) == 0 {
+		return false
+	}
+	s.others = s.gather(s.others[:0], &s.strict, s.variant)
+	return s.anyLacking(route, s.others, isNews)
+}
+
+// gatherFolded returns the endpoints that match a path in lower case, when case is ignored.
+func (s *search) gatherFolded(path []byte) []candidate {
+	s.lowered, s.others = s.gather(s.lowered[:0], &s.folded, path), s.others[:0]
+	for _, c := range s.lowered {
+		for _, c.endpoint = range c.place.caseVariants {
+			s.others = append(s.others, c)
+		}
+	}
+	return s.others
+}
+
+// anyLacking reports whether a route that could take the request, among the candidates, has
+// protection that route lacks. With isNews the candidates are those of a variant: only the
+// ones that it accepts are compared, and those hide no others, as a server may not match them.
+func (s *search) anyLacking(route sent, candidates []candidate, isNews func(*endpoint) bool) bool {
+	certain, lacking := int64(math.MaxInt64), int64(math.MaxInt64)
+	if isNews != nil && !slices.ContainsFunc(candidates, func(c candidate) bool { return isNews(c.endpoint) }) {
+		return false
+	}
+	for _, c := range candidates {
+		news := isNews != nil && isNews(c.endpoint)
+		refusesMethod, settled := int64(math.MaxInt64), false
+		for _, choice := range s.choicesOf(c.endpoint) {
+			v, precedence := s.judge(c.endpoint, &choice), c.precedence(&choice)
+			if !choice.takes(s.head.Method) {
+				if v.may && s.routes[choice.route] != route.Route {
+					refusesMethod = min(refusesMethod, precedence)
+				}
+				continue
+			}
+			if v.may && (news || isNews == nil) && route.lacks(s.routes[choice.route], c.place.pattern) {
+				lacking = min(lacking, precedence)
+			}
+			if settled = v.must; settled {
+				if !news {
+					certain = min(certain, precedence)
+				}
+				break
+			}
+		}
+		if news && !settled {
+			lacking = min(lacking, refusesMethod) // it protects by its 405
+		}
+	}
+	return lacking != math.MaxInt64 && lacking <= certain
+}
+
+// lacks reports whether a request gains by taking r in place of other, which has that pattern.
+func (r sent) lacks(other *config.Route, pattern config.Pattern) bool {
+	if r.simple && isSimple(other, pattern) {
+		return !r.Covers(other)
+	}
+	return r.Exposes(other)
+}
