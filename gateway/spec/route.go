@@ -24,6 +24,8 @@ type Route struct {
 	Upstream string    `key:"upstream"`
 	Redirect *Redirect `key:"redirect"`
 	Respond  *Respond  `key:"respond"`
+	// Files may stand alone, or come before one of those.
+	Files *Files `key:"files"`
 
 	// Split stands in for Upstream, and divides the requests by weight.
 	Split []Share `key:"upstream" item:"share" form:"several pairs"`

@@ -116,7 +116,11 @@ func (e *explanation) explainRoute(r *config.Route, prefix int) {
 	e.explainCompress(r.Compress)
 	e.explainAccess(r.Access)
 	e.explainLimits(r.Limits)
+	if r.Files != nil {
+		e.explainFiles(r, prefix)
+	}
 	switch {
+	case r.OnlyFiles():
 	case r.Redirect != nil:
 		e.explainRedirect(r, prefix)
 	case r.Respond != nil:

@@ -27,7 +27,11 @@ func (b *builder) action(s *spec.Route, r *Route) {
 		}
 		chosen = &action
 	}
+	if files := b.at(&s.Files); chosen == nil && files.given() {
+		chosen = &files
+	}
 	if chosen != nil {
+		r.Files = b.files(s.Files)
 		r.Upstream = parse(b, &s.Upstream, nil, b.upstreamNamed)
 		if r.Split = nil; s.Split != nil {
 			r.Split, r.Upstream = b.split(&s.Split)
@@ -35,7 +39,11 @@ func (b *builder) action(s *spec.Route, r *Route) {
 		r.Redirect, r.Respond = b.redirect(s.Redirect, variable.Routed), b.respond(s.Respond)
 	}
 	if chosen != nil && !b.at(&s.Upstream).given() && !b.at(&s.Split).given() && s != &b.spec.Defaults {
-		for _, forwarding := range []any{&s.StripPrefix, &s.ReplacePrefix, &s.Rewrite, &s.RewriteLocation, &s.RewriteCookies, &s.UpstreamHost, &s.RequestHeaders} {
+		unused := []any{&s.RewriteLocation, &s.RewriteCookies, &s.UpstreamHost, &s.RequestHeaders}
+		if !b.at(&s.Files).given() {
+			unused = append(unused, &s.StripPrefix, &s.ReplacePrefix, &s.Rewrite)
+		}
+		for _, forwarding := range unused {
 			if f := b.at(forwarding); f.given() {
 				f.fail("%s has no effect with %s; remove it", f.key(), chosen.key())
 			}
@@ -72,7 +80,7 @@ func (b *builder) rewrite(s *spec.Route, r *Route) {
 }
 
 func (b *builder) lacksAction(s *spec.Route) bool {
-	return b.at(s).lacks(&s.Upstream, &s.Split, &s.Redirect, &s.Respond)
+	return b.at(s).lacks(&s.Files, &s.Upstream, &s.Split, &s.Redirect, &s.Respond)
 }
 
 func parseReplacement(text string) (string, error) {

@@ -35,6 +35,11 @@ func exampleFolder(t *testing.T) string {
 			t.Fatal(err)
 		}
 	}
+	for _, root := range []string{"dist", "public", "site"} {
+		if err := os.MkdirAll(filepath.Join(dir, root), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
 	return dir
 }
 

@@ -25,7 +25,7 @@ func checkGaps(routes []*placedRoute, listeners []*Listener) {
 // checkBeneath reports an exact path that keeps clients out, while the paths
 // beneath it let them in to the same server. To nginx, /admin is a prefix.
 func (l layout) checkBeneath(r routePath, listeners []*Listener) {
-	if r.Prefix || r.Regex != nil || r.exact || strings.HasSuffix(r.Text, "{$}") || r.Upstream == nil || !r.restrictsAccess() {
+	if r.Prefix || r.Regex != nil || r.exact || strings.HasSuffix(r.Text, "{$}") || r.Upstream == nil && r.Files == nil || !r.restrictsAccess() {
 		return
 	}
 	for _, host := range orAny(r.Hosts) {
@@ -40,7 +40,7 @@ func (l layout) checkBeneath(r routePath, listeners []*Listener) {
 				if beneath == nil || own.routeFor(listener.Name, method) != r.placedRoute {
 					continue
 				}
-				if key := beneath.firstLacking(accessProtections, r.Route); key != "" && r.reachesServerOf(beneath.Route) {
+				if key := beneath.firstLacking(accessProtections, r.Route); key != "" && (r.reachesServerOf(beneath.Route) || r.sharesFolderBeneath(beneath.Route)) {
 					r.failBeneath(key, beneath)
 					return
 				}
@@ -77,7 +77,7 @@ func (r routePath) failBeneath(key string, beneath *placedRoute) {
 // checkClearText reports a route that names no listener, and so takes requests
 // on a plain one that would otherwise have been redirected to https.
 func (l layout) checkClearText(r routePath, listeners []*Listener) {
-	showsNothing := (r.Redirect != nil || r.RefusesAll()) && len(r.Auth) == 0
+	showsNothing := (r.Redirect != nil && r.Files == nil || r.RefusesAll()) && len(r.Auth) == 0
 	if len(r.Listeners) > 0 || r.everywhere || showsNothing || r.Internal || isACMEChallenge(r.Outline()) {
 		return
 	}

@@ -76,7 +76,9 @@ func sameServers(a, b *Upstream) bool {
 }
 
 // RefusesAll recognises a route that exists to block a path.
-func (r *Route) RefusesAll() bool { return r.Respond != nil && r.Respond.Status >= 400 }
+func (r *Route) RefusesAll() bool {
+	return r.Respond != nil && r.Respond.Status >= 400 && r.Files == nil
+}
 
 // closesUpstream recognises a protected route that has failed alone. No other has both actions.
 func (r *Route) closesUpstream() bool { return r.Respond != nil && r.Upstream != nil }
@@ -84,7 +86,7 @@ func (r *Route) closesUpstream() bool { return r.Respond != nil && r.Upstream !=
 // redirectsToHTTPS recognises a route that exists to keep its paths off plain
 // HTTP: it sends them to https, and otherwise leaves them as they are.
 func (r *Route) redirectsToHTTPS() bool {
-	if r.Redirect == nil {
+	if r.Redirect == nil || r.Files != nil {
 		return false
 	}
 	scheme, _, to := splitURL(sampleURL(r.Redirect.To) + r.Redirect.Prefix)

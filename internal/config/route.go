@@ -67,6 +67,8 @@ type Route struct {
 	Upstream *Upstream `harmless:"see SameDestination"`
 	Redirect *Redirect
 	Respond  *Respond
+	// Files, if set, come before that action, which may then be missing.
+	Files *Files `harmless:"package proxy checks each file against the other routes"`
 
 	// ReplacePrefix stands in for the part of the path that Path matched.
 	// Stripping is replacing with "/". Empty means the path is left alone.

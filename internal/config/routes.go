@@ -90,11 +90,13 @@ func (b *builder) placeRoute(s *spec.Route) *placedRoute {
 	}
 	r.at.require(&s.Path, "add one, such as path: / for every request")
 	if !b.hasDefaultAction && b.lacksAction(s) {
-		r.at.fail("route does nothing; give it an upstream, a redirect or a respond")
+		r.at.fail("route does nothing; give it an upstream, files, a redirect or a respond")
 	}
 	if r.Upstream == nil {
-		r.ReplacePrefix, r.UpstreamHost, r.RequestHeaders = "", "", HeaderEdits{}
-		r.Rewrite, r.ResponseRewrites = nil, ResponseRewrites{}
+		r.UpstreamHost, r.RequestHeaders, r.ResponseRewrites = "", HeaderEdits{}, ResponseRewrites{}
+		if r.Files == nil {
+			r.ReplacePrefix, r.Rewrite = "", nil
+		}
 	}
 	if r.ReplacePrefix != "" && slices.ContainsFunc(r.patterns, func(p Pattern) bool { return p.Regex != nil }) {
 		r.at.fail("a regular expression has no prefix to strip or replace; use rewrite with its captures, or strip_prefix: false")

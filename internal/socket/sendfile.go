@@ -7,9 +7,16 @@ import (
 	"os"
 )
 
-// A FileSection is a run of bytes in a regular file.
+// A File is a regular file that is open for reading, such as an *os.File.
+type File interface {
+	io.ReaderAt
+	Fd() uintptr
+	Name() string
+}
+
+// A FileSection is a run of bytes in a File.
 type FileSection struct {
-	File           *os.File
+	File           File
 	Offset, Length int64
 	// Cached says that the bytes are in the page cache, so that sending them will not
 	// wait for a disk and the scheduler need not be told.

@@ -152,11 +152,16 @@ func (x *exchange) checkClient() record.Cause {
 
 // act answers an admitted request as its route says.
 func (x *exchange) act() record.Cause {
-	if x.route.shares != nil {
-		x.route = x.chooseShare()
-	}
 	if x.route.compress != nil {
 		x.prepareCompression()
+	}
+	if x.route.files != nil {
+		if cause, answered := x.serveFile(); answered {
+			return cause
+		}
+	}
+	if x.route.shares != nil {
+		x.route = x.chooseShare()
 	}
 	switch {
 	case x.route.Redirect != nil:

@@ -18,6 +18,7 @@ import (
 	"example.com/plateau/internal/gateway/ratelimits"
 	"example.com/plateau/internal/gateway/selfprotect"
 	"example.com/plateau/internal/gateway/spool"
+	"example.com/plateau/internal/gateway/static"
 	"example.com/plateau/internal/gateway/upstream"
 )
 
@@ -35,6 +36,7 @@ type Proxy struct {
 	Compressor *compress.Compressor
 
 	throttle logs.Throttle
+	files    static.Cache
 	// longReplays counts the request bodies that keep more than maxReplay.
 	longReplays atomic.Int32
 	// refreshes are the requests that the cache makes by itself.

@@ -42,6 +42,9 @@ type site struct {
 	tables        variable.Tables
 	port          int  // the listener's, or zero for a Unix socket
 	hasCORS       bool // on some route
+
+	// mounts is nil unless one route's files could be a way around another's protection.
+	mounts map[string][]string
 }
 
 // A liveRoute is a route with the running parts that it refers to.
@@ -53,6 +56,7 @@ type liveRoute struct {
 	auth      *auth.Policy    // nil means that no token is needed
 	limits    *ratelimits.Set // nil means none
 	cors      *cors.Policy    // nil means none
+	files     *routeFiles     // nil means none
 	split     *split          // nil means no canary
 	shares    *shares         // nil means one upstream
 	telemetry *routeTelemetry // nil means none
@@ -116,11 +120,13 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 		if r.Respond != nil {
 			live.contentType, live.body = []byte(r.Respond.ContentType), []byte(r.Respond.Body)
 		}
+		live.files = p.newRouteFiles(r)
 		common.hasCORS = common.hasCORS || r.CORS != nil
 		common.routes = append(common.routes, live)
 	}
 
 	common.chooseFilters()
+	common.mounts = mountsOf(common.routes)
 
 	var sites []front.Handler
 	for _, listener := range cfg.Listeners {

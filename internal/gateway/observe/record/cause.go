@@ -15,6 +15,7 @@ const (
 	BodyTooLarge
 
 	NoRoute
+	NoFile
 	MethodNotAllowed
 	AmbiguousPath
 	AddressDenied
@@ -56,6 +57,7 @@ var causeNames = [CauseCount]string{
 	HeadTooLarge:        "head_too_large",
 	BodyTooLarge:        "body_too_large",
 	NoRoute:             "no_route",
+	NoFile:              "no_file",
 	MethodNotAllowed:    "method_not_allowed",
 	AmbiguousPath:       "ambiguous_path",
 	AddressDenied:       "address_denied",

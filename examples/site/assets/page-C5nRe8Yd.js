@@ -1,0 +1,5 @@
+export function render(app, path) {
+  const heading = document.createElement("h1");
+  heading.textContent = `This is ${path}`;
+  app.replaceChildren(heading);
+}

@@ -1,0 +1,21 @@
+package spec
+
+// Files serves a folder, or one file. Beside another action, that takes what is not found.
+type Files struct {
+	Root string `key:"root" form:"short"`
+	// Index names the files that stand for a folder, or is just "none".
+	Index []string `key:"index"`
+	// Fallback is the path of the page that a single-page app shows for what is not found.
+	Fallback string `key:"fallback"`
+	// Try has the paths to look for in turn, with variables. One that ends in a slash is a folder.
+	Try []string `key:"try"`
+	// Links are folders outside Root that symbolic links may lead to.
+	Links []string `key:"links"`
+	// Types maps extensions to media types, over the built-in table.
+	Types       []Pair `key:"types" form:"pairs"`
+	DefaultType string `key:"default_type"`
+	// Precompressed has "br", "zstd" and "gzip" in the order preferred, or is just "none".
+	Precompressed []string `key:"precompressed"`
+	// Scripts are the extensions of files that are never served, or just "none".
+	Scripts []string `key:"scripts"`
+}

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"strings"
+
+	"example.com/plateau/internal/config"
+)
+
+func (e *explanation) explainFiles(r *config.Route, prefix int) {
+	f := r.Files
+	if e.method != "GET" && e.method != "HEAD" {
+		if e.row("files", "only for GET and HEAD"); r.OnlyFiles() {
+			e.row("reply", "405")
+		}
+		return
+	}
+	target, ok := e.rewritten(r, prefix)
+	if !ok {
+		e.row("reply", refusedValue)
+		return
+	}
+	path, _, _ := strings.Cut(string(target), "?")
+	paths := []string{path}
+	if f.Try != nil {
+		paths = nil
+		for _, template := range f.Try {
+			paths = append(paths, strings.ReplaceAll(template.String(), "{request.path}", path))
+		}
+	}
+	e.row("files", "%s in %s", strings.Join(paths, ", then "), f.Root)
+	if len(f.Index) > 0 {
+		e.row("index", "%s", strings.Join(f.Index, ", "))
+	}
+	if len(f.Links) > 0 {
+		e.row("links", "may also lead to %s", strings.Join(f.Links, ", "))
+	}
+	if f.Fallback != "" {
+		e.row("fallback", "%s, for a page that is not found", f.Fallback)
+	}
+	if r.OnlyFiles() {
+		e.row("otherwise", "404")
+	} else {
+		e.row("otherwise", "as follows")
+	}
+}

@@ -1,0 +1,176 @@
+package config
+
+import (
+	"errors"
+	"io/fs"
+	"mime"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/httpmsg"
+	"example.com/plateau/internal/variable"
+)
+
+// maxFileChoices bounds each list that a request may have to go through.
+const maxFileChoices = 32
+
+// Files says how a route serves files.
+type Files struct {
+	// Root and Links are absolute, and may themselves be links.
+	Root  string
+	Links []string
+	Index []string
+	// Fallback is a path as in a URL. Empty means none.
+	Fallback string
+	// Try is nil for the request's path, as a file and then as a folder.
+	Try []variable.Template
+	// Types and Scripts have extensions in lower case, with no dot.
+	Types         map[string]string
+	DefaultType   string
+	Scripts       []string
+	Precompressed []httpmsg.Coding
+}
+
+func (b *builder) files(s *spec.Files) *Files {
+	if s == nil {
+		return nil
+	}
+	b.at(s).require(&s.Root, "name a folder or a file")
+	f := &Files{
+		Root:          parse(b, &s.Root, "", b.parseRoot),
+		Links:         fileChoices(b, &s.Links, nil, b.parseRoot),
+		Index:         fileChoices(b, &s.Index, []string{"index.html"}, parseIndex),
+		Fallback:      parse(b, &s.Fallback, "", parseFallback),
+		Types:         map[string]string{},
+		DefaultType:   parse(b, &s.DefaultType, "application/octet-stream", parseMediaType),
+		Scripts:       fileChoices(b, &s.Scripts, []string{"php", "phtml", "pht", "phps", "phar"}, parseExtension),
+		Precompressed: fileChoices(b, &s.Precompressed, []httpmsg.Coding{httpmsg.Brotli, httpmsg.Zstd, httpmsg.Gzip}, parsePrecompressed),
+	}
+	for _, item := range atMost(b, maxFileChoices, "paths to try", items(b, &s.Try)) {
+		if template, ok := parseItem(b, item, parseTry); ok {
+			f.Try = append(f.Try, template)
+		}
+	}
+	for _, pair := range pointers(s.Types) {
+		extension, _ := parseItem(b, &pair.Name, parseExtension)
+		f.Types[extension], _ = parseItem(b, &pair.Value, parseMediaType)
+	}
+	// Only a warning, since a deploy may be about to create it.
+	if _, err := os.Stat(f.Root); f.Root != "" && errors.Is(err, fs.ErrNotExist) {
+		b.at(&s.Root).warn("%v does not exist; no file is found until it does", b.at(&s.Root))
+	}
+	return f
+}
+
+func fileChoices[T comparable](b *builder, list *[]string, fallback []T, convert parser[T]) []T {
+	switch {
+	case !b.at(list).given():
+		return fallback
+	case b.says(list, "none", "off", "false"):
+		return nil
+	case b.says(list, "on", "true"):
+		return fallback
+	}
+	atMost(b, maxFileChoices, "items", pointers(*list))
+	return parseEach(b, list, convert)
+}
+
+func (b *builder) parseRoot(name string) (string, error) {
+	if template, err := variable.Parse(name); err != nil || !template.Constant() {
+		return "", errors.New("has a variable, but a folder is fixed; name the one above, and put the variable in try or rewrite")
+	}
+	name, err := b.parseFile(name)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(name)
+}
+
+func parseIndex(name string) (string, error) {
+	if name == "" || name[0] == '.' || strings.ContainsAny(name, "/\\\x00") {
+		return "", errors.New("is not the name of a file that can be served; write it like index.html")
+	}
+	return name, nil
+}
+
+func parseFallback(text string) (string, error) {
+	path := "/" + strings.TrimPrefix(text, "/")
+	if strings.HasSuffix(path, "/") {
+		return "", errors.New("is not the path of a file; write it like /index.html")
+	} else if err := checkURLText(path); err != nil {
+		return "", err
+	}
+	return path, checkFilePath(path)
+}
+
+func parseTry(text string) (variable.Template, error) {
+	template, err := variable.Parse(text)
+	switch {
+	case err != nil:
+		return nil, err
+	case strings.Contains(text, "$uri"):
+		return nil, errors.New("has nginx's $uri; write {request.path}")
+	case !strings.HasPrefix(text, "/") && (len(template) == 0 || template[0].Kind == variable.Literal):
+		return nil, errors.New(`is not a path; write it like "{request.path}.html" or /index.html, and give the route another action for what is not found`)
+	}
+	for _, part := range template {
+		if part.Kind == variable.Literal {
+			if err := checkFilePath(part.Text); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return template, nil
+}
+
+func checkFilePath(text string) error {
+	path, err := url.PathUnescape(text)
+	switch {
+	case err != nil || strings.ContainsAny(text, `?#\`):
+		return errors.New(`has a character that a file's path cannot hold here; leave out any query, and write % as %25`)
+	case slices.ContainsFunc(strings.Split(path, "/")[1:], IsDotfile):
+		return errors.New("has a name that starts with a dot, which is never served; use another")
+	}
+	return nil
+}
+
+// IsDotfile reports whether a file or folder of this name is hidden from clients.
+func IsDotfile[T string | []byte](name T) bool {
+	return len(name) > 0 && name[0] == '.' && string(name) != ".well-known"
+}
+
+func parseExtension(text string) (string, error) {
+	extension := strings.ToLower(strings.TrimPrefix(text, "."))
+	if !httpmsg.IsToken([]byte(extension)) || strings.ContainsAny(extension, ".*") {
+		return "", errors.New("is not an extension; write it like html, with no dot in it")
+	}
+	return extension, nil
+}
+
+func parseMediaType(text string) (string, error) {
+	name, _, err := mime.ParseMediaType(text)
+	if err != nil || !strings.Contains(name, "/") || httpmsg.TextEnd([]byte(text), 0) < len(text) {
+		return "", errors.New(`is not a media type; write it like "text/plain; charset=utf-8"`)
+	}
+	return strings.TrimSpace(text), nil
+}
+
+func parsePrecompressed(text string) (httpmsg.Coding, error) {
+	coding, _ := httpmsg.ParseCoding([]byte(text))
+	return coding, checkChoice(text, "br", "zstd", "gzip")
+}
+
+// OnlyFiles reports whether a route with files has no action for what they lack.
+func (r *Route) OnlyFiles() bool {
+	return r.Upstream == nil && r.Split == nil && r.Redirect == nil && r.Respond == nil
+}
+
+// sharesFolderBeneath reports whether an exact path may name a folder whose files other serves.
+// One with an extension is taken for a file's.
+func (r routePath) sharesFolderBeneath(other *Route) bool {
+	return r.Files != nil && other.Files != nil && r.Files.Root == other.Files.Root && filepath.Ext(r.Text) == ""
+}

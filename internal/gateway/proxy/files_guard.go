@@ -1,0 +1,145 @@
+package proxy
+
+import (
+	"bytes"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/route"
+	"example.com/plateau/internal/gateway/static"
+)
+
+// Routes protect paths, but a file has more paths than its own: its folder's, one without
+// .html, that of a copy with .gz, a link's, and those of other routes to the same folder. So
+// before a file is sent, each URL that leads straight to it is routed. If a route for a more
+// specific place than the request's own would refuse the client, the file counts as missing.
+
+// A mount is a place on disk, and the path at which some route serves it. Both have forward
+// slashes, and none at the end.
+type mount struct{ place, path string }
+
+// routeFiles are the files of a route, with what the guard needs to know.
+type routeFiles struct {
+	*static.Root
+	place    string // the root, written as in a mount
+	patterns []config.Pattern
+	mounts   []mount
+}
+
+func (p *Proxy) newRouteFiles(r *config.Route) *routeFiles {
+	if r.Files == nil {
+		return nil
+	}
+	f := &routeFiles{Root: static.New(r.Files, &p.files), place: strings.TrimSuffix(filepath.ToSlash(r.Files.Root), "/")}
+	replacement, _ := url.PathUnescape(strings.TrimSuffix(r.ReplacePrefix, "/")) // the config has checked it
+	info, err := os.Stat(r.Files.Root)
+	for _, path := range r.Paths() {
+		pattern, _ := config.ParsePattern(path) // likewise
+		switch f.patterns = append(f.patterns, pattern); {
+		case err == nil && !info.IsDir():
+			f.mounts = append(f.mounts, mount{f.place, examplePath(pattern)})
+		case r.ReplacePrefix != "":
+			f.mounts = append(f.mounts, mount{f.place + replacement, examplePath(pattern)})
+		case r.Rewrite == nil:
+			f.mounts = append(f.mounts, mount{f.place, ""})
+		}
+	}
+	return f
+}
+
+// examplePath returns a path that has the pattern's segments.
+func examplePath(pattern config.Pattern) string {
+	var name []byte
+	for _, segment := range pattern.Segments {
+		if name = append(append(name, '/'), segment.Literal...); segment.Wildcard {
+			name = append(name, '_')
+		}
+	}
+	return string(static.AppendPath(nil, name))
+}
+
+// mountsOf returns the paths of all mounts by their places, or nil if no route protects anything.
+func mountsOf(routes []*liveRoute) map[string][]string {
+	open := &liveRoute{Route: new(config.Route)}
+	if !slices.ContainsFunc(routes, func(r *liveRoute) bool { return r.files != nil }) || !slices.ContainsFunc(routes, open.skips) {
+		return nil
+	}
+	paths, seen := map[string][]string{}, map[mount]bool{}
+	for _, r := range routes {
+		if r.files == nil {
+			continue
+		}
+		for _, m := range r.files.mounts {
+			if !seen[m] {
+				seen[m], paths[m.place] = true, append(paths[m.place], m.path)
+			}
+		}
+	}
+	return paths
+}
+
+// skips reports whether r admits a client that other would refuse.
+func (r *liveRoute) skips(other *liveRoute) bool {
+	return other.Internal || other.RefusesAll() || !r.AdmitsOnly(other.Route)
+}
+
+// AdmitsFile implements static.Guard.
+func (x *exchange) AdmitsFile(name []byte, fixed int) bool {
+	chosen := bytes.Count(name, rootPath) - fixed
+	for ; name != nil; name = static.OriginalOf(name) {
+		path := x.keep(append(append(x.scratch, x.route.files.place...), name...))
+		for end := len(path); end >= 0; end = bytes.LastIndexByte(path[:end], '/') {
+			for _, at := range x.site.mounts[string(path[:end])] {
+				if x.isProtectedAt(path[:end], at, path[end:], chosen) {
+					return false
+				}
+			}
+		}
+	}
+	return true
+}
+
+// fixedSegments counts those at the start of the rewritten path that the route decides.
+func (x *exchange) fixedSegments(matched *config.Pattern) int {
+	switch r := x.route; {
+	case r.Rewrite != nil:
+		return static.FixedSegments(r.Rewrite, len(matched.Segments))
+	case r.ReplacePrefix != "":
+		return strings.Count(strings.TrimSuffix(r.ReplacePrefix, "/"), "/")
+	}
+	return len(matched.Segments)
+}
+
+// isProtectedAt routes the URL of the file at rest beneath a place that is mounted at a path.
+func (x *exchange) isProtectedAt(place []byte, at string, rest []byte, chosen int) bool {
+	target := static.AppendPath(append(x.scratch, at...), rest)
+	if len(target) == len(x.scratch) {
+		target = append(target, '/')
+	}
+	target = x.keep(target)
+	match := x.site.table.Lookup(route.Request{Attrs: x.attrs(), Method: getMethod, Target: target, Internal: true})
+	if match.Outcome != route.Found {
+		return match.Outcome == route.Ambiguous
+	}
+	owner := x.site.routes[match.Route]
+	if owner.Route == x.route.Route || !x.route.skips(owner) {
+		return false
+	}
+	// Another route's mount says nothing of a path that some third route has taken over.
+	if !owner.RefusesAll() && !owner.files.has(place, at) && !x.route.files.has(place, at) {
+		return false
+	}
+	isRegex := strings.HasPrefix(x.site.table.Pattern(match), "~")
+	return isRegex && chosen > 0 || bytes.Count(target[match.Prefix:], rootPath) < chosen
+}
+
+var getMethod = []byte(http.MethodGet)
+
+func (f *routeFiles) has(place []byte, at string) bool {
+	return f != nil && slices.ContainsFunc(f.mounts, func(m mount) bool { return m.place == string(place) && m.path == at })
+}

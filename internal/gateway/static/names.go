@@ -1,0 +1,101 @@
+package static
+
+import (
+	"bytes"
+	"encoding/hex"
+	"path/filepath"
+	"runtime"
+
+	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/httpmsg"
+)
+
+// A name is a file's path beneath the root, decoded. It is empty for the root itself, and
+// otherwise has a slash before each segment, none of which is empty.
+
+// maxName is Linux's limit on a whole path.
+const maxName = 4096
+
+var slash = []byte("/")
+
+// appendName appends the name that a URL's path stands for. It reports false if a segment
+// could be taken for several, or for less than itself.
+func appendName(dst, path []byte) (_ []byte, ok bool) {
+	if len(path) > maxName {
+		return dst, false
+	}
+	startsSegment := true
+	for i := 0; i < len(path); i++ {
+		c := path[i]
+		switch c {
+		case '/':
+			startsSegment = true
+			continue
+		case '%':
+			var decoded [1]byte
+			if n, _ := hex.Decode(decoded[:], path[i+1:min(i+3, len(path))]); n == 0 {
+				return dst, false
+			}
+			c, i = decoded[0], i+2
+		}
+		if c < ' ' || c == '/' || c == '\\' {
+			return dst, false
+		}
+		if startsSegment {
+			dst, startsSegment = append(dst, '/'), false
+		}
+		dst = append(dst, c)
+	}
+	return dst, true
+}
+
+// isHidden reports whether a name has a dotfile in it. "." and ".." are such.
+func isHidden(name []byte) bool {
+	for segment := range bytes.SplitSeq(name, slash) {
+		if config.IsDotfile(segment) || runtime.GOOS == "windows" && len(segment) > 0 && !filepath.IsLocal(string(segment)) {
+			return true
+		}
+	}
+	return false
+}
+
+// isScript reports whether a script's extension is anywhere in a name, with anything but a
+// letter after it. That takes in x.PHP, x.php5, x.php.bak, x.php~ and x.php/more.
+func isScript(name []byte, extensions []string) bool {
+	for {
+		dot := bytes.IndexByte(name, '.')
+		if dot < 0 {
+			return false
+		}
+		name = name[dot+1:]
+		for _, extension := range extensions {
+			if n := len(extension); len(name) >= n && httpmsg.EqualFold(name[:n], extension) && (len(name) == n || !isLetter(name[n])) {
+				return true
+			}
+		}
+	}
+}
+
+func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
+
+// AppendPath appends a name as the path of a URL.
+func AppendPath(dst, name []byte) []byte {
+	return httpmsg.AppendEscaped(dst, name, func(c byte) bool {
+		return ' ' < c && c <= '~' && c != '%' && c != '?' && c != '#' && c != '\\'
+	})
+}
+
+// AppendFolderLocation appends the Location that adds a slash to a target's path. It starts
+// with one slash and has no backslash, so that no browser takes it for another host's.
+func AppendFolderLocation(dst, target []byte) []byte {
+	path, query, hasQuery := bytes.Cut(target, []byte("?"))
+	plain := func(c byte) bool { return ' ' < c && c <= '~' && c != '#' && c != '\\' }
+	if path = bytes.TrimLeft(path, "/"); len(path) > 0 {
+		dst = httpmsg.AppendEscaped(append(dst, '/'), path, plain)
+	}
+	dst = append(dst, '/')
+	if hasQuery {
+		dst = httpmsg.AppendEscaped(append(dst, '?'), query, plain)
+	}
+	return dst
+}
