@@ -19,8 +19,8 @@ data:
     drain_delay: 10s
     drain_timeout: 30s
     upstreams:
-      # A headless Service shows the gateway each pod, to balance and eject.
-      app: {servers: ["http://app:8080"]}
+      # Each ready pod of the Service "app" is a server, to balance and eject.
+      app: {servers: ["kubernetes://app:8080"]}
     limits:
       per-client: {rate: 100/s, burst: 200, by: ip, store: redis}
     routes:

@@ -14,7 +14,7 @@ spec:
       labels: {app.kubernetes.io/name: plateau}
     spec:
       terminationGracePeriodSeconds: 50 # above drain_delay plus drain_timeout
-      automountServiceAccountToken: false
+      serviceAccountName: plateau
       enableServiceLinks: false # they would fill the environment with PLATEAU_ variables
       topologySpreadConstraints:
         - maxSkew: 1

@@ -35,6 +35,7 @@ type Spec struct {
 	SelfProtection SelfProtection  `key:"self_protection"`
 	Buffers        Buffers         `key:"buffers"`
 	DNS            DNS             `key:"dns"`
+	Kubernetes     Kubernetes      `key:"kubernetes"`
 	Redis          *Redis          `key:"redis" form:"secrets"`
 	TokenCache     int64           `key:"token_cache" off:"none off"`
 	Tracing        *Tracing        `key:"tracing" off:"none off"`

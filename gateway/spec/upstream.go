@@ -60,10 +60,20 @@ type Retries struct {
 // A Server is one entry of an upstream. A name stands for all its addresses.
 type Server struct {
 	// URL starts with http://, https://, h2c://, unix: or h2c+unix:, and has no path.
+	// kubernetes://service.namespace:port stands for the pods of a Service.
 	URL    string `key:"url" form:"short"`
 	Weight int    `key:"weight"`
 	// Backup gets requests only while no other server can take them.
 	Backup bool `key:"backup"`
+}
+
+// Kubernetes is where kubernetes:// servers are looked up. The zero value is the cluster in
+// which the gateway runs.
+type Kubernetes struct {
+	APIServer string `key:"api_server" form:"short"`
+	TokenFile string `key:"token_file"`
+	// CA names the file of the authorities that verify the API server.
+	CA string `key:"ca"`
 }
 
 // UpstreamTimeouts bound the connections to servers.

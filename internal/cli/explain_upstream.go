@@ -43,8 +43,11 @@ func (e *explanation) explainShareEdits(label string, own, routes config.HeaderE
 func (e *explanation) explainUpstream(u *config.Upstream, routeRetries *config.Retries) {
 	for _, server := range u.Servers {
 		note := ""
+		if server.Service.Name != "" {
+			note = " for each ready pod"
+		}
 		if server.Backup {
-			note = ", as a backup"
+			note += ", as a backup"
 		}
 		e.row("server", "%s, weight %d%s", server.URL, server.Weight, note)
 	}

@@ -71,6 +71,7 @@ func (b *builder) build() (*Config, error) {
 		SelfProtection: b.selfProtection(&s.SelfProtection),
 		Buffers:        b.buffers(&s.Buffers),
 		DNS:            DNS{parseEach(b, &s.DNS.Servers, parseDNSServer)},
+		Kubernetes:     b.kubernetes(&s.Kubernetes),
 		Redis:          b.redis(s.Redis),
 		TokenCache:     b.tokenCache(&s.TokenCache),
 		Telemetry:      Telemetry{b.tracing(s.Tracing), b.flightRecorder(s.FlightRecorder)},

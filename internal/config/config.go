@@ -49,6 +49,8 @@ type Config struct {
 	Buffers Buffers
 	// DNS configures how upstream names are resolved.
 	DNS DNS
+	// Kubernetes configures how the pods of Services are found.
+	Kubernetes Kubernetes
 	// SelfProtection is how the gateway meets its own overload.
 	SelfProtection SelfProtection
 	Telemetry
@@ -194,6 +196,8 @@ type Server struct {
 	// Authority is the Host header that names this server.
 	Authority string
 	Weight    int
+	// Service is set for a kubernetes:// server, whose Address only tells it from others.
+	Service Service
 	// Backup gets requests only while no other server can take them.
 	Backup bool
 }

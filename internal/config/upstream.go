@@ -107,6 +107,9 @@ var defaultPorts = map[Scheme]string{HTTP: "80", H2C: "80", HTTPS: "443"}
 func (b *builder) parseServer(text string) (server Server, err error) {
 	server = Server{URL: text, Scheme: HTTP, Weight: 1}
 	scheme, rest, _ := strings.Cut(text, ":")
+	if protocol, ok := strings.CutSuffix(strings.ToLower(scheme), "kubernetes"); ok {
+		return parseService(server, strings.TrimSuffix(protocol, "+"), rest)
+	}
 	switch scheme = strings.ToLower(scheme); scheme {
 	case "h2c+unix":
 		server.Scheme = H2C

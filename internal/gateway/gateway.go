@@ -22,6 +22,7 @@ import (
 	"example.com/plateau/internal/gateway/canary"
 	"example.com/plateau/internal/gateway/compress"
 	"example.com/plateau/internal/gateway/front"
+	"example.com/plateau/internal/gateway/kube"
 	"example.com/plateau/internal/gateway/observe/logs"
 	"example.com/plateau/internal/gateway/observe/metrics"
 	"example.com/plateau/internal/gateway/proxy"
@@ -62,6 +63,7 @@ type Gateway struct {
 	proxy     proxy.Proxy
 	clients   *front.Group
 	upstreams *upstream.Registry
+	cluster   *kube.Cluster
 	auth      *auth.Registry
 	limits    *ratelimits.Registry
 	canaries  *canary.Registry
@@ -108,7 +110,8 @@ func Start(cfg *config.Config, options Options) (*Gateway, error) {
 	g.proxy.Requests = metrics.NewRequests()
 	g.proxy.Buffers = new(spool.Store)
 	g.proxy.AccessLog = logs.NewAccess(g.log)
-	g.upstreams = upstream.NewRegistry(g.log)
+	g.cluster = kube.NewCluster(g.log, options.Inherited.Overrides.Pods)
+	g.upstreams = upstream.NewRegistry(g.log, g.cluster)
 	g.auth = auth.NewRegistry(g.log)
 	g.limits = ratelimits.NewRegistry(g.log)
 	memoryLimit := func() int64 { return 0 }
@@ -134,6 +137,7 @@ func Start(cfg *config.Config, options Options) (*Gateway, error) {
 		g.auth,
 		g.limits,
 		g.canaries,
+		g.cluster,
 		metrics.State{Guard: g.proxy.Guard, Clients: g.clients, Listeners: g.listenersByName, Upstreams: g.upstreams, AccessLog: g.proxy.AccessLog},
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
@@ -227,6 +231,7 @@ func (g *Gateway) Shutdown(ctx context.Context) error {
 	g.canaries.Close()
 	g.telemetry.close()
 	g.upstreams.Close()
+	g.cluster.Close()
 	g.auth.Close()
 	if redis := g.redis.Load(); redis != nil {
 		redis.Close()

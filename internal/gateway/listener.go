@@ -99,7 +99,7 @@ func (g *Gateway) openAdmin(settings *config.Admin, next *resources) (*adminList
 	}
 	server := admin.New(bound.Listener, admin.Sources{
 		Metrics: g.registry,
-		Ready:   func() bool { return !g.draining.Load() },
+		Ready:   g.ready,
 		Routes:  g.adminRoutes(),
 		Log:     g.log,
 	})

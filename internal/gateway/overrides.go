@@ -9,6 +9,7 @@ import (
 
 	"example.com/plateau/internal/adaptive"
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/kube"
 	"example.com/plateau/internal/gateway/observe/status"
 	"example.com/plateau/internal/gateway/selfprotect"
 	"example.com/plateau/internal/gateway/upstream"
@@ -21,10 +22,12 @@ type Overrides struct {
 	TakenOut    map[string][]string      `json:"taken_out"`
 	Observe     map[string]time.Duration `json:"observe_ns"`
 	ObserveSelf time.Duration            `json:"observe_self_ns"`
+	// Pods go along, so that an upgrade does not need the Kubernetes API server.
+	Pods kube.Lists `json:"pods,omitempty"`
 }
 
 func (g *Gateway) overrides() Overrides {
-	o := Overrides{map[string][]string{}, map[string]time.Duration{}, g.selfProtection.observingFor()}
+	o := Overrides{map[string][]string{}, map[string]time.Duration{}, g.selfProtection.observingFor(), g.cluster.Lists()}
 	for _, u := range g.upstreams.All() {
 		o.TakenOut[u.Name], o.Observe[u.Name] = u.TakenOut(), u.Limiter.ObservingFor()
 	}

@@ -49,6 +49,9 @@ func (g *Gateway) SetServers(name string, list []spec.Server) error {
 	}
 	cfg, servers, err := g.Config().WithServers(name, list)
 	if err == nil {
+		err = checkCluster(cfg)
+	}
+	if err == nil {
 		g.upstreams.SetServers(name, servers)
 		g.history.noteChanged(cfg)
 	}
@@ -92,6 +95,9 @@ type resources struct {
 func (g *Gateway) open(cfg *config.Config, next *resources) (err error) {
 	if g.draining.Load() {
 		return ErrDraining
+	}
+	if err := checkCluster(cfg); err != nil {
+		return err
 	}
 	for _, settings := range cfg.Listeners {
 		l, err := g.openListener(settings, next)
@@ -143,6 +149,7 @@ func (g *Gateway) ReopenLogs() error {
 // commit switches to cfg, and then lets go of what only the old config needed.
 // It cannot fail.
 func (g *Gateway) commit(cfg *config.Config, next *resources) {
+	g.cluster.Configure(cfg.Kubernetes)
 	targets, commitUpstreams := g.upstreams.Prepare(cfg)
 	redis := g.connectRedis(cfg.Redis)
 	policies := g.auth.Prepare(cfg, redis)

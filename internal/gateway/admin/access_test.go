@@ -68,7 +68,7 @@ func TestWhoIsLetIn(t *testing.T) {
 		done := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 		w := httptest.NewRecorder()
 		s.routes(Sources{
-			Metrics: prometheus.NewRegistry(), Ready: func() bool { return true },
+			Metrics: prometheus.NewRegistry(), Ready: func() error { return nil },
 			Routes: map[string]http.Handler{"POST /act": done, "GET /{$}": done},
 		}).ServeHTTP(w, r)
 		if w.Code != c.want {

@@ -28,8 +28,8 @@ const (
 // Sources are what the admin listener reports on.
 type Sources struct {
 	Metrics prometheus.Gatherer
-	// Ready reports whether the gateway wants new requests.
-	Ready func() bool
+	// Ready returns why the gateway wants no new requests, or nil.
+	Ready func() error
 	// Routes are served behind the listener's checks, by ServeMux pattern. A GET
 	// must change nothing. An error is a line of plain text, for a person.
 	Routes map[string]http.Handler
@@ -78,8 +78,8 @@ func (s *Server) routes(from Sources) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !from.Ready() {
-			http.Error(w, "draining", http.StatusServiceUnavailable)
+		if err := from.Ready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ready")

@@ -38,7 +38,7 @@ func startServer(t *testing.T) (addr string, begun, finish chan struct{}) {
 		}
 	}
 	s := New(l, Sources{
-		Metrics: prometheus.NewRegistry(), Ready: func() bool { return true }, Log: slog.New(slog.DiscardHandler),
+		Metrics: prometheus.NewRegistry(), Ready: func() error { return nil }, Log: slog.New(slog.DiscardHandler),
 		Routes: map[string]http.Handler{"/wait": http.HandlerFunc(wait)},
 	})
 	s.Configure(&config.Admin{Token: token})

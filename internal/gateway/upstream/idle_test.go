@@ -47,7 +47,7 @@ func counter(name string) uint64 {
 
 func TestIdleServersCostNoPeriodicWork(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := NewRegistry(slog.New(slog.DiscardHandler))
+		r := NewRegistry(slog.New(slog.DiscardHandler), nil)
 		defer r.Close()
 		var upstreams []spec.Upstream
 		for i := range 100 {
@@ -69,7 +69,7 @@ func TestIdleServersCostNoPeriodicWork(t *testing.T) {
 func TestAFailureWakesAnIdleUpstreamUntilItIsOver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log strings.Builder
-		r := NewRegistry(slog.New(slog.NewTextHandler(&log, nil)))
+		r := NewRegistry(slog.New(slog.NewTextHandler(&log, nil)), nil)
 		defer r.Close()
 		target := prepare(t, r, upstreamOf("app", "127.0.0.1", 1))["app"]
 		server := target.Servers()[0]

@@ -10,12 +10,15 @@ import (
 	"time"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/kube"
 )
 
 // An entry is one item of an upstream's servers, and what it stands for now.
 type entry struct {
 	config.Server
 	addresses []config.Address
+	// pods is nil unless the server is a Kubernetes Service.
+	pods *kube.Subscription
 
 	// The rest is for a server that is given by name.
 	host, port string
@@ -40,9 +43,13 @@ func (t *Target) setEntries(servers []config.Server) {
 			}
 		}
 	}
+	defer unsubscribe(t.entries) // last, so that a Service which stays keeps its list
 	t.entries, t.named = make([]entry, len(servers)), nil
 	for i, server := range servers {
 		t.entries[i] = entry{Server: server, addresses: []config.Address{server.Address}}
+		if server.Service.Name != "" {
+			t.entries[i].pods = t.cluster.Subscribe(server.Service, t.followPods)
+		}
 		host, port, _ := net.SplitHostPort(server.Address.Address)
 		if _, notIP := netip.ParseAddr(host); server.Address.Network == "tcp" && notIP != nil {
 			e := &t.entries[i]
@@ -52,11 +59,12 @@ func (t *Target) setEntries(servers []config.Server) {
 	}
 }
 
-// resolvePatience is how long a new config waits for its names. Any that are
+// resolvePatience is how long a new config waits for its names and Services. Any that are
 // slower get their servers once the answer comes.
 const resolvePatience = 3 * time.Second
 
 // resolveAll waits for every name, and then brings the servers in line with the entries.
+// It needs t.updating.
 func (t *Target) resolveAll() {
 	ctx, cancel := context.WithTimeout(context.Background(), resolvePatience)
 	defer cancel()
@@ -67,7 +75,13 @@ func (t *Target) resolveAll() {
 			t.update(e, found, err)
 		})
 	}
+	for i := range t.entries {
+		if pods := t.entries[i].pods; pods != nil {
+			pods.Wait(ctx)
+		}
+	}
 	resolving.Wait()
+	t.readPods()
 	awaitProbes(t.rebalance())
 }
 

@@ -1,5 +1,5 @@
 // Package upstream keeps the servers behind each upstream, as a set of addresses
-// that follows DNS, and chooses among them.
+// that follows DNS or Kubernetes, and chooses among them.
 package upstream
 
 import (
@@ -11,6 +11,7 @@ import (
 
 	"example.com/plateau/dnscache"
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/kube"
 	"example.com/plateau/internal/sys/mono"
 )
 
@@ -18,14 +19,15 @@ import (
 // that keeps its name, and with it go its connections and what it has learned.
 // Only All may be called while another method runs.
 type Registry struct {
-	log    *slog.Logger
-	byName atomic.Pointer[map[string]*Upstream]
-	dns    *resolver
+	log     *slog.Logger
+	byName  atomic.Pointer[map[string]*Upstream]
+	dns     *resolver
+	cluster *kube.Cluster
 }
 
 // NewRegistry returns a registry with no upstreams. Logging must not block.
-func NewRegistry(log *slog.Logger) *Registry {
-	r := &Registry{log: log, dns: startResolver(dnscache.Config{}, log)}
+func NewRegistry(log *slog.Logger, cluster *kube.Cluster) *Registry {
+	r := &Registry{log: log, cluster: cluster, dns: startResolver(dnscache.Config{}, log)}
 	r.byName.Store(&map[string]*Upstream{})
 	return r
 }
@@ -50,8 +52,8 @@ func (r *Registry) Prepare(cfg *config.Config) (targets map[*config.Upstream]*Ta
 		}
 		target := u.current
 		if target == nil || r.dns != oldDNS || !target.canReuseFor(settings) {
-			target = u.newTarget(settings, r.dns.Cache)
-			resolving.Go(target.resolveAll)
+			target = u.newTarget(settings, r.dns.Cache, r.cluster)
+			resolving.Go(func() { target.setServers(settings.Servers) })
 		}
 		next[settings.Name], targets[settings] = u, target
 	}
@@ -77,10 +79,7 @@ func (r *Registry) Prepare(cfg *config.Config) (targets map[*config.Upstream]*Ta
 // stay keep their connections and health.
 func (r *Registry) SetServers(name string, servers []config.Server) {
 	t := (*r.byName.Load())[name].current
-	t.updating.Lock()
-	defer t.updating.Unlock()
-	t.setEntries(servers)
-	t.resolveAll()
+	t.setServers(servers)
 	t.refreshOutliers(mono.Now())
 	t.wakeUp() // there may be names to follow now
 }

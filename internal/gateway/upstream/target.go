@@ -10,6 +10,7 @@ import (
 
 	"example.com/plateau/dnscache"
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/kube"
 	"example.com/plateau/internal/sys/background"
 	"example.com/plateau/internal/sys/mono"
 )
@@ -24,8 +25,9 @@ type Target struct {
 	// Config has the servers that the target began with. The present ones are in entries.
 	Config *config.Upstream
 
-	dial *dialSettings
-	dns  *dnscache.Cache
+	dial    *dialSettings
+	dns     *dnscache.Cache
+	cluster *kube.Cluster
 	// updating guards entries and named, which are those of them that DNS resolves.
 	updating sync.Mutex
 	entries  []entry
@@ -37,17 +39,24 @@ type Target struct {
 	background sync.WaitGroup
 }
 
-func (u *Upstream) newTarget(settings *config.Upstream, dns *dnscache.Cache) *Target {
-	t := &Target{Upstream: u, Config: settings, dns: dns}
+func (u *Upstream) newTarget(settings *config.Upstream, dns *dnscache.Cache, cluster *kube.Cluster) *Target {
+	t := &Target{Upstream: u, Config: settings, dns: dns, cluster: cluster}
 	if u.current != nil && u.current.dial.canReuseFor(settings) {
 		t.dial = u.current.dial
 	} else {
 		t.dial = newDialSettings(settings)
 	}
-	t.setEntries(settings.Servers)
 	t.balancer.Store(newBalancer(settings, nil))
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	return t
+}
+
+// setServers returns once they are resolved, or that has taken too long.
+func (t *Target) setServers(servers []config.Server) {
+	t.updating.Lock()
+	defer t.updating.Unlock()
+	t.setEntries(servers)
+	t.resolveAll()
 }
 
 func (t *Target) canReuseFor(settings *config.Upstream) bool {
@@ -115,6 +124,9 @@ func (u *Upstream) wakeUp() { background.Wake(u.wake) }
 // stop lets go of the servers. Requests that still have the target can use them.
 func (t *Target) stop() {
 	t.cancel()
+	t.updating.Lock() // a change of pods may be under way
+	unsubscribe(t.entries)
+	t.updating.Unlock()
 	t.background.Wait()
 	for _, m := range t.balancer.Load().members {
 		t.release(m.Server)

@@ -35,7 +35,7 @@ func TestNamesFollowTheSearchListAndTheHostsFile(t *testing.T) {
 	}
 
 	log := slog.New(slog.DiscardHandler)
-	r := NewRegistry(log)
+	r := NewRegistry(log, nil)
 	defer r.Close()
 	r.dns.Close()
 	r.dns = startResolver(dnscache.Config{
@@ -60,7 +60,7 @@ func TestNamesFollowTheSearchListAndTheHostsFile(t *testing.T) {
 func TestFollowingNamesStartsNoGoroutines(t *testing.T) {
 	dns := dnstest.Start(t)
 	dns.Set("app.test.", time.Hour, "127.0.0.1")
-	r := NewRegistry(slog.New(slog.DiscardHandler))
+	r := NewRegistry(slog.New(slog.DiscardHandler), nil)
 	defer r.Close()
 	cfg, err := config.Build(&spec.Spec{
 		Listeners: []spec.Listener{{Address: ":80"}}, DNS: spec.DNS{Servers: []string{dns.Addr().String()}},
@@ -82,7 +82,7 @@ func TestFollowingNamesStartsNoGoroutines(t *testing.T) {
 }
 
 func TestOnlyAChangedUpstreamIsMadeAnew(t *testing.T) {
-	r := NewRegistry(slog.New(slog.DiscardHandler))
+	r := NewRegistry(slog.New(slog.DiscardHandler), nil)
 	defer r.Close()
 	same, changed := upstreamOf("same", "127.0.0.1", 2), upstreamOf("changed", "127.0.0.1", 2)
 	before := prepare(t, r, same, changed)
