@@ -32,7 +32,7 @@ var layers = [][]string{
 	{"internal/http3"},
 	{"internal/multiplex"},
 	{"internal/wire"},
-	{"internal/http1", "internal/http2", "internal/socket"},
+	{"internal/http1", "internal/http2", "internal/fastcgi", "internal/socket"},
 	{"internal/httpmsg"},
 	{"internal/sys", "internal/files", "internal/format"},
 }
@@ -50,7 +50,7 @@ var bans = []struct {
 	{[]string{"internal/gateway"}, []string{"internal/lab"}, "the gateway does not know the lab"},
 	{[]string{"internal/lab"}, []string{"internal/gateway"}, "the lab does not know the gateway"},
 	{[]string{"internal/gateway/proxy"}, []string{"internal/gateway/admin", "internal/certs", "internal/redisconn"}, "the request path leaves the life cycle to package gateway"},
-	{[]string{"internal/http1", "internal/http2", "internal/httpmsg"}, []string{"os", "time", "sync", "syscall", "internal/socket", "internal/sys/mono"}, "the codec has no socket, clock or goroutine"},
+	{[]string{"internal/http1", "internal/http2", "internal/fastcgi", "internal/httpmsg"}, []string{"os", "time", "sync", "syscall", "internal/socket", "internal/sys/mono"}, "the codec has no socket, clock or goroutine"},
 	{[]string{"internal/gateway/proxy", "internal/gateway/auth", "internal/lab"}, []string{"internal/http1", "internal/http2", "internal/http3"}, "only adapters know a codec"},
 	{[]string{"internal/socket"}, []string{"internal/http1", "internal/http2", "internal/httpmsg", "net/http"}, "sockets know no protocol"},
 	{[]string{"internal/control"}, notInPlainState, "controllers are plain state"},

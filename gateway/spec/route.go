@@ -42,6 +42,7 @@ type Route struct {
 	// UpstreamHost is "{client}", "{server}" or a host, which may have variables.
 	UpstreamHost   string       `key:"upstream_host"`
 	RequestHeaders *HeaderEdits `key:"request_headers" off:"none off" without:"expires for_status status"`
+	FastCGI        *FastCGI     `key:"fastcgi"`
 
 	// Auth and Limits are names from the Spec, or just "none".
 	Auth    []string      `key:"auth"`

@@ -13,6 +13,7 @@ type Upstream struct {
 	Retries         *Retries      `key:"retries"`
 	ProbeAfter      time.Duration `key:"probe_after"`
 	WarmConnections int           `key:"warm_connections"`
+	FastCGI         *FastCGI      `key:"fastcgi"`
 	Overload        Overload      `key:"overload"`
 	HealthCheck     *HealthCheck  `key:"health_check" off:"false off none"`
 	Ejection        Ejection      `key:"ejection" on:"true on yes" off:"false off no none"`
@@ -59,7 +60,7 @@ type Retries struct {
 
 // A Server is one entry of an upstream. A name stands for all its addresses.
 type Server struct {
-	// URL starts with http://, https://, h2c://, unix: or h2c+unix:, and has no path.
+	// URL starts with http://, https://, h2c://, fastcgi://, unix:, h2c+unix: or fastcgi+unix:, and has no path.
 	// kubernetes://service.namespace:port stands for the pods of a Service.
 	URL    string `key:"url" form:"short"`
 	Weight int    `key:"weight"`

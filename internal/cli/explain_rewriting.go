@@ -76,6 +76,7 @@ func (e *explanation) rewritten(r *config.Route, prefix int) (target []byte, ok 
 func (e *explanation) explainRewriting(r *config.Route, prefix int) {
 	if target, ok := e.rewritten(r, prefix); ok {
 		e.row("sends", "%s %s", e.method, target)
+		e.explainScript(r, string(target))
 	} else {
 		e.row("reply", refusedValue)
 	}

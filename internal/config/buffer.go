@@ -32,7 +32,7 @@ const (
 
 // For reports whether the body is held on its way to or from u.
 func (b Buffering) For(u *Upstream) bool {
-	return b == BufferAlways
+	return b == BufferAlways || (b == BufferForFastCGI && u.FastCGI != nil)
 }
 
 func (b *builder) buffers(s *spec.Buffers) Buffers {

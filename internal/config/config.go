@@ -160,6 +160,8 @@ type Upstream struct {
 	Balance Balance
 	Affinity
 	TLS UpstreamTLS
+	// FastCGI is nil unless the servers speak that.
+	FastCGI *Scripts
 	// HTTP2 offers HTTP/2 to https servers.
 	HTTP2 bool
 	// Retries hold for the routes that have none of their own.
@@ -210,6 +212,8 @@ const (
 	HTTP  Scheme = "http"  // HTTP/1.1
 	HTTPS Scheme = "https" // HTTP/2 or HTTP/1.1 over TLS, as negotiated
 	H2C   Scheme = "h2c"   // HTTP/2 without TLS
+
+	FastCGI Scheme = "fastcgi"
 )
 
 // UpstreamTLS is the client's side of TLS, for an upstream's https servers.

@@ -68,6 +68,7 @@ func TestFlagsAndASmallFileHaveTheSameDefaults(t *testing.T) {
 		}},
 		Admin:        &config.Admin{Address: tcp("127.0.0.1:9901")},
 		DrainTimeout: 30 * time.Second,
+		Buffers:      defaultBuffers,
 		TokenCache:   64 << 20,
 	}
 	got, err := config.FromFlags(config.Flags{Listen: ":8080", To: "http://app", Admin: "127.0.0.1:9901"})
@@ -84,7 +85,7 @@ routes: {name: default, path: /, upstream: default}`), want)
 
 func TestBadFlagsAreNamed(t *testing.T) {
 	_, err := config.FromFlags(config.Flags{Listen: ":80", To: "app:9000", Admin: "localhost:80"})
-	wantEqual(t, fmt.Sprint(err), `--to "app:9000" does not say how to connect; start it with http://, https://, h2c://, or unix: for a socket
+	wantEqual(t, fmt.Sprint(err), `--to "app:9000" does not say how to connect; start it with http://, https://, h2c://, fastcgi://, or unix: for a socket
 --admin "localhost:80" is taken by --listen; choose another port`)
 }
 
@@ -154,6 +155,7 @@ routes:
 	usual := config.Timeouts{FirstByte: time.Minute, Idle: time.Minute, Tunnel: time.Hour}
 	wantEqual(t, got, &config.Config{
 		Warnings:       []string{filepath.Join("etc", "plateau.yaml") + `:7:13: warning: access_log "access.log" is in a folder that does not exist; create it`},
+		Buffers:        defaultBuffers,
 		MaxConnections: 10000, DrainDelay: 5 * time.Second, DrainTimeout: time.Minute, TokenCache: 64 << 20, RequestID: "X-Request-Id",
 		AccessLog: &config.AccessLog{File: filepath.Join("etc", "access.log")},
 		DNS:       config.DNS{Servers: []netip.AddrPort{netip.MustParseAddrPort("10.0.0.2:53"), netip.MustParseAddrPort("[::1]:5353")}},

@@ -80,6 +80,9 @@ type Route struct {
 	// ServerHost for the chosen server's, or text that may have variables.
 	UpstreamHost string `harmless:"see SameDestination"`
 
+	// FastCGI is nil unless the route departs from its upstream's.
+	FastCGI *Scripts `harmless:"the proxy checks the paths of the script that runs"`
+
 	RequestHeaders, ResponseHeaders HeaderEdits
 	// Reserved are the request headers that some route fills from a claim for this
 	// route's servers. A client's own never get through.
@@ -160,6 +163,7 @@ func (b *builder) routeSettings(s *spec.Route, r *Route) (accessValid bool) {
 	r.Retries = b.retries(s.Retries, r.Retries)
 	r.Split = b.withShareEdits(s, r)
 	r.Buffer = buffer(s.Buffer, r.Buffer)
+	r.FastCGI = b.routeScripts(s, r)
 	return accessValid
 }
 

@@ -38,6 +38,7 @@ func (b *builder) upstream(s *spec.Upstream) *Upstream {
 		Resilience:      b.resilience(s),
 	}
 	u.Balance, u.Affinity = b.balance(&s.Balance)
+	u.FastCGI = b.upstreamScripts(s, u.Servers)
 	if len(s.Servers) == 0 && !b.fromFile() {
 		return u // a program may have none yet
 	}
@@ -86,6 +87,9 @@ func (c *Config) WithServers(name string, list []spec.Server) (*Config, []Server
 	if next.Servers = b.servers(list); len(next.Servers) > 0 && next.TLS != (UpstreamTLS{}) && !next.hasHTTPS() {
 		b.at(&b.spec.Upstreams[i].Servers).fail(unencrypted)
 	}
+	if !every(next.Servers, func(s Server) bool { return s.speaksFastCGI() == (old.FastCGI != nil) }) {
+		b.at(&b.spec.Upstreams[i].Servers).fail("an upstream cannot change to or from FastCGI here; apply a whole spec")
+	}
 	if len(b.errors.list) > 0 {
 		return nil, nil, b.errors.report("")
 	}
@@ -102,7 +106,7 @@ func (c *Config) WithServers(name string, list []spec.Server) (*Config, []Server
 	return &changed, next.Servers, nil
 }
 
-var defaultPorts = map[Scheme]string{HTTP: "80", H2C: "80", HTTPS: "443"}
+var defaultPorts = map[Scheme]string{HTTP: "80", H2C: "80", HTTPS: "443", FastCGI: "9000"}
 
 func (b *builder) parseServer(text string) (server Server, err error) {
 	server = Server{URL: text, Scheme: HTTP, Weight: 1}
@@ -111,8 +115,8 @@ func (b *builder) parseServer(text string) (server Server, err error) {
 		return parseService(server, strings.TrimSuffix(protocol, "+"), rest)
 	}
 	switch scheme = strings.ToLower(scheme); scheme {
-	case "h2c+unix":
-		server.Scheme = H2C
+	case "h2c+unix", "fastcgi+unix":
+		server.Scheme = Scheme(strings.TrimSuffix(scheme, "+unix"))
 		fallthrough
 	case "unix":
 		server.Authority = "localhost"
@@ -124,7 +128,7 @@ func (b *builder) parseServer(text string) (server Server, err error) {
 	server.Authority = strings.TrimSuffix(rest, "/")
 	switch {
 	case !isURL || defaultPorts[server.Scheme] == "":
-		return server, errors.New("does not say how to connect; start it with http://, https://, h2c://, or unix: for a socket")
+		return server, errors.New("does not say how to connect; start it with http://, https://, h2c://, fastcgi://, or unix: for a socket")
 	case strings.Contains(server.Authority, "@"):
 		return server, errors.New("has a user name; set an Authorization header with a route's request_headers")
 	case strings.ContainsAny(server.Authority, "/?#"):

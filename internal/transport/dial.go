@@ -1,5 +1,5 @@
 // Package transport opens connections to one server and runs exchanges on them,
-// over HTTP/1.1 or HTTP/2. It never retries: an Error says enough for the
+// over HTTP/1.1, HTTP/2 or FastCGI. It never retries: an Error says enough for the
 // caller to decide.
 //
 // An exchange with its body in memory runs on the caller's goroutine and allocates nothing.
@@ -35,6 +35,8 @@ type Dialer struct {
 	TLS *tls.Config
 	// HTTP2 offers HTTP/2 in the handshake or, without TLS, assumes it.
 	HTTP2 bool
+	// FastCGI says that the server speaks that in place of HTTP.
+	FastCGI bool
 	// Window is how much of an HTTP/2 response may arrive before any is read. Zero means
 	// little, as suits a caller that passes responses on to slow clients.
 	Window int
@@ -57,8 +59,9 @@ type Conn struct {
 	// Resumed says that the handshake resumed an earlier session.
 	Resumed bool
 
-	wire   wire.Conn
-	shared *multiplex.Conn // nil for HTTP/1.1
+	wire    wire.Conn
+	shared  *multiplex.Conn // nil for HTTP/1.1
+	fastCGI bool
 	// forGRPC says that it is pinged no more often than gRPC servers allow.
 	forGRPC bool
 	// traffic is set once, under the lock of the pool.
@@ -85,7 +88,7 @@ func (d *Dialer) dial(ctx context.Context, allowHTTP2, forGRPC bool) (*Conn, err
 		return nil, dialError(Unreachable, err)
 	}
 	connected := mono.Now()
-	c := &Conn{ConnectTime: connected.Sub(started), forGRPC: forGRPC}
+	c := &Conn{ConnectTime: connected.Sub(started), fastCGI: d.FastCGI, forGRPC: forGRPC}
 
 	var secured *tls.Conn
 	multiplexed := allowHTTP2

@@ -28,6 +28,10 @@ type Request struct {
 	OnlyHTTP1 bool
 	// GRPC makes a Pool choose a connection that suits a gRPC call.
 	GRPC bool
+	// Params go to a FastCGI server, beside those that the head stands for.
+	Params httpmsg.Fields
+	// ScriptLog may be nil.
+	ScriptLog ScriptLog
 
 	// Deadline bounds the whole exchange. FirstByte runs from the end of the
 	// request to the final response head. Idle is how long both bodies may be
@@ -63,6 +67,8 @@ type Exchange struct {
 	http1 http1Stream
 	// http2 is the memory of the last HTTP/2 stream, if that can be used again.
 	http2 *http2Stream
+	// fastCGI is the memory of the last FastCGI stream.
+	fastCGI *fastCGIStream
 
 	mu      sync.Mutex
 	stream  stream // nil unless the exchange is open; written under mu
@@ -94,6 +100,9 @@ type splicer interface {
 func (x *Exchange) newStream(conn *Conn) stream {
 	if conn.HTTP2() {
 		return x.beginHTTP2(conn)
+	}
+	if conn.fastCGI {
+		return x.beginFastCGI(conn)
 	}
 	x.http1.x, x.http1.conn = x, conn
 	return &x.http1

@@ -93,6 +93,9 @@ func (x *exchange) attempt(server *upstream.Server, pool *transport.Pool) (reuse
 
 // openBody readies a streaming body for an attempt on conn.
 func (x *exchange) openBody(conn *transport.Conn) {
+	if x.target.Config.FastCGI != nil {
+		x.sendContinue() // a script cannot
+	}
 	if x.watchUpload(); !conn.HTTP2() {
 		x.sizeBody()
 	}

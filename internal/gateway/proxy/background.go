@@ -59,6 +59,7 @@ func (x *exchange) detach() *exchange {
 		b.deadline = b.Now.After(backgroundTimeout)
 	}
 	b.out.Request, b.out.Body, b.out.Stream = x.out.Clone(), bytes.Clone(x.out.Body), nil
+	b.out.Params, b.out.ScriptLog = nil, nil
 	b.out.Upgrade, b.out.FreshConn, b.out.Deadline = nil, false, b.deadline
 	if x.call != nil {
 		b.call = &grpcCall{deadline: x.call.deadline, nearDeadline: x.call.nearDeadline}
@@ -112,6 +113,11 @@ func (x *exchange) runDetached(work func(*exchange) record.Cause) {
 
 // fetchDetached is fetch for a background request.
 func (x *exchange) fetchDetached() record.Cause {
+	if x.target.Config.FastCGI != nil {
+		if cause := x.prepareFastCGI(); cause != record.OK {
+			return cause
+		}
+	}
 	cause := x.admit()
 	if cause == record.OK {
 		cause = x.getReply()

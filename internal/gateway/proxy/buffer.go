@@ -27,7 +27,8 @@ var (
 // The request then has a length, and can be sent any number of times.
 func (x *exchange) bufferRequest() record.Cause {
 	out := &x.out
-	if !x.route.Buffer.Request.For(x.target.Config) || x.call != nil || len(out.Upgrade) > 0 {
+	needsLength := x.target.Config.FastCGI != nil && out.Framing == httpmsg.Chunked
+	if (!needsLength && !x.route.Buffer.Request.For(x.target.Config)) || x.call != nil || len(out.Upgrade) > 0 {
 		return record.OK
 	}
 	if out.Length > x.site.proxy.Buffers.Largest() {

@@ -231,6 +231,9 @@ func (x *exchange) checkPrepared() record.Cause {
 	if err := x.aborted(); err != nil {
 		return x.recordFailure(err)
 	}
+	if x.target.Config.FastCGI != nil {
+		return x.prepareFastCGI()
+	}
 	return record.OK
 }
 

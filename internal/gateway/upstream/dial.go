@@ -48,6 +48,7 @@ func (key serverKey) dialer() *transport.Dialer {
 		Network:     key.address.Network,
 		Address:     key.address.Address,
 		HTTP2:       key.scheme == config.H2C || (key.scheme == config.HTTPS && settings.HTTP2),
+		FastCGI:     key.scheme == config.FastCGI,
 		Timeout:     settings.ConnectTimeout,
 		ProbeAfter:  settings.KeepAlive,
 		IdleTimeout: settings.IdleTimeout,

@@ -45,7 +45,7 @@ func (t *Target) checkHealth(check *config.HealthCheck) {
 	}
 }
 
-func (u *Upstream) checkServer(s *Server, check *config.HealthCheck) {
+func (t *Target) checkServer(s *Server, check *config.HealthCheck) {
 	defer s.checking.Store(false)
 	// Spread out, so that replicas and servers are not checked in lockstep.
 	if !mono.Sleep(s.ctx, rand.N(check.Interval/4)) {
@@ -53,9 +53,9 @@ func (u *Upstream) checkServer(s *Server, check *config.HealthCheck) {
 	}
 	var x transport.Exchange
 	defer context.AfterFunc(s.ctx, func() { x.Abort(context.Canceled) })()
-	err := ask(&x, s, check)
+	err := t.ask(&x, s, check)
 	if s.ctx.Err() == nil {
-		u.recordCheck(s, check, err)
+		t.recordCheck(s, check, err)
 	}
 }
 
@@ -70,13 +70,18 @@ func (u *Upstream) inheritHealth(s *Server) {
 	}
 }
 
-func ask(x *transport.Exchange, s *Server, check *config.HealthCheck) (err error) {
+func (t *Target) ask(x *transport.Exchange, s *Server, check *config.HealthCheck) (err error) {
 	req := &transport.Request{Deadline: mono.Now().After(check.Timeout), Request: httpmsg.Request{
 		Method: []byte("GET"),
 		Target: []byte(check.Path),
 		Host:   []byte(cmp.Or(check.Host, string(s.Authority))),
 		Head:   httpmsg.Head{Fields: checkFields, Length: httpmsg.NoLength},
 	}}
+	if scripts := t.Config.FastCGI; scripts != nil {
+		if req.Params, err = checkParams(scripts, check, string(req.Host)); err != nil {
+			return err
+		}
+	}
 	conn := s.Pool.Take(req)
 	if conn == nil {
 		if conn, err = s.Pool.Open(s.ctx, req); err != nil {
