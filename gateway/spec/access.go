@@ -2,17 +2,24 @@ package spec
 
 import "time"
 
-// An Auth is a named way of accepting JWTs.
+// An Auth is a named way of identifying clients. It has one of Forward, Basic and Keys,
+// or else accepts JWTs.
 type Auth struct {
-	Name string
-	// Issuer and Audience list the accepted values, or just "*".
-	Issuer       []string      `key:"issuer"`
-	Audience     []string      `key:"audience"`
-	Typ          []string      `key:"typ"`
-	Algorithms   []string      `key:"algorithms"`
-	Leeway       time.Duration `key:"leeway"`
-	Cookie       string        `key:"cookie"`
+	Name         string
+	Forward      *ForwardAuth  `key:"forward"`
+	Basic        *BasicAuth    `key:"basic"`
+	Keys         *APIKeys      `key:"keys"`
 	ClaimHeaders []ClaimHeader `key:"claim_headers" form:"pairs"`
+
+	// The rest is for JWTs.
+
+	// Issuer and Audience list the accepted values, or just "*".
+	Issuer     []string      `key:"issuer"`
+	Audience   []string      `key:"audience"`
+	Typ        []string      `key:"typ"`
+	Algorithms []string      `key:"algorithms"`
+	Leeway     time.Duration `key:"leeway"`
+	Cookie     string        `key:"cookie"`
 
 	Secret     []string `key:"secret" form:"secret"`
 	KeyFile    []string `key:"key_file"`

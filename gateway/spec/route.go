@@ -49,6 +49,10 @@ type Route struct {
 	Require []Requirement `key:"require" item:"requirement" off:"none off"`
 	CORS    *CORS         `key:"cors" off:"none off"`
 	Limits  []string      `key:"limits" item:"limit"`
+	// AuthMode is "any", "all" or "optional". Clients in SkipAuth, which has addresses and
+	// CIDR ranges, need no auth. A route that sets Auth inherits neither.
+	AuthMode string   `key:"auth_mode"`
+	SkipAuth []string `key:"skip_auth"`
 	// Priority is "low", "normal" or "high".
 	Priority string `key:"priority"`
 	// ClientKey is "all", "ip", "header:NAME", "claim:NAME" or text with variables.

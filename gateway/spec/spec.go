@@ -38,6 +38,7 @@ type Spec struct {
 	Kubernetes     Kubernetes      `key:"kubernetes"`
 	Redis          *Redis          `key:"redis" form:"secrets"`
 	TokenCache     int64           `key:"token_cache" off:"none off"`
+	DecisionCache  int64           `key:"decision_cache"`
 	Tracing        *Tracing        `key:"tracing" off:"none off"`
 	FlightRecorder *FlightRecorder `key:"flight_recorder" off:"none off"`
 
