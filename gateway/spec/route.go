@@ -31,6 +31,7 @@ type Route struct {
 	Split []Share `key:"upstream" item:"share" form:"several pairs"`
 	// Retries replace those of the upstream.
 	Retries *Retries `key:"retries"`
+	Mirror  []Mirror `key:"mirror" item:"mirror" off:"none off"`
 
 	StripPrefix   *bool  `key:"strip_prefix"`
 	ReplacePrefix string `key:"replace_prefix"`

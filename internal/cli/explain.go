@@ -129,6 +129,7 @@ func (e *explanation) explainRoute(r *config.Route, prefix int) {
 		e.explainForwarding(r, prefix)
 	}
 	e.explainEdits("response", r.ResponseHeaders)
+	e.explainMirrors(r, prefix)
 }
 
 func (e *explanation) explainForwarding(r *config.Route, prefix int) {

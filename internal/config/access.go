@@ -103,7 +103,7 @@ func (b *builder) checkAccess(s *spec.Route, r *Route) {
 
 // reserveClaimHeaders fills in each route's Reserved. A server that believes a
 // header on one route believes it on all, under whichever upstream's name it is
-// reached. The upstreams of one route, its canary among them, are taken for the same
+// reached. The upstreams of one route, its canary and mirrors among them, are taken for the same
 // service, and each believes what the others do.
 func reserveClaimHeaders(routes []*Route) {
 	filled := map[*Upstream][]string{}
@@ -111,6 +111,9 @@ func reserveClaimHeaders(routes []*Route) {
 		for _, a := range r.Auth {
 			for _, h := range a.ClaimHeaders {
 				for u := range r.Upstreams() {
+					filled[u] = addNames(filled[u], h.Name)
+				}
+				for u := range r.sideUpstreams() { // a route with no upstream may have mirrors
 					filled[u] = addNames(filled[u], h.Name)
 				}
 			}
@@ -129,8 +132,8 @@ func reserveClaimHeaders(routes []*Route) {
 				spread[u] = addNames(spread[u], names...)
 			}
 		}
-		if r.Canary != nil {
-			spread[r.Canary.Upstream] = addNames(spread[r.Canary.Upstream], names...)
+		for u := range r.sideUpstreams() {
+			spread[u] = addNames(spread[u], names...)
 		}
 	}
 	for u, names := range spread {
@@ -139,8 +142,9 @@ func reserveClaimHeaders(routes []*Route) {
 
 	reserved := believed.ofEach(routes)
 	for _, r := range routes {
-		if r.Reserved = ofRoute(reserved, r); r.Canary != nil {
-			r.Reserved = addNames(believed.of(r.Canary.Upstream), r.Reserved...)
+		r.Reserved = ofRoute(reserved, r)
+		for u := range r.sideUpstreams() {
+			r.Reserved = addNames(believed.of(u), r.Reserved...)
 		}
 	}
 }

@@ -63,6 +63,7 @@ type Route struct {
 	Split []Share `harmless:"see SameDestination, and sharesKeep for its edits"`
 	// Retries is nil when those of the upstream hold.
 	Retries *Retries `harmless:"the upstream's budget bounds them"`
+	Mirrors []Mirror `harmless:"copies for the same service, whose responses nobody sees"`
 
 	Upstream *Upstream `harmless:"see SameDestination"`
 	Redirect *Redirect
@@ -162,6 +163,7 @@ func (b *builder) routeSettings(s *spec.Route, r *Route) (accessValid bool) {
 	r.Timeouts = b.timeouts(&s.Timeouts, r.Timeouts)
 	r.Retries = b.retries(s.Retries, r.Retries)
 	r.Split = b.withShareEdits(s, r)
+	r.Mirrors = b.mirrors(&s.Mirror, r.Mirrors)
 	r.Buffer = buffer(s.Buffer, r.Buffer)
 	r.FastCGI = b.routeScripts(s, r)
 	return accessValid

@@ -68,7 +68,7 @@ func (b *builder) withShareEdits(s *spec.Route, r *Route) []Share {
 // ForShare returns the route as it is for the requests of one share.
 func (r *Route) ForShare(s Share) *Route {
 	part := *r
-	part.Split, part.Upstream, part.Respond = nil, s.Upstream, s.Respond
+	part.Split, part.Mirrors, part.Upstream, part.Respond = nil, nil, s.Upstream, s.Respond
 	part.RequestHeaders, part.ResponseHeaders = s.RequestHeaders, s.ResponseHeaders
 	return &part
 }

@@ -132,6 +132,7 @@ func Start(cfg *config.Config, options Options) (*Gateway, error) {
 		g.proxy.Requests,
 		g.proxy.Compressor,
 		g.proxy.Buffers,
+		&g.proxy.Mirrors,
 		lifecycleMetrics{g},
 		certificateMetrics{g},
 		g.auth,

@@ -105,6 +105,8 @@ type setup struct {
 	Top, Listener, Upstream, Route string
 	// Listeners are further ones, beside "main".
 	Listeners []string
+	// Upstreams are further ones, beside "origin".
+	Upstreams string
 	// Routes stand in for the route "all".
 	Routes []string
 
@@ -187,7 +189,7 @@ func (gw *rig) Config(s setup) *config.Config {
 	return parseConfig(gw.t, mapping(
 		"listeners: "+list(append([]string{main}, s.Listeners...)...),
 		`admin: {address: "127.0.0.1:0"}, access_log: stdout`,
-		"upstreams: {origin: "+mapping("servers: "+list(servers...), upstreamTLS, s.Upstream)+"}",
+		"upstreams: "+mapping("origin: "+mapping("servers: "+list(servers...), upstreamTLS, s.Upstream), s.Upstreams),
 		"routes: "+list(s.Routes...),
 		s.Top,
 	))

@@ -35,14 +35,12 @@ type backgroundGroup struct {
 // StopBackground ends all background requests, and waits for them.
 func (p *Proxy) StopBackground() {
 	p.refreshes.stop()
+	p.copies.stop()
 }
 
-// detach returns a copy of a prepared request that shares no memory with it. A body is
-// copied only if it is in x.out.Body: for one that streams, the caller must give the copy
-// a body with frameWholeBody, or set its out.Stream. The caller may also change the copy's
-// target and out. A copy that is never started needs no cleaning up.
-func (x *exchange) detach() *exchange {
-	b := &exchange{shard: x.shard, out: x.out}
+// detachHead returns a copy of a request that is yet to be prepared, and has no body.
+func (x *exchange) detachHead() *exchange {
+	b := &exchange{shard: x.shard}
 	b.site, b.route, b.target, b.in = x.site, x.route, x.target, x.in.Detach()
 	b.client, b.viaProxy, b.identity = b.in.Client, x.viaProxy, x.identity
 	b.match, b.class, b.authenticatesConn = x.match, x.class, x.authenticatesConn
@@ -54,7 +52,16 @@ func (x *exchange) detach() *exchange {
 		TraceID: x.TraceID, Stage: record.Route, Start: b.in.Start, Now: b.in.Start,
 	}
 	b.trace = trace{own: x.trace.own, parent: x.trace.parent}
+	return b
+}
 
+// detach returns a copy of a prepared request that shares no memory with it. A body is
+// copied only if it is in x.out.Body: for one that streams, the caller must give the copy
+// a body with frameWholeBody, or set its out.Stream. The caller may also change the copy's
+// target and out. A copy that is never started needs no cleaning up.
+func (x *exchange) detach() *exchange {
+	b := x.detachHead()
+	b.out = x.out
 	if b.deadline = b.Now.After(x.route.Timeouts.Total); b.deadline == 0 {
 		b.deadline = b.Now.After(backgroundTimeout)
 	}

@@ -77,6 +77,7 @@ type progress struct {
 	report    upstream.Attempt // on the attempt under way
 	call      *grpcCall        // nil unless the request is a gRPC call
 	connAuth  *connAuth        // nil unless the attempt is on a private connection
+	mirroring *mirroring       // nil unless the route has mirrors
 	// answeredBy is the server whose response was fetched, or nil.
 	answeredBy *upstream.Server
 	// compression is nil unless the route compresses.

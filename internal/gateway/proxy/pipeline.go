@@ -152,6 +152,9 @@ func (x *exchange) checkClient() record.Cause {
 
 // act answers an admitted request as its route says.
 func (x *exchange) act() record.Cause {
+	if x.route.mirrors != nil {
+		x.mirror()
+	}
 	if x.route.compress != nil {
 		x.prepareCompression()
 	}
@@ -177,6 +180,9 @@ func (x *exchange) forward() record.Cause {
 	x.chooseUpstream()
 	x.client.Watch(x)
 	x.prepareRequest()
+	if x.mirroring != nil {
+		x.mirrorBody()
+	}
 	if cause := x.fetch(); cause != record.OK {
 		return cause
 	}
@@ -298,6 +304,9 @@ func (x *exchange) endClient() {
 	x.freeBuffered()
 	if x.body != nil {
 		x.BytesIn = x.body.close()
+	}
+	if x.mirroring != nil {
+		x.mirroring.end()
 	}
 	if x.Cause != record.OK {
 		x.sendError()

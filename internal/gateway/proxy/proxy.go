@@ -10,6 +10,7 @@ import (
 	"example.com/plateau/internal/gateway/auth"
 	"example.com/plateau/internal/gateway/canary"
 	"example.com/plateau/internal/gateway/compress"
+	"example.com/plateau/internal/gateway/mirror"
 	"example.com/plateau/internal/gateway/observe/logs"
 	"example.com/plateau/internal/gateway/observe/metrics"
 	"example.com/plateau/internal/gateway/observe/slo"
@@ -31,7 +32,8 @@ type Proxy struct {
 	Guard     *selfprotect.Guard
 	Buffers   *spool.Store
 	// Meter has the recent traffic, for the status report. Its zero value is ready.
-	Meter status.Meter
+	Meter   status.Meter
+	Mirrors mirror.Registry
 
 	Compressor *compress.Compressor
 
@@ -41,6 +43,8 @@ type Proxy struct {
 	longReplays atomic.Int32
 	// refreshes are the requests that the cache makes by itself.
 	refreshes backgroundGroup
+	// copies are those for mirrors.
+	copies backgroundGroup
 }
 
 // Parts are the running components that the routes of one config refer to.

@@ -31,7 +31,7 @@ func withShares(routes []*config.Route) ([]*config.Route, map[*config.Route]*sha
 			continue
 		}
 		s, total := &shares{first: len(all)}, uint64(0)
-		s.turn.Store(rand.Uint64()) // or frequent reloads would favour one share
+		s.turn.Store(firstTurn())
 		for _, share := range r.Split {
 			if share.Weight > 0 {
 				total += uint64(share.Weight)
@@ -47,6 +47,9 @@ func withShares(routes []*config.Route) ([]*config.Route, map[*config.Route]*sha
 // goldenStep is 2⁶⁴ divided by the golden ratio. Its multiples fall evenly round the circle,
 // so any run of requests is divided almost exactly, with no period for a client to fall in with.
 const goldenStep = 0x9e3779b97f4a7c15
+
+// firstTurn is random, or frequent reloads would favour the start of the sequence.
+func firstTurn() uint64 { return rand.Uint64() }
 
 // nextTurn returns the next of a sequence of numbers that covers [0, n) evenly.
 func nextTurn(turn *atomic.Uint64, n uint64) uint64 {

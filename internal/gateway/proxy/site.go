@@ -60,6 +60,7 @@ type liveRoute struct {
 	split     *split          // nil means no canary
 	shares    *shares         // nil means one upstream
 	telemetry *routeTelemetry // nil means none
+	mirrors   []*liveMirror
 
 	compress *compress.Policy // nil means none
 
@@ -73,6 +74,15 @@ type liveRoute struct {
 	contentType, body []byte
 }
 
+// setRequestChanges readies what the route changes in a request that it passes on.
+func (r *liveRoute) setRequestChanges(tables variable.Tables) {
+	r.requestEdits, r.upstreamHost = newRequestEdits(r.Route, tables), []byte(r.UpstreamHost)
+	if r.HasVariableHost() {
+		r.variableHost = config.MustTemplate(r.UpstreamHost)
+	}
+	r.rewrites = r.Rewrite != nil || r.variableHost != nil
+}
+
 // Handlers returns a handler for each listener in cfg, in the same order.
 func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 	names := []string{""}
@@ -80,6 +90,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 		names = append(names, r.Name)
 	}
 	counts := p.Requests.SetRoutes(names)
+	p.Mirrors.SetRoutes(cfg.Routes)
 
 	noRoute := &config.Route{}
 	common := site{
@@ -109,14 +120,10 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 			split:         newSplit(r, parts),
 			shares:        shares[r],
 			telemetry:     newRouteTelemetry(r, cfg.Tracing, parts),
-			requestEdits:  newRequestEdits(r, cfg.Variables),
 			responseEdits: newEdits(r.ResponseHeaders),
-			upstreamHost:  []byte(r.UpstreamHost),
 		}
-		if r.HasVariableHost() {
-			live.variableHost = config.MustTemplate(r.UpstreamHost)
-		}
-		live.rewrites = r.Rewrite != nil || live.variableHost != nil
+		live.setRequestChanges(cfg.Variables)
+		live.mirrors = p.newMirrors(live, cfg, parts)
 		if r.Respond != nil {
 			live.contentType, live.body = []byte(r.Respond.ContentType), []byte(r.Respond.Body)
 		}
