@@ -8,6 +8,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"net"
@@ -17,6 +18,7 @@ import (
 	"example.com/plateau/gateway/spec"
 	"example.com/plateau/internal/config"
 	core "example.com/plateau/internal/gateway"
+	"example.com/plateau/internal/variable"
 )
 
 // Options are what a gateway takes from its program. The zero value is ready to use.
@@ -39,6 +41,17 @@ type Gateway struct {
 	options Options
 	core    *core.Gateway
 }
+
+// Check returns the mistakes in s, or nil. It opens no socket, so a program can try
+// one owner's part of a spec before it applies the whole.
+func Check(s *spec.Spec) spec.Errors {
+	_, err := config.Build(s, config.Options{})
+	mistakes, _ := errors.AsType[spec.Errors](err)
+	return mistakes
+}
+
+// Literal escapes text for a field that takes variables, such as a header's value, so that it is used as it is.
+func Literal(text string) string { return variable.Escape(text) }
 
 // Start opens the listeners of s, and serves them in the background until Shutdown.
 // The error is a [spec.Errors] if s has mistakes. The gateway keeps no reference to s.

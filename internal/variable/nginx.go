@@ -75,3 +75,16 @@ func CheckNginx(text string) (string, error) {
 	}
 	return plain.String() + text[from:], nil
 }
+
+func escapeNginx(text string) string {
+	if !strings.Contains(text, "$") {
+		return text
+	}
+	return dollarName.ReplaceAllStringFunc(text, func(match string) string {
+		name := strings.TrimLeft(match, `\${`)
+		if _, known := FromNginx(name); known || onlyInNginx.MatchString(name) {
+			return `\` + match
+		}
+		return match
+	})
+}

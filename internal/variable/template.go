@@ -1,6 +1,7 @@
 package variable
 
 import (
+	"iter"
 	"slices"
 	"strings"
 )
@@ -14,20 +15,10 @@ type Template []Part
 func Parse(text string) (Template, error) {
 	var t Template
 	literalFrom := 0
-	for open, i := -1, 0; i < len(text); i++ {
-		if text[i] == '{' {
-			open = i
-		}
-		if text[i] != '}' || open < 0 {
-			continue
-		}
-		before, name, after := text[literalFrom:open], text[open+1:i], text[i+1:]
-		open = -1
-		if strings.HasSuffix(before, "$") || strings.HasSuffix(before, "{") && strings.HasPrefix(after, "}") || !isMeant(name) {
-			continue
-		}
-		backslashes := len(before) - len(strings.TrimRight(before, `\`))
-		t, literalFrom = t.withLiteral(before[:len(before)-(backslashes+1)/2]), i+1
+	for open, end := range attempts(text) {
+		before, name := text[literalFrom:open], text[open+1:end-1]
+		backslashes := trailingBackslashes(before)
+		t, literalFrom = t.withLiteral(before[:len(before)-(backslashes+1)/2]), end
 		if backslashes%2 == 1 {
 			t = t.withLiteral("{" + name + "}")
 			continue
@@ -39,6 +30,40 @@ func Parse(text string) (Template, error) {
 		t = append(t, part)
 	}
 	return t.withLiteral(text[literalFrom:]), nil
+}
+
+// attempts yields where each variable, or attempt at one, starts and ends with its braces.
+func attempts(text string) iter.Seq2[int, int] {
+	return func(yield func(open, end int) bool) {
+		for open, i := -1, 0; i < len(text); i++ {
+			if text[i] == '{' {
+				open = i
+			}
+			if text[i] != '}' || open < 0 {
+				continue
+			}
+			before, name, after := text[:open], text[open+1:i], text[i+1:]
+			foreign := strings.HasSuffix(before, "$") || strings.HasSuffix(before, "{") && strings.HasPrefix(after, "}")
+			if !foreign && isMeant(name) && !yield(open, i+1) {
+				return
+			}
+			open = -1
+		}
+	}
+}
+
+func trailingBackslashes(text string) int { return len(text) - len(strings.TrimRight(text, `\`)) }
+
+// Escape returns what CheckNginx and then Parse read as text, with no variable.
+func Escape(text string) string {
+	var escaped strings.Builder
+	from := 0
+	for open := range attempts(text) {
+		escaped.WriteString(text[from:open])
+		escaped.WriteString(strings.Repeat(`\`, trailingBackslashes(text[from:open])+1))
+		from = open
+	}
+	return escapeNginx(escaped.String() + text[from:])
 }
 
 // Text returns a template with no variables, whatever braces text has.
