@@ -41,6 +41,12 @@ func (p Pattern) HasWildFolder() bool {
 	return slices.ContainsFunc(p[:len(p)-1], func(segment string) bool { return strings.Contains(segment, "*") })
 }
 
+// MatchesFile reports whether a path under the root is one of p's, in any letter case.
+func (p Pattern) MatchesFile(name string) bool {
+	folded := Pattern(strings.Split(strings.ToLower(strings.Join(p, "/")), "/"))
+	return folded.match(strings.Split(strings.ToLower(name), "/")) > 0
+}
+
 // match returns the least number of segments that make up a path of p's, or zero.
 func (p Pattern) match(segments []string) int {
 	for i, want := range p {

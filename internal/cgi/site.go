@@ -37,6 +37,14 @@ type Site struct {
 	Scripts []Pattern
 }
 
+// Patterns returns all that may run, the front controller too.
+func (s *Site) Patterns() []Pattern {
+	if s.Front == "" {
+		return s.Scripts
+	}
+	return append(slices.Clip(s.Scripts), strings.Split(s.Front[1:], "/"))
+}
+
 // A Script is what runs for a request.
 type Script struct {
 	// Name is its path under the root, and PathInfo what followed that in the request's

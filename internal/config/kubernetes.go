@@ -56,10 +56,10 @@ const dnsLabel = `[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?`
 func parseService(server Server, protocol, rest string) (Server, error) {
 	switch Scheme(protocol) {
 	case "":
-	case HTTP, HTTPS, H2C:
+	case HTTP, HTTPS, H2C, FastCGI:
 		server.Scheme = Scheme(protocol)
 	default:
-		return server, errors.New("does not say how to connect; start it with kubernetes://, https+kubernetes:// or h2c+kubernetes://")
+		return server, errors.New("does not say how to connect; start it with kubernetes://, https+kubernetes://, h2c+kubernetes:// or fastcgi+kubernetes://")
 	}
 	parts := serviceURL.FindStringSubmatch(rest)
 	if parts == nil {

@@ -11,6 +11,7 @@ func TestKubernetesURLs(t *testing.T) {
 		"kubernetes://orders.shop:http":                  "http orders.shop:http orders.shop.svc",
 		"https+kubernetes://orders.shop:443/":            "https orders.shop:443 orders.shop.svc:443",
 		"h2c+kubernetes://orders":                        "h2c orders orders",
+		"fastcgi+kubernetes://blog:9000":                 "fastcgi blog:9000 blog:9000",
 		"kubernetes://orders:80":                         "http orders:80 orders:80",
 		"kubernetes://orders.shop.svc.cluster.local:web": "http orders.shop:web orders.shop.svc",
 		"kubernetes://shop/orders":                       "does not name a Service",

@@ -28,6 +28,8 @@ var phpSite = map[string]string{
 	"index.php":        phpParams,
 	"login.php":        phpParams,
 	"admin/index.php":  phpParams,
+	"t/tool.cgi":       phpParams,
+	"style.css":        "body {}",
 	"uploads/a.jpg":    `<?php echo "up" . "load ran";`,
 	"uploads/evil.php": `<?php echo "up" . "load ran";`,
 	"t/head.php":       `<?php setcookie("a", "1"); setcookie("b", "2"); header("Location: /next"); error_log("a notice"); echo "moved";`,
@@ -77,6 +79,7 @@ func TestPHPSeesTheRequest(t *testing.T) {
 		gw.WantParams(gw.Call("GET /a%20b?c=d", "Host: shop.test:81", "X-Foo: 1", "X_Foo: posing", "X-Foo: 2", "Cookie: a=1", "Cookie: b=2", "Proxy: posing"),
 			"SCRIPT_FILENAME="+php.Dir+"/index.php", "SCRIPT_NAME=/index.php", "PATH_INFO=", "REQUEST_URI=/a%20b?c=d", "QUERY_STRING=c=d",
 			"REQUEST_METHOD=GET", "SERVER_NAME=shop.test", "SERVER_PORT=81", "HTTP_HOST=shop.test:81", "REMOTE_ADDR=127.0.0.1",
+			"SERVER_ADDR="+map[bool]string{true: "127.0.0.1"}[p.front != h3],
 			"REQUEST_SCHEME="+gw.scheme(), "HTTPS="+map[bool]string{true: "on"}[p.front.isTLS()],
 			"HTTP_X_FOO=1, 2", "HTTP_COOKIE=a=1; b=2", "HTTP_PROXY=", "APP=shop", "WHO=1")
 		gw.WantParams(gw.Call("GET /v1/x%20y?z"),
@@ -122,12 +125,46 @@ func TestAScriptIsNoWayAroundAProtectedRoute(t *testing.T) {
 		"{path: /staff/, upstream: origin, allow: 192.0.2.1}",
 		"{path: /login.php, exact: true, upstream: origin, allow: 192.0.2.1}",
 		"{path: /admin/index.php, exact: true, respond: {status: 403}}",
+		"{path: /posts/, when: {query.action: delete}, upstream: origin, allow: 192.0.2.1}",
+		"{path: /inside/, internal: true, upstream: origin}",
 	}
 	gw := plain.start(t, s)
-	for _, path := range []string{"/index.php/staff/", "/%69ndex.php/st%61ff/x", "/index.php//staff/", "/index.phpstaff/", "/login.php/x", "/admin/"} {
+	for _, path := range []string{
+		"/index.php/staff/", "/%69ndex.php/st%61ff/x", "/index.php//staff/", "/index.phpstaff/", "/login.php/x", "/admin/",
+		"/index.php/posts/7?action=delete", "/index.php/inside/",
+	} {
 		gw.WantRefusal(gw.Call("GET "+path), 400, "ambiguous_path")
 	}
+	gw.WantParams(gw.Call("GET /index.php/posts/7?action=view"), "PATH_INFO=/posts/7")
+
+	s.Routes = []string{"{path: /, respond: {status: 404}}", "{path: /index.php/, upstream: origin}", "{path: /staff/, respond: {status: 403}}"}
+	check(t, gw.Reload(gw.Config(s)))
 	gw.WantParams(gw.Call("GET /index.php/shop/"), "PATH_INFO=/shop/")
+	gw.WantRefusal(gw.Call("GET /index.php/staff/"), 400, "ambiguous_path")
+}
+
+func TestAScriptsSourceIsNeverServed(t *testing.T) {
+	t.Parallel()
+	php := apptest.PHP(t, apptest.Pool{Files: phpSite, Workers: 1})
+	check(t, os.Symlink("t/tool.cgi", filepath.Join(php.Dir, "link.txt")))
+	s := phpSetup(php, `scripts: [login.php, "/admin/*.php", "/t/*.cgi"]`)
+	s.Routes = []string{
+		fmt.Sprintf("{path: /, files: {root: %q, index: index.php}, upstream: origin}", php.Dir),
+		fmt.Sprintf("{path: /raw/, strip_prefix: true, files: {root: %q, scripts: none}}", filepath.Dir(php.Dir)),
+	}
+	gw := plain.start(t, s)
+	gw.WantOK(gw.Call("GET /style.css"), "body {}")
+	for path, script := range map[string]string{
+		"/login.php": "/login.php", "/admin/": "/admin/index.php", "/t/tool.cgi": "/t/tool.cgi",
+		"/uploads/evil.php": "/index.php", "/link.txt": "/index.php",
+	} {
+		gw.WantParams(gw.Call("GET "+path), "SCRIPT_NAME="+script)
+	}
+	raw := "GET /raw/" + filepath.Base(php.Dir)
+	gw.WantOK(gw.Call(raw+"/style.css"), "body {}")
+	for _, path := range []string{"/index.php", "/admin/index.php", "/t/tool.cgi"} {
+		gw.WantRefusal(gw.Call(raw+path), 404, "no_file")
+	}
 }
 
 func TestPHPResponses(t *testing.T) {

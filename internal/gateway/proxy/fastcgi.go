@@ -13,7 +13,6 @@ import (
 	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/gateway/observe/logs"
 	"example.com/plateau/internal/gateway/observe/record"
-	"example.com/plateau/internal/gateway/route"
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/variable"
 )
@@ -36,11 +35,8 @@ func (x *exchange) prepareFastCGI() record.Cause {
 		}
 		return record.BadRequest
 	}
-	sent, _, _ := bytes.Cut(x.originalTarget(), []byte("?"))
-	for _, alias := range site.Aliases(script, sent) {
-		if x.isBetterProtected([]byte(alias), sent) {
-			return record.AmbiguousPath
-		}
+	if x.skipsProtection(&site, script) {
+		return record.AmbiguousPath
 	}
 
 	out.Params, out.ScriptLog = out.Params[:0], x
@@ -54,24 +50,6 @@ func (x *exchange) prepareFastCGI() record.Cause {
 		return record.HeadTooLarge
 	}
 	return record.OK
-}
-
-// isBetterProtected reports whether a request for alias would have met protection that this
-// one has not, on its route or on the one that rerouted it.
-func (x *exchange) isBetterProtected(alias, sent []byte) bool {
-	match := x.site.table.Match(x.Method, x.Host, alias)
-	if match.Outcome != route.Found {
-		return match.Outcome != route.NoRoute
-	}
-	other := x.site.routes[match.Route].Route
-	if other.RefusesAll() {
-		return true
-	}
-	if x.route.ProtectsLike(other) {
-		return false
-	}
-	first := x.site.table.Match(x.Method, x.Host, sent)
-	return first.Outcome != route.Found || !x.site.routes[first.Route].ProtectsLike(other)
 }
 
 // describeConnection adds the params that say who asked whom.
@@ -99,9 +77,21 @@ func (x *exchange) describeConnection() {
 	}
 	x.addParam("SERVER_PROTOCOL", x.keep(protocol))
 	x.addParam("REMOTE_ADDR", x.keep(x.Client.AppendTo(x.scratch)))
+	x.describeSocket()
 	if user := x.identity.Claim("sub"); user != nil {
 		x.addParam("REMOTE_USER", user)
 	}
+}
+
+// describeSocket leaves empty what it cannot know, since PHP warns of a missing param.
+func (x *exchange) describeSocket() {
+	local, remote := x.in.SocketAddresses()
+	x.addParam("SERVER_ADDR", x.keep(local.AppendTo(x.scratch)))
+	port := x.scratch
+	if remote.Addr() == x.Client {
+		port = strconv.AppendUint(port, uint64(remote.Port()), 10)
+	}
+	x.addParam("REMOTE_PORT", x.keep(port))
 }
 
 func (x *exchange) addParam(name string, value []byte) {

@@ -29,6 +29,7 @@ type routeFiles struct {
 	place    string // the root, written as in a mount
 	patterns []config.Pattern
 	mounts   []mount
+	scripts  []scriptFolder
 }
 
 func (p *Proxy) newRouteFiles(r *config.Route) *routeFiles {
@@ -90,6 +91,9 @@ func (r *liveRoute) skips(other *liveRoute) bool {
 
 // AdmitsFile implements static.Guard.
 func (x *exchange) AdmitsFile(name []byte, fixed int) bool {
+	if script := x.route.files.isScript(name); script || x.route.Internal {
+		return !script
+	}
 	chosen := bytes.Count(name, rootPath) - fixed
 	for ; name != nil; name = static.OriginalOf(name) {
 		path := x.keep(append(append(x.scratch, x.route.files.place...), name...))

@@ -134,6 +134,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 
 	common.chooseFilters()
 	common.mounts = mountsOf(common.routes)
+	hideScripts(common.routes)
 
 	var sites []front.Handler
 	for _, listener := range cfg.Listeners {
