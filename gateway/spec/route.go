@@ -74,6 +74,8 @@ type Route struct {
 
 	Compress *Compress `key:"compress" on:"true on yes" off:"false off no none"`
 
+	Cache *Cache `key:"cache" on:"true on yes" off:"false off no none"`
+
 	Canary *Canary `key:"canary" off:"none off"`
 	Exact  bool    `key:"exact"`
 }

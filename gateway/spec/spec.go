@@ -34,6 +34,7 @@ type Spec struct {
 	AccessLog      *AccessLog      `key:"access_log"`
 	SelfProtection SelfProtection  `key:"self_protection"`
 	Buffers        Buffers         `key:"buffers"`
+	Cache          CacheStore      `key:"cache"`
 	DNS            DNS             `key:"dns"`
 	Kubernetes     Kubernetes      `key:"kubernetes"`
 	Redis          *Redis          `key:"redis" form:"secrets"`

@@ -135,6 +135,7 @@ func (e *explanation) explainRoute(r *config.Route, prefix int) {
 func (e *explanation) explainForwarding(r *config.Route, prefix int) {
 	e.explainUpstreams(r)
 	e.explainCanary(r.Canary)
+	e.explainCache(r.Cache)
 	e.explainRewriting(r, prefix)
 	e.row("timeouts", "total %s, first byte %s, idle %s, tunnel %s",
 		shortDuration(r.Timeouts.Total), shortDuration(r.Timeouts.FirstByte), shortDuration(r.Timeouts.Idle), shortDuration(r.Timeouts.Tunnel))

@@ -70,6 +70,7 @@ func (b *builder) build() (*Config, error) {
 		AccessLog:      b.accessLog(s.AccessLog),
 		SelfProtection: b.selfProtection(&s.SelfProtection),
 		Buffers:        b.buffers(&s.Buffers),
+		CacheStore:     b.cacheStore(&s.Cache),
 		DNS:            DNS{parseEach(b, &s.DNS.Servers, parseDNSServer)},
 		Kubernetes:     b.kubernetes(&s.Kubernetes),
 		Redis:          b.redis(s.Redis),

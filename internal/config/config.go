@@ -47,6 +47,8 @@ type Config struct {
 	DrainTimeout time.Duration
 	// Buffers bound the bodies that routes hold.
 	Buffers Buffers
+	// CacheStore bounds the responses that routes store.
+	CacheStore CacheStore
 	// DNS configures how upstream names are resolved.
 	DNS DNS
 	// Kubernetes configures how the pods of Services are found.

@@ -69,6 +69,7 @@ func TestFlagsAndASmallFileHaveTheSameDefaults(t *testing.T) {
 		Admin:        &config.Admin{Address: tcp("127.0.0.1:9901")},
 		DrainTimeout: 30 * time.Second,
 		Buffers:      defaultBuffers,
+		CacheStore:   defaultCacheStore,
 		TokenCache:   64 << 20,
 	}
 	got, err := config.FromFlags(config.Flags{Listen: ":8080", To: "http://app", Admin: "127.0.0.1:9901"})
@@ -156,6 +157,7 @@ routes:
 	wantEqual(t, got, &config.Config{
 		Warnings:       []string{filepath.Join("etc", "plateau.yaml") + `:7:13: warning: access_log "access.log" is in a folder that does not exist; create it`},
 		Buffers:        defaultBuffers,
+		CacheStore:     defaultCacheStore,
 		MaxConnections: 10000, DrainDelay: 5 * time.Second, DrainTimeout: time.Minute, TokenCache: 64 << 20, RequestID: "X-Request-Id",
 		AccessLog: &config.AccessLog{File: filepath.Join("etc", "access.log")},
 		DNS:       config.DNS{Servers: []netip.AddrPort{netip.MustParseAddrPort("10.0.0.2:53"), netip.MustParseAddrPort("[::1]:5353")}},

@@ -57,6 +57,9 @@ type Route struct {
 	// Compress is nil when responses go as they come.
 	Compress *Compress `harmless:"the same content in another coding"`
 
+	// Cache is nil when no response is stored.
+	Cache *Cache `harmless:"a route's entries are its own"`
+
 	// Canary is nil when Upstream takes every request.
 	Canary *Canary `harmless:"the same service"`
 	// Split divides the requests by weight, unless it is nil. Upstream is then its first.
@@ -160,6 +163,7 @@ func (b *builder) routeSettings(s *spec.Route, r *Route) (accessValid bool) {
 	r.RouteTelemetry = b.routeTelemetry(s, r.RouteTelemetry)
 	r.MaxBody = b.optionalSize(&s.MaxBody, r.MaxBody)
 	r.ResponseHeaders = b.headerEdits(s.ResponseHeaders, r.ResponseHeaders, variable.Answering)
+	r.Cache = b.cache(s, r)
 	r.Timeouts = b.timeouts(&s.Timeouts, r.Timeouts)
 	r.Retries = b.retries(s.Retries, r.Retries)
 	r.Split = b.withShareEdits(s, r)

@@ -17,6 +17,7 @@ func (g *Gateway) adminRoutes() map[string]http.Handler {
 		"POST /put-back": admin.Action(g.rotate((*upstream.Upstream).PutBack)),
 		"POST /observe":  admin.Action(g.observe),
 	}
+	routes["POST /cache/purge"] = http.HandlerFunc(g.proxy.Cache.ServePurge)
 	maps.Copy(routes, status.PageRoutes())
 	maps.Copy(routes, g.canaries.AdminRoutes())
 	maps.Copy(routes, g.processRoutes)

@@ -19,6 +19,7 @@ import (
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/acme"
 	"example.com/plateau/internal/gateway/auth"
+	"example.com/plateau/internal/gateway/cache"
 	"example.com/plateau/internal/gateway/canary"
 	"example.com/plateau/internal/gateway/compress"
 	"example.com/plateau/internal/gateway/front"
@@ -109,6 +110,7 @@ func Start(cfg *config.Config, options Options) (*Gateway, error) {
 	g.proxy.Log = g.log
 	g.proxy.Requests = metrics.NewRequests()
 	g.proxy.Buffers = new(spool.Store)
+	g.proxy.Cache = cache.NewStore(g.log)
 	g.proxy.AccessLog = logs.NewAccess(g.log)
 	g.cluster = kube.NewCluster(g.log, options.Inherited.Overrides.Pods)
 	g.upstreams = upstream.NewRegistry(g.log, g.cluster)
@@ -139,6 +141,7 @@ func Start(cfg *config.Config, options Options) (*Gateway, error) {
 		g.limits,
 		g.canaries,
 		g.cluster,
+		g.proxy.Cache,
 		metrics.State{Guard: g.proxy.Guard, Clients: g.clients, Listeners: g.listenersByName, Upstreams: g.upstreams, AccessLog: g.proxy.AccessLog},
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
@@ -229,6 +232,7 @@ func (g *Gateway) Shutdown(ctx context.Context) error {
 	g.stop()
 	g.proxy.StopBackground()
 	g.background.Wait()
+	g.proxy.Cache.Close()
 	g.canaries.Close()
 	g.telemetry.close()
 	g.upstreams.Close()

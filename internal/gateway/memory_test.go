@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -64,10 +65,10 @@ func replyAfterEach(end, reply string) func(*wire) {
 }
 
 // startBare runs a gateway with default settings. The rig's access log is no default.
-func startBare(t *testing.T, server string) *rig {
+func startBare(t *testing.T, server string, routeKeys ...string) *rig {
 	g, err := gateway.Start(parseConfig(t, fmt.Sprintf(`{
 		listeners: {name: main, address: "127.0.0.1:0"}, admin: {address: "127.0.0.1:0"},
-		upstreams: {origin: %q}, routes: {path: /, upstream: origin}}`, server)), gateway.Options{Log: slog.New(slog.DiscardHandler)})
+		upstreams: {origin: %q}, routes: {path: /, upstream: origin, %s}}`, server, strings.Join(routeKeys, ", "))), gateway.Options{Log: slog.New(slog.DiscardHandler)})
 	check(t, err)
 	gw := &rig{Gateway: g, pairing: plain, t: t, Client: new(http.Client), Log: newLines(), accessLog: newLines()}
 	t.Cleanup(gw.stop)

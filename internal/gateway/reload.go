@@ -165,6 +165,7 @@ func (g *Gateway) commit(cfg *config.Config, next *resources) {
 		Auth:       policies,
 		Limits:     g.limits,
 		Canaries:   g.canaries,
+		Cache:      g.proxy.Cache.Configure(cfg, g.proxy.Guard.MemoryLimit()),
 		Exporter:   g.telemetry.exporter.Load(),
 		Objectives: *g.telemetry.watches.Load(),
 		Users:      g.users,

@@ -71,6 +71,7 @@ type entry struct {
 	Cause, Phase                     string
 	Route, Upstream, Server          string
 	Attempts                         int
+	Cache                            string
 	RequestID                        string             `json:"request_id"`
 	TraceID                          string             `json:"trace_id"`
 	BytesIn                          int64              `json:"bytes_in"`

@@ -88,3 +88,23 @@ func Elements(value []byte) iter.Seq[[]byte] {
 		}
 	}
 }
+
+// SameVariable reports whether two names are one to a server that reads fields
+// as CGI variables, where "_" and "-" are alike, and to PHP "." too.
+func SameVariable[B string | []byte](a []byte, b B) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	fold := func(c byte) byte {
+		if c == '_' || c == '.' {
+			return '-'
+		}
+		return c | 0x20
+	}
+	for i := range a {
+		if fold(a[i]) != fold(b[i]) {
+			return false
+		}
+	}
+	return true
+}

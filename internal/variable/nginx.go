@@ -16,6 +16,7 @@ var fromNginx = map[string]Kind{
 	"args": RequestQuery, "query_string": RequestQuery, "is_args": RequestSearch,
 	"request_id": RequestID, "server_protocol": RequestProtocol, "msec": Time, "status": ResponseStatus,
 	"proxy_host": UpstreamHost, "upstream_addr": UpstreamAddress, "upstream_status": ResponseStatus,
+	"upstream_cache_status": CacheStatus,
 }
 
 var nginxFamilies = []struct {

@@ -41,6 +41,7 @@ const (
 	UpstreamHost    // the chosen server, as its URL names it
 	UpstreamAddress // the chosen server, as it is connected to
 	ResponseStatus
+	CacheStatus // in nginx's words, such as "HIT"
 
 	Path
 	Header
@@ -77,6 +78,7 @@ var names = [...]string{
 	UpstreamHost:     "upstream.host",
 	UpstreamAddress:  "upstream.address",
 	ResponseStatus:   "response.status",
+	CacheStatus:      "cache.status",
 	Path:             "path.",
 	Header:           "header.",
 	Query:            "query.",
@@ -105,7 +107,7 @@ func (k Kind) Phase() Phase {
 		return Routed
 	case UpstreamName, UpstreamHost, UpstreamAddress:
 		return Sending
-	case ResponseStatus, ResponseHeader:
+	case ResponseStatus, ResponseHeader, CacheStatus:
 		return Answering
 	}
 	return Received

@@ -28,6 +28,8 @@ type admission struct {
 	uploadTimer *time.Timer
 	admittedAt  mono.Time
 
+	// skipsQueue says that the cache has a stale response to send instead of waiting.
+	skipsQueue bool
 	// retryAfter is when a refused client should come back. Zero says nothing.
 	retryAfter time.Duration
 }
@@ -55,6 +57,9 @@ func (x *exchange) admit() record.Cause {
 }
 
 func (x *exchange) queue(request adaptive.Request) record.Cause {
+	if x.skipsQueue {
+		return x.leaveQueueToCache()
+	}
 	x.Enter(record.Queue)
 	ctx, cancel := x.context()
 	defer cancel()

@@ -20,9 +20,11 @@ func (x *exchange) prepareCompression() {
 // compressResponse is the filter of a route that compresses.
 func (x *exchange) compressResponse(from source) source {
 	x.beginCompression()
-	x.up.Eager = true // a small body is often in the socket already, and can go with a length
+	if !x.downloading() {
+		x.up.Eager = true // a small body is often in the socket already, and can go with a length
+		defer func() { x.up.Eager = false }()
+	}
 	from, x.Encoding = x.compression.Filter(x.route.compress, &x.in.Request, from)
-	x.up.Eager = false
 	if head := from.Head(); x.Encoding != httpmsg.Identity && len(x.trailers) > 0 {
 		head.Framing, head.Length = httpmsg.Chunked, httpmsg.NoLength // only chunks carry trailers
 	}

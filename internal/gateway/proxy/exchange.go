@@ -31,6 +31,7 @@ type exchange struct {
 	tried   []*upstream.Server
 	// captures are those of routedPath, once a variable has needed one.
 	captures []attr.Capture
+	caching  *caching // nil until a route with a cache needs it
 	// scratch holds the bytes of values that the gateway generates.
 	scratch []byte
 	line    []byte // of the access log, or the spans of a trace

@@ -26,6 +26,7 @@ func (s *site) chooseFilters() {
 		add(r.limits != nil, filter{response: editHead((*exchange).addRateLimit)})
 		add(r.cors != nil, filter{response: editHead((*exchange).addCORS)})
 		add(r.setsAffinityCookie(), filter{response: editHead((*exchange).setAffinityCookie)})
+		add(s.hasCache && r.target != nil, filter{response: (*exchange).invalidateCache})
 		add(r.ServerTiming, filter{response: editHead((*exchange).addServerTiming)})
 		add(r.responseEdits.any(), filter{response: (*exchange).editResponse, fields: (*exchange).stripEdited})
 		add(r.compress != nil, filter{response: (*exchange).compressResponse})

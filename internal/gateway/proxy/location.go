@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 
 	"example.com/plateau/internal/config"
@@ -77,7 +78,7 @@ func (x *exchange) replaceServerURL(url []byte) (head, rest []byte, ok bool) {
 		end = len(rest)
 	}
 	host, rest := rest[:end], rest[end:]
-	named := httpmsg.EqualFold(host, x.serverHost) || httpmsg.EqualFold(host, x.Server) ||
+	named := httpmsg.EqualFold(host, x.serverHost) || httpmsg.EqualFold(host, cmp.Or(x.storedFrom, x.Server)) ||
 		x.route.UpstreamHost != "" && httpmsg.EqualFold(host, x.hostToSend())
 	if !named || len(host) == 0 || string(scheme) != "http" && string(scheme) != "https" {
 		return nil, nil, false

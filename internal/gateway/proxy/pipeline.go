@@ -183,6 +183,9 @@ func (x *exchange) forward() record.Cause {
 	if x.mirroring != nil {
 		x.mirrorBody()
 	}
+	if x.route.cache != nil {
+		return x.forwardCached()
+	}
 	if cause := x.fetch(); cause != record.OK {
 		return cause
 	}

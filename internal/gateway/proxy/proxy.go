@@ -8,6 +8,7 @@ import (
 
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/auth"
+	"example.com/plateau/internal/gateway/cache"
 	"example.com/plateau/internal/gateway/canary"
 	"example.com/plateau/internal/gateway/compress"
 	"example.com/plateau/internal/gateway/mirror"
@@ -30,6 +31,7 @@ type Proxy struct {
 	AccessLog *logs.Access
 	Requests  *metrics.Requests
 	Guard     *selfprotect.Guard
+	Cache     *cache.Store
 	Buffers   *spool.Store
 	// Meter has the recent traffic, for the status report. Its zero value is ready.
 	Meter   status.Meter
@@ -53,6 +55,8 @@ type Parts struct {
 	Auth     *auth.Generation
 	Limits   *ratelimits.Registry
 	Canaries *canary.Registry
+	// Cache is nil if no route has one.
+	Cache *cache.Policies
 	// Exporter may be nil if the config has no tracing.
 	Exporter *tracing.Exporter
 	// Objectives are by the name of a route.

@@ -17,6 +17,8 @@ type rewriting struct {
 	sentTarget []byte
 	// serverHost names the server of the last attempt.
 	serverHost []byte
+	// storedFrom is the address of the server that sent a response from the cache.
+	storedFrom string
 	// response is the final head, once a filter needs its variables.
 	response *httpmsg.Response
 }

@@ -6,6 +6,7 @@ import (
 	"example.com/plateau/internal/adaptive"
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/auth"
+	"example.com/plateau/internal/gateway/cache"
 	"example.com/plateau/internal/gateway/compress"
 	"example.com/plateau/internal/gateway/cors"
 	"example.com/plateau/internal/gateway/front"
@@ -42,6 +43,7 @@ type site struct {
 	tables        variable.Tables
 	port          int  // the listener's, or zero for a Unix socket
 	hasCORS       bool // on some route
+	hasCache      bool // on some route
 
 	// mounts is nil unless one route's files could be a way around another's protection.
 	mounts map[string][]string
@@ -55,6 +57,7 @@ type liveRoute struct {
 	counts    *metrics.Route
 	auth      *auth.Policy    // nil means that no token is needed
 	limits    *ratelimits.Set // nil means none
+	cache     *cache.Policy   // nil means none
 	cors      *cors.Policy    // nil means none
 	files     *routeFiles     // nil means none
 	split     *split          // nil means no canary
@@ -98,6 +101,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 		users:       parts.Users,
 		unrouted:    &liveRoute{Route: noRoute, counts: counts[""], telemetry: newRouteTelemetry(noRoute, cfg.Tracing, parts)},
 		logRequests: cfg.AccessLog != nil,
+		hasCache:    parts.Cache != nil,
 		tables:      cfg.Variables,
 	}
 	if cfg.AccessLog != nil {
@@ -116,6 +120,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 			auth:          parts.Auth.Policy(r.Access),
 			limits:        parts.Limits.Set(r.Limits),
 			compress:      p.Compressor.Policy(r.Compress),
+			cache:         parts.Cache.For(r),
 			cors:          cors.New(r.CORS),
 			split:         newSplit(r, parts),
 			shares:        shares[r],

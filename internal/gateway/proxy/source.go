@@ -96,6 +96,9 @@ func (x *exchange) sendHead(from source) source {
 
 // sendInterim sends a 1xx response. If the client has left, it cancels the request.
 func (x *exchange) sendInterim(from source) {
+	if x.replying {
+		return // the cache is fetching the rest of a response
+	}
 	head := from.Head()
 	head.Fields = x.filterFields(head.Fields)
 	if x.client.Interim(head) != nil {

@@ -62,6 +62,8 @@ func (x *exchange) AppendVariable(dst []byte, part variable.Part) []byte {
 			return strconv.AppendInt(dst, int64(x.response.Status), 10)
 		}
 		return strconv.AppendInt(dst, int64(x.Status), 10)
+	case variable.CacheStatus:
+		return append(dst, x.cacheStatus()...)
 	case variable.ResponseHeader:
 		if x.response != nil {
 			return append(dst, x.response.Fields.Get(part.Text)...)

@@ -51,6 +51,9 @@ type memoryWatch struct {
 	collector  sync.WaitGroup
 }
 
+// MemoryLimit is the process's, or zero if it has none.
+func (g *Guard) MemoryLimit() int64 { return g.memoryLimit() }
+
 func (g *Guard) memoryBounded() bool { return g.rules.Load().MaxHeap > 0 || g.memoryLimit() > 0 }
 
 // usableMemory is zero if there is no limit.

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"example.com/plateau/internal/buffer"
+	"example.com/plateau/internal/files"
 )
 
 // blockSize is the unit in which a body takes memory and disk.
@@ -134,7 +135,7 @@ func (b *Body) growOnDisk() bool {
 	}
 	if b.file == nil {
 		var err error
-		if b.file, err = createUnnamed(b.store.Settings().Dir); err != nil {
+		if b.file, err = files.CreateUnnamed(b.store.Settings().Dir); err != nil {
 			b.store.giveBack(&b.store.disk, b.client, blockSize)
 			b.giveUpDisk(err)
 			return false

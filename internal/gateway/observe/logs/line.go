@@ -39,6 +39,7 @@ func appendLine(b []byte, r *record.Record, now time.Time) []byte {
 	b = appendText(b, `,"upstream":`, r.Upstream)
 	b = appendText(b, `,"server":`, r.Server)
 	b = appendCount(append(b, `,"attempts":`...), int64(r.Attempts))
+	b = appendText(b, `,"cache":`, r.Cache)
 	b = appendText(b, `,"request_id":`, r.RequestID)
 	if r.TraceID.Valid() {
 		b = append(r.TraceID.AppendTo(append(b, `,"trace_id":"`...)), '"')

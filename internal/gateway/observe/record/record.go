@@ -25,6 +25,8 @@ type Record struct {
 	// Route, Upstream and Server are empty if the request did not get that far.
 	Route, Upstream, Server string
 	Attempts                int
+	// Cache is what the route's cache did, such as "hit". It is empty if there is none.
+	Cache string
 
 	// Status is, for a gRPC call, the one that means the same as its GRPCStatus.
 	Status            int

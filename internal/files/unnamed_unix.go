@@ -1,12 +1,12 @@
 //go:build !windows
 
-package spool
+package files
 
 import "os"
 
 // createUnlinked creates a private file and removes its name, before it holds anything.
 func createUnlinked(dir string) (*os.File, error) {
-	file, err := os.CreateTemp(dir, "plateau-body-")
+	file, err := os.CreateTemp(dir, "plateau-")
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,167 @@
+package cache
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"example.com/plateau/internal/httpmsg"
+)
+
+// A body is written by one goroutine while any number read it. Its first part is in
+// blocks on disk and the rest in memory. Once complete, it is all in one of the two.
+type body struct {
+	store *Store
+	// length is what the server declared, or httpmsg.NoLength.
+	length int64
+	// users counts the entry in the store, the writer and the readers. The last frees the body.
+	users atomic.Int32
+	// complete says that it is whole and will not change, so it can be read without the lock.
+	complete atomic.Bool
+	// reserved is its part of Store.memory.
+	reserved int64
+
+	// mu guards the rest against readers. The writer takes it only to make changes.
+	mu       sync.Mutex
+	disk     *disk // nil unless it is too large for memory
+	blocks   []block
+	tail     []byte
+	size     int64
+	trailers httpmsg.Fields
+	stopped  bool
+	// changed is closed at the next change. It is nil if nobody waits.
+	changed chan struct{}
+}
+
+// blockOverhead is the memory of a block, in a list that has room to grow.
+const blockOverhead = 32
+
+// newBody returns nil if a body of that length cannot be stored.
+func (s *Store) newBody(length int64) *body {
+	b, limits := &body{store: s, length: length}, s.limits.Load()
+	b.users.Store(1)
+	switch {
+	case length > limits.maxBody:
+		return nil
+	case length > limits.maxInMemory && !b.useDisk(limits):
+		return nil
+	case length > 0 && b.disk == nil && !b.resizeTail(length):
+		return nil
+	}
+	return b
+}
+
+// retain reports false if the body has been freed.
+func (b *body) retain() bool {
+	for {
+		if users := b.users.Load(); users == 0 || b.users.CompareAndSwap(users, users+1) {
+			return users > 0
+		}
+	}
+}
+
+func (b *body) release() {
+	if b.users.Add(-1) > 0 {
+		return
+	}
+	b.store.memory.Add(-b.reserved)
+	if b.tail = nil; b.disk != nil {
+		b.disk.release(b.blocks...)
+	}
+}
+
+// knownLength returns httpmsg.NoLength while that is unknown.
+func (b *body) knownLength() int64 {
+	if b.complete.Load() {
+		return b.size
+	}
+	return b.length
+}
+
+// change runs a change under the lock, and wakes the readers.
+func (b *body) change(change func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if change(); b.changed != nil {
+		close(b.changed)
+		b.changed = nil
+	}
+}
+
+// write returns how much of p there was room for.
+func (b *body) write(p []byte) (n int) {
+	for n < len(p) && (len(b.tail) < cap(b.tail) || b.grow(int64(len(p)-n))) {
+		piece := p[n:min(len(p), n+cap(b.tail)-len(b.tail))]
+		tail := append(b.tail, piece...) // beyond what any reader has been given
+		b.change(func() { b.tail, b.size = tail, b.size+int64(len(piece)) })
+		n += len(piece)
+	}
+	return n
+}
+
+// grow makes room in the tail for some of the n bytes that are to come.
+func (b *body) grow(n int64) bool {
+	limits := b.store.limits.Load()
+	switch {
+	case b.size+n > limits.maxBody:
+		return false
+	case b.disk == nil && b.size+n <= limits.maxInMemory:
+		return b.resizeTail(min(max(2*b.size, b.size+n), limits.maxInMemory))
+	}
+	return (b.disk != nil || b.useDisk(limits)) && b.flush(blockSize) && b.resizeTail(blockSize)
+}
+
+func (b *body) useDisk(limits *limits) bool {
+	if limits.disk == nil || limits.disk.paused() {
+		return false
+	}
+	b.change(func() { b.disk = limits.disk })
+	return true
+}
+
+// resizeTail moves the tail to new memory, since readers may still be using the old.
+func (b *body) resizeTail(capacity int64) bool {
+	needed := capacity + int64(len(b.blocks))*blockOverhead
+	if needed <= b.reserved {
+		b.store.memory.Add(needed - b.reserved)
+	} else if !b.store.reserveMemory(needed - b.reserved) {
+		return false
+	}
+	tail := append(make([]byte, 0, capacity), b.tail...)
+	b.change(func() { b.tail, b.reserved = tail, needed })
+	return true
+}
+
+// flush moves the tail to disk, for as long as it has least bytes.
+func (b *body) flush(least int) bool {
+	for len(b.tail) >= least {
+		index, ok := b.store.reserveBlock(b.disk)
+		if !ok {
+			return false
+		}
+		n := min(len(b.tail), blockSize)
+		written, err := b.disk.write(index, b.tail[:n])
+		if err != nil {
+			b.disk.release(written)
+			b.disk.pause()
+			b.store.noteDiskError(err)
+			return false
+		}
+		b.change(func() { b.blocks, b.tail = append(b.blocks, written), b.tail[n:] })
+	}
+	return true
+}
+
+// seal readies a body that has all its bytes for the store, and reports whether it fits there.
+func (b *body) seal(trailers httpmsg.Fields) (fits bool) {
+	fits = b.disk == nil || b.flush(1)
+	if b.disk != nil || len(b.tail) < cap(b.tail) {
+		fits = b.resizeTail(int64(len(b.tail))) && fits
+	}
+	if size := int64(trailers.Size() + len(trailers)*fieldOverhead); size > 0 {
+		if fits = fits && b.store.reserveMemory(size); fits {
+			b.reserved += size
+		}
+	}
+	b.change(func() { b.trailers = trailers })
+	return fits
+}

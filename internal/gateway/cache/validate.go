@@ -1,0 +1,218 @@
+package cache
+
+import (
+	"bytes"
+	"net/http"
+	"slices"
+
+	"example.com/plateau/internal/httpmsg"
+)
+
+// conditions are the request's fields that the cache judges itself when it has the response.
+var conditions = []string{"If-None-Match", "If-Modified-Since", "If-Range", "Range"}
+
+// AskForWhole makes the request to the server one for the whole response, on no condition.
+func (l *Lookup) AskForWhole() {
+	l.request.Fields.RemoveFunc(func(name []byte) bool { return among(name, conditions...) })
+	l.validating = false
+}
+
+// AskToValidate puts the validators of the entry at hand in place of the client's conditions
+// (RFC 9111, section 4.3.1). Without an entry, the request stays the client's.
+func (l *Lookup) AskToValidate() {
+	if l.entry == nil || l.request.IsHEAD() {
+		return
+	}
+	l.AskForWhole()
+	if l.entry.status != http.StatusOK {
+		return // conditions are about a successful response
+	}
+	if tag := l.entry.etag(); tag != nil {
+		l.request.Fields.Add([]byte("If-None-Match"), tag)
+		l.validating = true
+	}
+	if modified := l.entry.lastModified(); modified != nil {
+		l.request.Fields.Add([]byte("If-Modified-Since"), modified)
+		l.validating = true
+	}
+}
+
+// A Verdict says what to do with a server's response.
+type Verdict uint8
+
+// The verdicts.
+const (
+	// Relay sends the response on, as if there were no cache.
+	Relay Verdict = iota
+	// RelayAndFill is Relay for a response that shows the whole to be worth fetching.
+	RelayAndFill
+	// Fill passes the body to the request's Fetch, and answers from the entry.
+	Fill
+	// Confirmed drops the response, and answers from the entry.
+	Confirmed
+	// AskAgain drops the response, which is a 304 for something else than the entry.
+	AskAgain
+)
+
+// Receive takes the final head of the server's response to the request's fetch.
+func (l *Lookup) Receive(head *httpmsg.Response, at *Arrival) Verdict {
+	l.forwardStatus = head.Status
+	verdict := Relay
+	switch {
+	case l.request.IsHEAD():
+		l.receiveHEAD(head, at)
+	case head.Status == http.StatusNotModified && l.validating && !l.entry.confirmedBy(head.Fields):
+		l.policy.store.discard(l.entry)
+		l.AskForWhole()
+		return AskAgain
+	case head.Status == http.StatusNotModified && l.validating:
+		l.update(head.Fields, at)
+		l.Outcome, verdict = Revalidated, Confirmed
+	case head.Status == http.StatusNotModified || head.Status == http.StatusPartialContent:
+		if l.wantsWhole(head, at) {
+			verdict = RelayAndFill
+		}
+	case l.beginFill(head, at):
+		return Fill
+	}
+	l.fetch.Stop()
+	return verdict
+}
+
+// receiveHEAD updates the entry, or drops one that has changed (RFC 9111, section 4.3.5).
+func (l *Lookup) receiveHEAD(head *httpmsg.Response, at *Arrival) {
+	switch e := l.entry; {
+	case e == nil || head.Status != http.StatusOK:
+	case e.status != head.Status || !e.confirmedBy(head.Fields) || (head.Length != httpmsg.NoLength && head.Length != e.body.size):
+		l.supersede()
+	case has(head.Fields, "ETag") || has(head.Fields, "Last-Modified"):
+		l.update(head.Fields, at)
+	}
+}
+
+// update replaces the entry at hand with one that has new fields and the same body.
+func (l *Lookup) update(fields httpmsg.Fields, at *Arrival) {
+	e, own, storable := l.newEntry(l.entry.updatedBy(fields), at)
+	e.body = l.entry.body
+	if storable {
+		l.policy.store.insert(l.fetch.resource, e)
+	} else {
+		l.supersede()
+	}
+	l.share(e, storable, at)
+	l.entry, l.own = e, own
+}
+
+// beginFill reports whether a full response will be stored.
+func (l *Lookup) beginFill(head *httpmsg.Response, at *Arrival) bool {
+	e, own, storable := l.newEntry(head, at)
+	if head.Status < http.StatusInternalServerError {
+		l.supersede()
+	}
+	if storable {
+		length := head.Length
+		if head.Framing == httpmsg.NoBody {
+			length = 0
+		} else if head.Framing != httpmsg.Sized {
+			length = httpmsg.NoLength
+		}
+		if s := l.policy.store; length != httpmsg.NoLength || !s.oversized.has(l.fetch.oversizedHash(at.Received)) {
+			e.body = s.newBody(length)
+		}
+	}
+	if l.stored = e.body != nil; l.stored {
+		l.hold(e)
+		l.fetch.filling, l.own = e, own
+	}
+	l.share(e, l.stored, at)
+	return l.stored
+}
+
+// supersede drops the entry at hand, of which the server has sent something newer. What it
+// sends to one signed-in user says nothing about the others.
+func (l *Lookup) supersede() {
+	if l.entry != nil && !l.personal && !l.noStore {
+		l.policy.store.discard(l.entry)
+	}
+}
+
+// share answers the followers. If the response is of no use to them, later requests do not wait.
+func (l *Lookup) share(e *Entry, stored bool, at *Arrival) {
+	uncollapsed := &l.policy.store.uncollapsed
+	if !stored || !e.usable(&requestDirectives{}, at.Received, e.whileRevalidating) {
+		if !l.noStore {
+			uncollapsed.add(l.collapseHash())
+		}
+		l.fetch.answer(nil, NoFailure)
+		return
+	}
+	uncollapsed.remove(l.collapseHash())
+
+	// From here on it is known which requests the response is for.
+	r := l.fetch.resource
+	r.shard.mu.Lock()
+	if len(r.entries) == 0 {
+		r.vary = e.vary
+	}
+	l.fetch.variant = string(appendVariant(nil, r.vary, l.request.Fields))
+	r.shard.mu.Unlock()
+	l.fetch.answer(e, NoFailure)
+}
+
+// wantsWhole takes a 304 or a 206 to the client's own conditions. It waits for a second one,
+// so that a single small range does not cost a large download.
+func (l *Lookup) wantsWhole(head *httpmsg.Response, at *Arrival) bool {
+	s := l.policy.store
+	_, total, _ := bytes.Cut(head.Fields.Get("Content-Range"), []byte("/"))
+	if size, ok := httpmsg.ParseDecimal(total); head.Status == http.StatusPartialContent && (!ok || size > s.limits.Load().maxBody) {
+		return false
+	}
+	e, _, storable := l.newEntry(&httpmsg.Response{Status: http.StatusOK, Head: head.Head}, at)
+	if !storable || !e.usable(&requestDirectives{}, at.Received, 0) || s.uncollapsed.has(l.collapseHash()) {
+		return false
+	}
+	defer s.wanted.add(l.hash())
+	return s.wanted.has(l.hash())
+}
+
+// Refresh returns a lookup that has begun to fetch the same response, for a request with no
+// client. It returns nil if such a fetch is under way, and otherwise calls detach for the
+// request to send.
+func (l *Lookup) Refresh(detach func() *httpmsg.Request) *Lookup {
+	if l.asks.onlyIfCached || l.noStore {
+		return nil
+	}
+	l.shard.mu.Lock()
+	r := l.resource()
+	if latest := l.selectFrom(r); l.leaderOf(r) != nil || (latest != nil && latest != l.latest) {
+		l.shard.mu.Unlock()
+		return nil
+	}
+	refresh := &Lookup{key: slices.Clone(l.key), variant: slices.Clone(l.variant)}
+	refresh.policy, refresh.personal, refresh.urlLength, refresh.shard = l.policy, l.personal, l.urlLength, l.shard
+	refresh.beginFetch(r, true)
+	l.shard.mu.Unlock()
+
+	refresh.hold(l.entry)
+	refresh.request = detach()
+	refresh.request.Method = []byte(http.MethodGet)
+	refresh.request.Fields.RemoveFunc(func(name []byte) bool { return among(name, "Cache-Control") })
+	refresh.AskForWhole()
+	refresh.AskToValidate()
+	return refresh
+}
+
+// KeepsDespiteError reports whether a refresh that met a server's error has an entry, which
+// that error must not replace. If so it ends the fetch.
+func (l *Lookup) KeepsDespiteError() bool {
+	if l.entry != nil {
+		l.fetch.answer(nil, ServerError)
+	}
+	return l.entry != nil
+}
+
+// EndRefresh is End for a lookup from Refresh, which is no client's request.
+func (l *Lookup) EndRefresh() {
+	l.Outcome = 0
+	l.End()
+}
