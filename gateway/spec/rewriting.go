@@ -23,6 +23,14 @@ type Redirect struct {
 	KeepPath *bool `key:"keep_path"`
 }
 
+// A Reroute hands a request to another route. It has either To or Route.
+type Reroute struct {
+	// To is the path and query to route by, and may have variables.
+	To string `key:"to" form:"short unnamed"`
+	// Route names an internal route that has no Path. It gets the target as it is.
+	Route string `key:"route"`
+}
+
 // Respond is a fixed response.
 type Respond struct {
 	Body        string `key:"body"`
@@ -88,7 +96,7 @@ type ErrorPage struct {
 // AccessLog writes a line for each request.
 type AccessLog struct {
 	// To is "stdout" or a file.
-	To string `key:"to" form:"short"`
+	To string `key:"to" form:"short unnamed"`
 	// Fields are further keys of each line, and may have variables.
 	Fields []Pair `key:"fields" form:"pairs"`
 }

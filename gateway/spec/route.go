@@ -3,7 +3,7 @@ package spec
 import "time"
 
 // A Route says which requests it takes and what happens to them. It needs a Path,
-// and one of Upstream, Redirect and Respond.
+// and one of Upstream, Redirect, Respond and Reroute.
 type Route struct {
 	Name string `key:"name"`
 	// Path has the syntax of http.ServeMux: one that ends in a slash is a prefix. So is
@@ -19,11 +19,13 @@ type Route struct {
 	// Of a host's routes that match, those with the lowest Order win.
 	Order int `key:"order"`
 	// Internal routes take only requests that the gateway routes again. A client gets 404.
+	// One with a Name needs no Path.
 	Internal bool `key:"internal"`
 
 	Upstream string    `key:"upstream"`
 	Redirect *Redirect `key:"redirect"`
 	Respond  *Respond  `key:"respond"`
+	Reroute  *Reroute  `key:"reroute"`
 	// Files may stand alone, or come before one of those.
 	Files *Files `key:"files"`
 

@@ -77,6 +77,15 @@ type explanation struct {
 	sampleRequest
 	text    strings.Builder
 	request attr.Request
+
+	routes []*config.Route
+	table  *route.Table
+	match  route.Match
+	// earlier is the route that rerouted the request last, and fixedPath says that the client
+	// had no say in the new path.
+	earlier   *config.Route
+	fixedPath bool
+	reroutes  int
 }
 
 func (e *explanation) row(label, format string, args ...any) {
@@ -92,9 +101,8 @@ func (e *explanation) explain(routes []*config.Route, listener *config.Listener)
 	if tls := listener.TLS; tls != nil && tls.ClientCAs != nil && !tls.ClientCertOptional {
 		e.row("requires", "a client certificate")
 	}
-	if m := e.explainMatch(routes, listener); m.Outcome == route.Found {
-		e.explainRoute(routes[m.Route], m.Prefix)
-	}
+	e.routes, e.table = routes, route.NewTable(routes, listener.Name)
+	e.explainMatch(e.table.Lookup(e.lookup(e.request.Target)))
 }
 
 func (e *explanation) explainRoute(r *config.Route, prefix int) {
@@ -121,6 +129,9 @@ func (e *explanation) explainRoute(r *config.Route, prefix int) {
 	}
 	switch {
 	case r.OnlyFiles():
+	case r.Reroute != nil:
+		e.explainReroute(r)
+		return
 	case r.Redirect != nil:
 		e.explainRedirect(r, prefix)
 	case r.Respond != nil:

@@ -35,13 +35,12 @@ func parseSampleSender(headers []string, client string) (s sampleSender, err err
 	return s, nil
 }
 
-// explainMatch looks the request up, and says why it gets no route or the one that it gets.
-func (e *explanation) explainMatch(routes []*config.Route, listener *config.Listener) route.Match {
-	table := route.NewTable(routes, listener.Name)
-	request := route.Request{Attrs: e.request, Method: e.request.Method, Target: e.request.Target}
-	m := table.Lookup(request)
+// explainMatch says why the request gets no route, or what the one that it gets does.
+func (e *explanation) explainMatch(m route.Match) {
+	table, routes := e.table, e.routes
 	switch m.Outcome {
 	case route.NoRoute:
+		request := e.lookup(e.request.Target)
 		request.Internal = true
 		if inner := table.Lookup(request); inner.Outcome == route.Found {
 			e.row("reply", "404, the route %s is internal", routes[inner.Route].Name)
@@ -59,8 +58,9 @@ func (e *explanation) explainMatch(routes []*config.Route, listener *config.List
 	case route.Found:
 		e.request.Captures = table.AppendCaptures([]attr.Capture{}, m, e.request.Path())
 		e.explainSelection(routes[m.Route], table.Pattern(m))
+		e.match = m
+		e.explainRoute(routes[m.Route], m.Prefix)
 	}
-	return m
 }
 
 func (e *explanation) explainSelection(r *config.Route, path string) {

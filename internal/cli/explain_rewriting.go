@@ -74,7 +74,9 @@ func (e *explanation) rewritten(r *config.Route, prefix int) (target []byte, ok 
 }
 
 func (e *explanation) explainRewriting(r *config.Route, prefix int) {
-	if target, ok := e.rewritten(r, prefix); ok {
+	if target, ok := e.rewritten(r, prefix); ok && e.isBypass(r, target) {
+		e.row("reply", "400, the server would get %s, which another route protects", target)
+	} else if ok {
 		e.row("sends", "%s %s", e.method, target)
 		e.explainScript(r, string(target))
 	} else {

@@ -106,11 +106,11 @@ func (b *builder) checkAccess(s *spec.Route, r *Route) {
 // reached. The upstreams of one route, its canary and mirrors among them, are taken for the same
 // service, and each believes what the others do.
 func reserveClaimHeaders(routes []*Route) {
-	filled := map[*Upstream][]string{}
+	filled, upstreamsOf := map[*Upstream][]string{}, identityUpstreams(routes)
 	for _, r := range routes {
 		for _, a := range r.Auth {
 			for _, h := range a.ClaimHeaders {
-				for u := range r.Upstreams() {
+				for _, u := range upstreamsOf(r) {
 					filled[u] = addNames(filled[u], h.Name)
 				}
 				for u := range r.sideUpstreams() { // a route with no upstream may have mirrors

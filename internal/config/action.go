@@ -18,7 +18,7 @@ const maxFixedBody = 1 << 20
 // the default one, of whatever kind.
 func (b *builder) action(s *spec.Route, r *Route) {
 	var chosen *field
-	for _, action := range []field{b.at(&s.Upstream), b.at(&s.Split), b.at(&s.Redirect), b.at(&s.Respond)} {
+	for _, action := range []field{b.at(&s.Upstream), b.at(&s.Split), b.at(&s.Redirect), b.at(&s.Respond), b.at(&s.Reroute)} {
 		if !action.given() {
 			continue
 		}
@@ -36,7 +36,7 @@ func (b *builder) action(s *spec.Route, r *Route) {
 		if r.Split = nil; s.Split != nil {
 			r.Split, r.Upstream = b.split(&s.Split)
 		}
-		r.Redirect, r.Respond = b.redirect(s.Redirect, variable.Routed), b.respond(s.Respond)
+		r.Redirect, r.Respond, r.Reroute = b.redirect(s.Redirect, variable.Routed), b.respond(s.Respond), b.reroute(s.Reroute)
 	}
 	if chosen != nil && !b.at(&s.Upstream).given() && !b.at(&s.Split).given() && s != &b.spec.Defaults {
 		unused := []any{&s.RewriteLocation, &s.RewriteCookies, &s.UpstreamHost, &s.RequestHeaders}
@@ -80,7 +80,7 @@ func (b *builder) rewrite(s *spec.Route, r *Route) {
 }
 
 func (b *builder) lacksAction(s *spec.Route) bool {
-	return b.at(s).lacks(&s.Files, &s.Upstream, &s.Split, &s.Redirect, &s.Respond)
+	return b.at(s).lacks(&s.Files, &s.Upstream, &s.Split, &s.Redirect, &s.Respond, &s.Reroute)
 }
 
 func parseReplacement(text string) (string, error) {

@@ -93,7 +93,7 @@ func (b *builder) canary(s *spec.Canary, r *Route) *Canary {
 
 func (b *builder) checkCanary(s *spec.Canary, c *Canary, r *Route) {
 	switch {
-	case r.Redirect != nil || r.Respond != nil || r.Files != nil && r.Upstream == nil:
+	case r.Redirect != nil || r.Respond != nil || r.Reroute != nil || r.Files != nil && r.Upstream == nil:
 		b.at(s).fail("a canary needs a route with an upstream, to be compared with; remove it, or give the route one")
 	case r.Split != nil:
 		b.at(s).fail("a canary is compared with one upstream, and the route has several; keep the weights or the canary")

@@ -166,7 +166,7 @@ func parsePrecompressed(text string) (httpmsg.Coding, error) {
 
 // OnlyFiles reports whether a route with files has no action for what they lack.
 func (r *Route) OnlyFiles() bool {
-	return r.Upstream == nil && r.Split == nil && r.Redirect == nil && r.Respond == nil
+	return r.Upstream == nil && r.Split == nil && r.Redirect == nil && r.Respond == nil && r.Reroute == nil
 }
 
 // sharesFolderBeneath reports whether an exact path may name a folder whose files other serves.

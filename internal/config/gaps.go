@@ -25,7 +25,7 @@ func checkGaps(routes []*placedRoute, listeners []*Listener) {
 // checkBeneath reports an exact path that keeps clients out, while the paths
 // beneath it let them in to the same server. To nginx, /admin is a prefix.
 func (l layout) checkBeneath(r routePath, listeners []*Listener) {
-	if r.Prefix || r.Regex != nil || r.exact || strings.HasSuffix(r.Text, "{$}") || r.Upstream == nil && r.Files == nil || !r.restrictsAccess() {
+	if r.Prefix || r.Regex != nil || r.exact || strings.HasSuffix(r.Text, "{$}") || r.Upstream == nil && r.Files == nil && r.Reroute == nil || !r.restrictsAccess() {
 		return
 	}
 	for _, host := range orAny(r.Hosts) {
@@ -40,7 +40,7 @@ func (l layout) checkBeneath(r routePath, listeners []*Listener) {
 				if beneath == nil || own.routeFor(listener.Name, method) != r.placedRoute {
 					continue
 				}
-				if key := beneath.firstLacking(accessProtections, r.Route); key != "" && (r.reachesServerOf(beneath.Route) || r.sharesFolderBeneath(beneath.Route)) {
+				if key := beneath.firstLacking(accessProtections, r.Route); key != "" && (r.reachesServerOf(beneath.Route) || r.sharesFolderBeneath(beneath.Route) || r.Reroute != nil && sameReroute(r.Reroute, beneath.Reroute)) {
 					r.failBeneath(key, beneath)
 					return
 				}

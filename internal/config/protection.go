@@ -66,7 +66,7 @@ func (r *Route) SameProtection(other *Route) bool {
 // SameDestination reports whether two routes send requests to the same service,
 // and with the same fields of their own, which may be credentials.
 func (r *Route) SameDestination(other *Route) bool {
-	return sameServers(r.Upstream, other.Upstream) && r.sameSplit(other) && r.UpstreamHost == other.UpstreamHost &&
+	return sameServers(r.Upstream, other.Upstream) && r.sameSplit(other) && sameReroute(r.Reroute, other.Reroute) && r.UpstreamHost == other.UpstreamHost &&
 		r.RequestHeaders.include(other.RequestHeaders) && other.RequestHeaders.include(r.RequestHeaders)
 }
 

@@ -14,7 +14,7 @@ import (
 // among the protections if it is one, and its default and check in routeSettings.
 
 // A Route says which requests it takes and what happens to them. Exactly one of
-// Upstream, Redirect and Respond is set, but see closesUpstream.
+// Upstream, Redirect, Respond and Reroute is set, but see closesUpstream.
 //
 // A client may try to reach one route's paths through another. So each field is either in
 // protections, or has a tag that says why a client gains nothing by that. A test checks it.
@@ -33,6 +33,8 @@ type Route struct {
 	Order        int          `harmless:"selects"`
 	// Internal routes take only requests that the gateway routes again.
 	Internal bool
+	// Pathless routes are internal, and are reached only by name. Their Path is "/".
+	Pathless bool `harmless:"selects"`
 
 	// Allow admits only these clients, unless it is empty. Deny wins over it.
 	Allow, Deny Ranges
@@ -71,6 +73,7 @@ type Route struct {
 	Upstream *Upstream `harmless:"see SameDestination"`
 	Redirect *Redirect
 	Respond  *Respond
+	Reroute  *Reroute `harmless:"the next route's protections apply as well"`
 	// Files, if set, come before that action, which may then be missing.
 	Files *Files `harmless:"package proxy checks each file against the other routes"`
 

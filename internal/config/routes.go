@@ -22,6 +22,8 @@ type routing struct {
 	matches          matches
 	// namesDerived counts the routes that got each name for want of their own.
 	namesDerived map[string]int
+	// pathless says of each route's name whether a reroute may use it.
+	pathless map[string]bool
 }
 
 // routes builds the routes, and checks them against each other and the sections of c.
@@ -37,6 +39,7 @@ func (b *builder) routes(c *Config) (routes []*Route) {
 		routeNames:       uniqueNames{},
 		matches:          matches{owners: map[match]*placedRoute{}, regexSizes: map[string]int{}},
 		namesDerived:     map[string]int{},
+		pathless:         pathlessNames(b.spec.Routes),
 	}
 	if defaults.Name != "" || defaults.Path != nil || defaults.Canary != nil || defaults.Exact {
 		b.at(defaults).fail("name, path, canary and exact have no defaults; set them on each route")
@@ -88,7 +91,14 @@ func (b *builder) placeRoute(s *spec.Route) *placedRoute {
 	if s.Exact && r.matched && every(r.patterns, func(p Pattern) bool { return p.Prefix }) {
 		b.at(&s.Exact).fail("exact is for one path, but %s is a prefix; remove exact, or end the path without a slash or in /{$}", quote(r.Path))
 	}
-	r.at.require(&s.Path, "add one, such as path: / for every request")
+	if isPathless(s) {
+		b.placePathless(s, r)
+	} else {
+		r.at.require(&s.Path, "add one, such as path: / for every request")
+	}
+	if r.Reroute != nil && r.Files == nil {
+		r.Compress = nil // that is up to the next route
+	}
 	if !b.hasDefaultAction && b.lacksAction(s) {
 		r.at.fail("route does nothing; give it an upstream, files, a redirect or a respond")
 	}
@@ -123,7 +133,7 @@ func (b *builder) closeIfRejected(r *placedRoute) {
 	}
 	closed := Route{
 		Name: r.Name, Listeners: r.Listeners, Hosts: r.Hosts, Methods: r.Methods, Path: r.Path, Timeouts: defaultRoute().Timeouts,
-		MorePaths: r.MorePaths, When: r.When, Unless: r.Unless, Order: r.Order, Internal: r.Internal,
+		MorePaths: r.MorePaths, When: r.When, Unless: r.Unless, Order: r.Order, Internal: r.Internal, Pathless: r.Pathless,
 		Respond: &Respond{Status: http.StatusInternalServerError, ContentType: "text/plain; charset=utf-8", Body: "This route's configuration is invalid.\n"},
 	}
 	if r.guarded { // no other route may lead to its paths on its servers

@@ -37,7 +37,7 @@ func (x *exchange) prepareRequest() {
 	body, whole := x.client.WholeBody()
 	switch x.BytesIn = int64(len(body)); {
 	case !whole:
-		x.body = &requestBody{from: x.client, site: x.site, route: r}
+		x.body = &requestBody{from: x.client, site: x.site, route: r, limit: x.maxBody()}
 	case out.GRPC:
 		out.Body = body
 	default:

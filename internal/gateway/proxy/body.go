@@ -31,6 +31,7 @@ type requestBody struct {
 	from  front.Body
 	site  *site
 	route *liveRoute
+	limit int64 // zero means none
 
 	// reading is held for the length of a read from the client.
 	reading sync.Mutex
@@ -159,7 +160,7 @@ func (r *bodyReader) account(piece []byte, err error) (int, error) {
 	b := r.body
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if limit := b.route.MaxBody; limit > 0 && b.size+int64(len(piece)) > limit {
+	if b.limit > 0 && b.size+int64(len(piece)) > b.limit {
 		piece, err = nil, errBodyTooLarge
 	}
 	if b.err = err; err == io.EOF { //nolint:errorlint // a wrapped EOF is a body cut short

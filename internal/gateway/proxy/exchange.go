@@ -62,6 +62,7 @@ type progress struct {
 	account
 	admission
 	rewriting
+	rerouting
 	cancellation cancellation
 
 	match route.Match

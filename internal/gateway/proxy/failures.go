@@ -16,7 +16,7 @@ func (p *Proxy) logFailure(r *record.Record) { p.logFailureAs("request failed", 
 func (p *Proxy) logFailureAs(message string, r *record.Record) {
 	switch r.Cause {
 	case record.NoServer, record.UpstreamUnreachable, record.UpstreamTLS, record.UpstreamTimeout,
-		record.UpstreamBroken, record.Deadline, record.FileError, record.OutOfDescriptors, record.BufferFull:
+		record.UpstreamBroken, record.Deadline, record.RerouteLoop, record.FileError, record.OutOfDescriptors, record.BufferFull:
 		p.logAttempt(slog.LevelWarn, message, r, r.Cause, r.Err)
 	case record.Panic:
 		p.logAttempt(slog.LevelError, message, r, r.Cause, r.Err)

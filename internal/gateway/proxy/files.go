@@ -52,7 +52,7 @@ func (x *exchange) askForFile(r *static.Request) {
 	namesFolder := x.route.Rewrite != nil && bytes.HasSuffix(r.Path, rootPath)
 	pattern := &x.route.files.patterns[x.match.Path]
 	r.LacksSlash = (pattern.Prefix || pattern.Regex != nil) && !namesFolder && x.sentTarget == nil && !bytes.HasSuffix(x.in.Path(), rootPath)
-	if x.site.mounts != nil && !x.route.Internal || x.route.files.scripts != nil {
+	if x.site.mounts != nil && !x.route.hasOwnPaths() || x.route.files.scripts != nil {
 		r.Guard, r.Fixed = x, x.fixedSegments(pattern)
 	}
 }

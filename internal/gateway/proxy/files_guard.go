@@ -89,9 +89,12 @@ func (r *liveRoute) skips(other *liveRoute) bool {
 	return other.Internal || other.RefusesAll() || !r.AdmitsOnly(other.Route)
 }
 
+// hasOwnPaths reports whether only the config or an upstream names the files of a route.
+func (r *liveRoute) hasOwnPaths() bool { return r.Internal && !r.Pathless }
+
 // AdmitsFile implements static.Guard.
 func (x *exchange) AdmitsFile(name []byte, fixed int) bool {
-	if script := x.route.files.isScript(name); script || x.route.Internal {
+	if script := x.route.files.isScript(name); script || x.route.hasOwnPaths() {
 		return !script
 	}
 	chosen := bytes.Count(name, rootPath) - fixed

@@ -22,6 +22,7 @@ func (s *site) chooseFilters() {
 			}
 		}
 		add(len(r.Locations)+len(r.CookieDomains)+len(r.CookiePaths) > 0, filter{response: (*exchange).rewriteURLs})
+		add(r.leadsOn, filter{response: (*exchange).releaseAtResponse})
 		add(s.requestIDName != nil, filter{response: editHead((*exchange).setRequestID)})
 		add(r.limits != nil, filter{response: editHead((*exchange).addRateLimit)})
 		add(r.cors != nil, filter{response: editHead((*exchange).addCORS)})

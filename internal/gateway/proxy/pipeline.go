@@ -59,6 +59,11 @@ func (x *exchange) run() (cause record.Cause) {
 	if cause := x.protect(); cause != record.OK {
 		return cause
 	}
+	return x.serve()
+}
+
+// serve runs the stages that a rerouted request goes through again.
+func (x *exchange) serve() record.Cause {
 	if x.preflight {
 		return x.answerPreflight()
 	}
@@ -71,10 +76,14 @@ func (x *exchange) run() (cause record.Cause) {
 	if cause := x.limitByClaim(); cause != record.OK {
 		return cause
 	}
-	x.releaseConfig()
+	if !x.route.leadsOn {
+		x.releaseConfig()
+	}
 	if x.route.rewrites {
 		if cause := x.rewrite(); cause != record.OK {
 			return cause
+		} else if x.isBypass() {
+			return record.AmbiguousPath
 		}
 	}
 	return x.act()
@@ -155,7 +164,7 @@ func (x *exchange) act() record.Cause {
 	if x.route.mirrors != nil {
 		x.mirror()
 	}
-	if x.route.compress != nil {
+	if x.route.compress != nil && x.compression == nil {
 		x.prepareCompression()
 	}
 	if x.route.files != nil {
@@ -171,6 +180,8 @@ func (x *exchange) act() record.Cause {
 		return x.redirect()
 	case x.route.Respond != nil:
 		return x.respond()
+	case x.route.Reroute != nil:
+		return x.reroute(x.route.Reroute)
 	}
 	return x.forward()
 }
@@ -231,7 +242,7 @@ func (x *exchange) relay() record.Cause {
 
 // checkPrepared stops a request that would cost its server a connection for nothing.
 func (x *exchange) checkPrepared() record.Cause {
-	if x.route.MaxBody > 0 && x.BytesIn > x.route.MaxBody {
+	if limit := x.maxBody(); limit > 0 && x.BytesIn > limit {
 		return record.BodyTooLarge // it declared no length
 	}
 	if x.isExtendedConnect() && len(x.out.Upgrade) == 0 {
@@ -250,8 +261,8 @@ func (x *exchange) checkPrepared() record.Cause {
 // or the request would count against its limits for ever.
 func (x *exchange) finish() {
 	x.client.Watch(nil)
-	x.releaseConfig()
 	x.runSteps(finishSteps)
+	x.releaseConfig()
 
 	// Nothing is held from here on. A panic is reported as trouble with the connection.
 	p := x.site.proxy

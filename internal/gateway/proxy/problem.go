@@ -68,6 +68,7 @@ var problems = [record.CauseCount]problem{
 	record.UpstreamTimeout:     {504, "http_response_timeout", grpcDeadlineExceeded, "the service did not answer in time"},
 	record.UpstreamBroken:      {502, "connection_terminated", grpcUnavailable, "the service sent no valid reply"},
 	record.Deadline:            {504, "http_response_timeout", grpcDeadlineExceeded, "the request took longer than this route allows"},
+	record.RerouteLoop:         {500, "proxy_loop_detected", grpcInternal, "the request was routed again too many times"},
 	record.FileError:           {500, "proxy_internal_error", grpcInternal, "a file cannot be read or written"},
 	record.OutOfDescriptors:    {503, "connection_limit_reached", grpcUnavailable, "the gateway can open no more connections"},
 	record.BufferFull:          {503, "proxy_internal_response", grpcUnavailable, "the gateway has no room to buffer the body"},

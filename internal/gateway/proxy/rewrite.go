@@ -13,8 +13,8 @@ var errBadValue = &httpmsg.Error{Status: 400, Reason: "a value in the request ca
 type rewriting struct {
 	// newTarget and newHost are nil unless the route has variables for them.
 	newTarget, newHost []byte
-	// sentTarget is nil unless the request was rerouted.
-	sentTarget []byte
+	// fixedRewrite says that the client had no say in the path of newTarget.
+	fixedRewrite bool
 	// serverHost names the server of the last attempt.
 	serverHost []byte
 	// storedFrom is the address of the server that sent a response from the cache.
@@ -23,7 +23,7 @@ type rewriting struct {
 	response *httpmsg.Response
 }
 
-// rewrite fills in the target and the host to pass on. They must lead around no protection.
+// rewrite fills in the target and the host to pass on.
 func (x *exchange) rewrite() record.Cause {
 	r, request := x.route, x.attrs()
 	if r.variableHost != nil {
@@ -38,9 +38,25 @@ func (x *exchange) rewrite() record.Cause {
 		if url.Refused {
 			return x.refuseValue()
 		}
-		x.newTarget = x.keep(filled)
+		x.newTarget, x.fixedRewrite = x.keep(filled), !url.FilledPath
 	}
 	return record.OK
+}
+
+// isBypass reports whether the client has led the new path to one that another route protects.
+func (x *exchange) isBypass() bool {
+	fixed := x.fixedPath
+	if x.newTarget != nil {
+		fixed = x.fixedRewrite
+	}
+	if fixed || x.in.Target[0] != '/' {
+		return false
+	}
+	var earlier *config.Route
+	if x.earlier != nil {
+		earlier = x.earlier.Route
+	}
+	return x.site.table.IsBypass(route.Request{Attrs: x.attrs(), Method: x.in.Method, Target: x.rewrittenTarget()}, x.match, earlier)
 }
 
 func (x *exchange) refuseValue() record.Cause {

@@ -71,8 +71,10 @@ type liveRoute struct {
 	filters                     []filter
 	upstreamHost                []byte
 	variableHost                variable.Template // nil unless the host has variables
-	// rewrites says that the target or the host is filled in for each request.
+	// rewrites says that the target or the host is filled in for each request, or has to be checked.
 	rewrites bool
+	// leadsOn says that its requests may go on to another route.
+	leadsOn bool
 	// contentType and body make up a fixed reply.
 	contentType, body []byte
 }
@@ -83,7 +85,7 @@ func (r *liveRoute) setRequestChanges(tables variable.Tables) {
 	if r.HasVariableHost() {
 		r.variableHost = config.MustTemplate(r.UpstreamHost)
 	}
-	r.rewrites = r.Rewrite != nil || r.variableHost != nil
+	r.rewrites = r.Rewrite != nil || r.variableHost != nil || r.Internal
 }
 
 // Handlers returns a handler for each listener in cfg, in the same order.
@@ -129,6 +131,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 		}
 		live.setRequestChanges(cfg.Variables)
 		live.mirrors = p.newMirrors(live, cfg, parts)
+		live.leadsOn = r.Reroute != nil
 		if r.Respond != nil {
 			live.contentType, live.body = []byte(r.Respond.ContentType), []byte(r.Respond.Body)
 		}

@@ -85,6 +85,9 @@ func (x *exchange) endResponse(trailers httpmsg.Fields) record.Cause {
 
 // sendHead starts a final response, and returns the source to read its body from.
 func (x *exchange) sendHead(from source) source {
+	if x.reroutes > 0 {
+		x.addEarlierFields(&from.Head().Fields)
+	}
 	for _, f := range x.route.filters {
 		from = f.response(x, from)
 	}

@@ -20,9 +20,9 @@ func (u *ConfigUsers) Any() bool {
 	return false
 }
 
-// holdConfig keeps a reload from stopping what the request's route is about to use.
+// holdConfig keeps a reload from stopping what the request's route, or a later one, is about to use.
 func (x *exchange) holdConfig() {
-	if x.route.auth != nil || x.route.limits != nil {
+	if r := x.route; r.auth != nil || r.limits != nil || r.leadsOn {
 		x.holdsConfig = true
 		x.countUser(1)
 	}
@@ -33,6 +33,12 @@ func (x *exchange) releaseConfig() {
 		x.holdsConfig = false
 		x.countUser(-1)
 	}
+}
+
+// releaseAtResponse is the filter of a route that leads on, once it is clear that it will not.
+func (x *exchange) releaseAtResponse(from source) source {
+	x.releaseConfig()
+	return from
 }
 
 func (x *exchange) countUser(n int64) {

@@ -1,6 +1,7 @@
 package ratelimits
 
 import (
+	"slices"
 	"strconv"
 
 	"example.com/plateau/internal/config"
@@ -20,10 +21,36 @@ type Check struct {
 	// pending is the set that After has still to charge.
 	pending *Set
 	request attr.Request
+	// current is the set of the request's route, and met has the budgets of its earlier routes.
+	current *Set
+	met     []budget
 
 	// shown is the limit that refused, or else the one with least left. Nil means none.
 	shown    *limit
 	decision rate.Decision
+}
+
+// A budget is one client's part of a limit.
+type budget struct {
+	limit *limit
+	key   rate.Key
+}
+
+// Continue readies c for the same request on another route. No budget is charged twice.
+func (c *Check) Continue() {
+	if c.current == nil {
+		return
+	}
+	for _, limits := range [...][]*limit{c.current.enforced, c.current.dry} {
+		for _, l := range limits {
+			c.met = append(c.met, budget{l, c.identify(l).key})
+		}
+	}
+	c.current, c.pending = nil, nil
+}
+
+func (c *Check) hasMet(l *limit, who *client) bool {
+	return slices.Contains(c.met, budget{l, who.key})
 }
 
 // Before reports whether the limits that need no claim admit the request. The set
@@ -32,7 +59,7 @@ func (c *Check) Before(set *Set, request attr.Request, now mono.Time) bool {
 	if set == nil {
 		return true
 	}
-	c.request = request
+	c.request, c.current = request, set
 	if !set.waits {
 		return c.settle(set, set.enforced, now)
 	}
@@ -91,6 +118,9 @@ func (c *Check) settle(set *Set, unasked []*limit, now mono.Time) bool {
 func (c *Check) ask(limits []*limit, now mono.Time) bool {
 	for _, l := range limits {
 		who := c.identify(l)
+		if c.hasMet(l, &who) {
+			continue
+		}
 		if d := l.peek(&who, now); !d.Allowed {
 			c.refuse(l, d)
 			return false
@@ -104,6 +134,9 @@ func (c *Check) ask(limits []*limit, now mono.Time) bool {
 func (c *Check) charge(limits []*limit, now mono.Time) bool {
 	for _, l := range limits {
 		who := c.identify(l)
+		if c.hasMet(l, &who) {
+			continue
+		}
 		d := l.take(&who, now)
 		if !d.Allowed {
 			c.refuse(l, d)
@@ -128,7 +161,11 @@ func (c *Check) refuse(l *limit, d rate.Decision) {
 
 // chargeDryRun charges a limit that is in dry run.
 func (c *Check) chargeDryRun(l *limit, now mono.Time) {
-	if who := c.identify(l); l.take(&who, now).Allowed {
+	who := c.identify(l)
+	if c.hasMet(l, &who) {
+		return
+	}
+	if l.take(&who, now).Allowed {
 		l.counts.allowed.Add(1)
 		return
 	}

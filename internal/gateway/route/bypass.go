@@ -1,6 +1,7 @@
 package route
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"strings"
@@ -33,8 +34,13 @@ type upstreamPath struct {
 	// base is the least path, in lower case, that a server gets from it.
 	base []byte
 	// rank is greater for the more specific of two patterns that match one path.
-	rank  string
-	exact bool
+	// floor is the rank up to which the route itself names the paths that it sends.
+	rank, floor string
+	exact       bool
+	// checkedLate says that Table.IsBypass checks its requests, and not the look-up.
+	checkedLate bool
+	// earlier is the route that rerouted the request under check, or nil.
+	earlier *config.Route
 	// rewritten says that the server sees another path than the client sends.
 	rewritten bool
 	// around is the route that a refusing one carves its path out of, or nil.
@@ -47,19 +53,23 @@ type upstreamPath struct {
 
 // prepareBypassCheck fills in t.upstreamPaths, if any route may be a way around another.
 func (t *Table) prepareBypassCheck() {
-	if !slices.ContainsFunc(t.routes, func(r *config.Route) bool { return r.ReplacePrefix != "" || len(r.Hosts) > 0 }) ||
+	if !slices.ContainsFunc(t.routes, func(r *config.Route) bool { return changesPath(r) || len(r.Hosts) > 0 }) ||
 		!slices.ContainsFunc(t.routes, func(r *config.Route) bool { return closes(r) || !unprotected.ProtectsLike(r) }) {
 		return
 	}
 	views, forwarding := serverViews(t.routes), new(tree)
 	upstreamPaths := make([][]*upstreamPath, len(t.routes))
 	for i, r := range t.routes {
+		if r = t.asForwarding(r); r.Upstream == nil || r.Pathless && !changesPath(r) {
+			continue
+		}
 		for j := range t.patterns[i] {
-			if pattern := &t.patterns[i][j]; r.Upstream != nil && !r.Internal {
-				upstreamPaths[i] = append(upstreamPaths[i], views[r.Upstream].add(r, pattern, nil))
-				for _, root := range forwarding.rootsFor(r.Hosts) {
-					root.endpointFor(pattern.Outline()).add(r, i, j)
-				}
+			pattern := &t.patterns[i][j]
+			if upstreamPaths[i] = append(upstreamPaths[i], views[r.Upstream].add(r, pattern, nil)); r.Internal {
+				continue
+			}
+			for _, root := range forwarding.rootsFor(r.Hosts) {
+				root.endpointFor(pattern.Outline()).add(r, i, j)
 			}
 		}
 	}
@@ -70,8 +80,9 @@ func (t *Table) prepareBypassCheck() {
 			}
 			pattern := &t.patterns[i][j]
 			if e, _ := forwarding.find([]byte(orAny(r.Hosts)[0]), samplePath(*pattern)); e != nil {
-				around := upstreamPaths[e.choices[0].route][e.choices[0].path]
-				around.view.add(r, pattern, around)
+				if around := upstreamPaths[e.choices[0].route][e.choices[0].path]; !rewritesPath(around.Route) {
+					around.view.add(r, pattern, around)
+				}
 			}
 		}
 	}
@@ -83,14 +94,16 @@ func (t *Table) prepareBypassCheck() {
 }
 
 // closes reports whether a route keeps all clients from its paths.
-func closes(r *config.Route) bool { return r.RefusesAll() && r.Upstream == nil || r.Internal }
+func closes(r *config.Route) bool {
+	return (r.RefusesAll() && r.Upstream == nil || r.Internal) && !r.Pathless
+}
 
 // samplePath returns the least path that a pattern's outline matches.
 func samplePath(p config.Pattern) (path []byte) {
 	p = p.Outline()
 	for _, segment := range p.Segments {
 		if path = append(path, '/'); segment.Wildcard {
-			path = append(path, "{}"...)
+			path = append(path, anySegment...)
 		}
 		path = append(path, strings.ReplaceAll(segment.Literal, "%", "%25")...)
 	}
@@ -142,8 +155,11 @@ func serverViews(routes []*config.Route) map[*config.Upstream]*serverView {
 
 func (v *serverView) add(r *config.Route, own *config.Pattern, around *upstreamPath) *upstreamPath {
 	a := &upstreamPath{Route: r, view: v, pattern: own}
-	pattern := *own
-	if around == nil {
+	pattern, fixed, owns := *own, (*config.Pattern)(nil), around != nil || !r.Internal
+	if around == nil && rewritesPath(r) {
+		start, whole := patternsOfRewrite(pattern, r.Rewrite)
+		pattern, fixed, owns, a.rewritten = *cmp.Or(whole, &start), &start, owns && whole != nil, true
+	} else if around == nil {
 		pattern, a.rewritten = patternAtServer(pattern, r.ReplacePrefix), r.ReplacePrefix != ""
 	} else if a.around = around.Route; around.ReplacePrefix != "" && pattern.Regex == nil {
 		rest := pattern.Segments[min(len(around.pattern.Segments), len(pattern.Segments)):]
@@ -153,6 +169,12 @@ func (v *serverView) add(r *config.Route, own *config.Pattern, around *upstreamP
 	a.base, a.exact = samplePath(pattern), !pattern.Prefix
 	if a.rank = rankOf(pattern); pattern.Regex != nil {
 		a.rank = rankOf(pattern.Outline())
+	}
+	if a.floor, a.checkedLate = a.rank, fixed != nil || r.Internal; fixed != nil {
+		a.floor = rankOf(*fixed)
+	}
+	if !owns {
+		return a // its requests are checked, but it neither protects a path nor opens one
 	}
 	if a.initials = anyInitial; pattern.IsSegments() && !r.IsConditional() {
 		a.initials = newPlace(pattern, "").risk().initials
@@ -206,7 +228,9 @@ func (a *upstreamPath) skips(other *upstreamPath) bool {
 		return false // two sites of one server
 	case other.around != nil:
 		// A path that is closed to the public is often meant to be open by a stricter route.
-		return other.around.AdmitsOnly(a.Route)
+		return other.around.AdmitsOnly(a.Route) && (a.earlier == nil || other.around.AdmitsOnly(a.earlier))
+	case a.earlier != nil && !unprotected.AdmitsOnly(other.Route) && a.earlier.AdmitsOnly(other.Route):
+		return false
 	case a.rewritten && !other.rewritten:
 		return !a.ProtectsLike(other.Route)
 	}
@@ -238,19 +262,24 @@ func (t *Table) isBypass(s *search, match Match, kind pathKind, method, host, pa
 		return false
 	}
 	a := t.upstreamPaths[match.Route][match.Path]
-	if a.risky == 0 || kind&tricky == 0 && a.risky&a.initialAtServer(path, match.Prefix) == 0 {
+	if a.risky == 0 || a.checkedLate || kind&tricky == 0 && a.risky&a.initialAtServer(path, match.Prefix) == 0 {
 		return false
+	}
+	// As in the check of variants, a path that its own route spells keeps its ending.
+	if a.ReplacePrefix == "" {
+		return a.reachesProtected(s, method, host, path, a.pattern.Regex == nil && len(path)-match.Prefix <= len("/"))
 	}
 	r := readingsPool.Get().(*readings)
 	defer readingsPool.Put(r)
-	// As in the check of variants, a path that its own route spells keeps its ending.
-	spelled := a.ReplacePrefix == "" && a.pattern.Regex == nil && len(path)-match.Prefix <= len("/")
-	if a.ReplacePrefix != "" {
-		r.variant = AppendRewritten(r.variant[:0], path, match.Prefix, a.ReplacePrefix)
-	} else {
-		r.variant = append(r.variant[:0], path...)
-	}
-	if !r.collect(r.variant) {
+	r.variant = AppendRewritten(r.variant[:0], path, match.Prefix, a.ReplacePrefix)
+	return a.reachesProtected(s, method, host, r.variant, false)
+}
+
+// reachesProtected takes a path as the server gets it.
+func (a *upstreamPath) reachesProtected(s *search, method, host, path []byte, spelled bool) bool {
+	r := readingsPool.Get().(*readings)
+	defer readingsPool.Put(r)
+	if !r.collect(path) {
 		return true
 	}
 	for _, reading := range r.paths {
@@ -287,7 +316,7 @@ func (a *upstreamPath) initialAtServer(path []byte, prefix int) uint32 {
 // ownersOf returns the most specific routes for a path at the server, or nil if
 // they are no more so than a.
 func (a *upstreamPath) ownersOf(host, path []byte) (owners []*upstreamPath) {
-	rank := a.rank
+	rank := a.floor
 	a.view.eachRoot(host, func(root *node) bool {
 		if e, _ := root.find(path); e != nil && e.place.upstreamPaths[0].rank > rank {
 			owners, rank = e.place.upstreamPaths, e.place.upstreamPaths[0].rank
@@ -332,7 +361,7 @@ func (s *search) skipsApart(a *upstreamPath, path []byte) bool {
 			continue
 		}
 		for _, owner := range c.place.upstreamPaths {
-			if (expr != nil || owner.rank >= a.rank) && owner.fit(s.head.Method) > 0 && a.goesAround(owner) &&
+			if (expr != nil || owner.rank >= a.floor) && owner.fit(s.head.Method) > 0 && a.goesAround(owner) &&
 				s.judgeRoute(owner.Route, owner.pattern).may {
 				return true
 			}

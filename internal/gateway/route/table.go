@@ -47,6 +47,8 @@ type Table struct {
 	routes []*config.Route
 	// patterns has the paths of each route on the listener.
 	patterns [][]config.Pattern
+	// pathless has the indexes of the routes that are reached by name.
+	pathless map[string]int
 	// simple means that all routes are, so that one walk of the tree finds the best.
 	simple bool
 	// conditional means that some route has conditions.
@@ -98,10 +100,14 @@ const (
 // The routes must come from a checked config.
 func NewTable(routes []*config.Route, listener string) *Table {
 	t := &Table{routes: routes, patterns: make([][]config.Pattern, len(routes)), simple: true, alike: true, oneDestination: true}
+	t.pathless = map[string]int{}
 	var endpoints []*endpoint
 	var first *config.Route
 	for i, r := range routes {
-		if !r.IsOn(listener) {
+		if r.Pathless {
+			t.pathless[r.Name], t.patterns[i] = i, []config.Pattern{mustParse(r.Path)}
+		}
+		if r.Pathless || !r.IsOn(listener) {
 			continue
 		}
 		for j, path := range r.Paths() {

@@ -39,6 +39,7 @@ const (
 	UpstreamBroken
 	Deadline
 
+	RerouteLoop
 	FileError
 	OutOfDescriptors
 	BufferFull
@@ -77,6 +78,7 @@ var causeNames = [CauseCount]string{
 	UpstreamTimeout:     "upstream_timeout",
 	UpstreamBroken:      "upstream_broken",
 	Deadline:            "deadline",
+	RerouteLoop:         "reroute_loop",
 	FileError:           "file_error",
 	OutOfDescriptors:    "out_of_descriptors",
 	BufferFull:          "buffer_full",
@@ -91,7 +93,7 @@ func (c Cause) String() string { return causeNames[c] }
 func (c Cause) Failure() bool {
 	switch c {
 	case AuthUnavailable, GatewayOverloaded, Evicted, Shed, BreakerOpen, NoServer, UpstreamUnreachable, UpstreamTLS,
-		UpstreamTimeout, UpstreamBroken, Deadline, FileError, OutOfDescriptors, BufferFull, Shutdown, Panic:
+		UpstreamTimeout, UpstreamBroken, Deadline, RerouteLoop, FileError, OutOfDescriptors, BufferFull, Shutdown, Panic:
 		return true
 	}
 	return false
