@@ -81,4 +81,9 @@ type CORS struct {
 	Expose      []string      `key:"expose"`
 	Credentials bool          `key:"credentials"`
 	MaxAge      time.Duration `key:"max_age"`
+	// ListAll answers a preflight with all of Methods, Headers and Expose, as Gateway API asks.
+	ListAll bool `key:"list_all"`
+	// AnyOriginWithCredentials lifts the ban on Credentials for every origin. Any site can
+	// then act as a signed-in user, so a file cannot ask for it.
+	AnyOriginWithCredentials bool
 }

@@ -41,9 +41,11 @@ type ListenerTLS struct {
 	// ClientCAPEM holds further ones.
 	ClientCA    []string `key:"client_ca"`
 	ClientCAPEM []byte
-	// ClientCert is "required" or "optional".
-	ClientCert    string `key:"client_cert"`
-	MaxHandshakes int    `key:"max_handshakes"`
+	// ClientCert is "required", "optional", or "unverified" to admit an invalid one too.
+	ClientCert string `key:"client_cert"`
+	// Misdirected answers 421 where SNI and Host belong to different Hosts of the certificates.
+	Misdirected   bool `key:"refuse_misdirected"`
+	MaxHandshakes int  `key:"max_handshakes"`
 	// MinVersion and MaxVersion are "1.2" or "1.3".
 	MinVersion string `key:"min_version"`
 	MaxVersion string `key:"max_version"`
@@ -73,6 +75,9 @@ type Certificate struct {
 	Key  []string `key:"key"`
 	// CertPEM and KeyPEM hold one pair. Without KeyPEM, CertPEM holds the key too.
 	CertPEM, KeyPEM []byte
+	// Hosts are the names that a listener serves with it, in place of those in the certificate.
+	// "*.example.com" stands for any depth, and "*" for all other names.
+	Hosts []string `key:"hosts"`
 }
 
 // Admin is the listener for metrics, health, status and actions.

@@ -85,6 +85,7 @@ type Route struct {
 // Timeouts bound a request. Each takes None.
 type Timeouts struct {
 	Total     time.Duration `key:"total"`
+	Attempt   time.Duration `key:"attempt"`
 	FirstByte time.Duration `key:"first_byte"`
 	Idle      time.Duration `key:"idle"`
 	Tunnel    time.Duration `key:"tunnel"`

@@ -91,6 +91,9 @@ type ClientTLS struct {
 	CAPEM      []byte
 	ServerName string `key:"server_name"`
 	Insecure   bool   `key:"insecure"`
+	// SubjectAltNames are DNS names, IP addresses and URIs, of which a server's certificate must
+	// have one. With any, ServerName is only sent.
+	SubjectAltNames []string `key:"subject_alt_names"`
 	// Certificate is shown to servers that ask for one.
 	Certificate
 }

@@ -21,6 +21,8 @@ import (
 type Pair struct {
 	CertFile, KeyFile string
 	Certificate       *tls.Certificate
+	// Hosts, in lower case, are served in place of the certificate's own names.
+	Hosts []string
 }
 
 // Equal reports whether two pairs have the same files and chain. Either may be nil.
@@ -46,7 +48,9 @@ type certSet struct {
 	pairs []Pair
 	// byName has lower-case names, "*.example.com" and IP addresses as keys.
 	byName map[string][]*tls.Certificate
-	// fallback is the first certificate, and those for the same names with other keys.
+	hosts  Hosts
+	// fallback has the certificates for AnyHost, or else the first and those for the same
+	// names with other keys.
 	fallback []*tls.Certificate
 }
 
@@ -64,19 +68,29 @@ func NewStore(pairs ...Pair) *Store {
 func newCertSet(pairs []Pair) *certSet {
 	c := &certSet{pairs: pairs, byName: map[string][]*tls.Certificate{}}
 	// RSA comes last, since its signatures cost a server many times more.
+	var ordered []Pair
 	for _, rsa := range []bool{false, true} {
 		for _, pair := range pairs {
-			cert := pair.Certificate
-			if (cert.Leaf.PublicKeyAlgorithm == x509.RSA) != rsa {
-				continue
-			}
-			for _, name := range names(cert) {
-				c.byName[name] = append(c.byName[name], cert)
-			}
-			if slices.Equal(names(cert), names(pairs[0].Certificate)) {
-				c.fallback = append(c.fallback, cert)
+			if (pair.Certificate.Leaf.PublicKeyAlgorithm == x509.RSA) == rsa {
+				ordered = append(ordered, pair)
 			}
 		}
+	}
+	c.hosts = HostsOf(ordered...)
+	firstNames := names(pairs[0].Certificate)
+	for _, pair := range ordered {
+		cert, own := pair.Certificate, names(pair.Certificate)
+		if slices.Equal(own, firstNames) && slices.Equal(pair.Hosts, pairs[0].Hosts) {
+			c.fallback = append(c.fallback, cert)
+		}
+		if pair.Hosts == nil {
+			for _, name := range own {
+				c.byName[name] = append(c.byName[name], cert)
+			}
+		}
+	}
+	if rest := c.hosts[""]; rest != nil {
+		c.fallback = rest.certificates
 	}
 	return c
 }
@@ -125,6 +139,9 @@ func (s *Store) GetCertificate(hello *tls.ClientHelloInfo) (*tls.Certificate, er
 
 func (c *certSet) candidates(hello *tls.ClientHelloInfo) []*tls.Certificate {
 	name := strings.ToLower(hello.ServerName)
+	if host := c.hosts.named([]byte(name)); host != nil {
+		return host.certificates
+	}
 	var wildcards []*tls.Certificate
 	if _, parent, ok := strings.Cut(name, "."); ok {
 		wildcards = c.byName["*."+parent]

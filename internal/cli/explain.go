@@ -150,6 +150,9 @@ func (e *explanation) explainForwarding(r *config.Route, prefix int) {
 	e.explainRewriting(r, prefix)
 	e.row("timeouts", "total %s, first byte %s, idle %s, tunnel %s",
 		shortDuration(r.Timeouts.Total), shortDuration(r.Timeouts.FirstByte), shortDuration(r.Timeouts.Idle), shortDuration(r.Timeouts.Tunnel))
+	if r.Timeouts.Attempt > 0 {
+		e.row("", "%s for each attempt", shortDuration(r.Timeouts.Attempt))
+	}
 	e.explainBuffer(r)
 	for _, name := range r.Reserved {
 		e.row("request", "removes the client's %s", name)

@@ -24,6 +24,12 @@ func (e *explanation) explainTLS(settings *config.ListenerTLS) {
 			e.row("acme", "orders no certificate for this host")
 		}
 	}
+	if settings.RefuseMisdirected {
+		e.row("tls", "421 on a connection that was opened for another of the certificates' hosts")
+	}
+	if settings.ClientCertUnverified {
+		e.row("tls", "asks for a client certificate, and takes an invalid one for none")
+	}
 	if settings.CipherSuites != nil {
 		var names []string
 		for _, id := range settings.CipherSuites {

@@ -51,6 +51,9 @@ func (e *explanation) explainUpstream(u *config.Upstream, routeRetries *config.R
 		}
 		e.row("server", "%s, weight %d%s", server.URL, server.Weight, note)
 	}
+	if names := u.TLS.AltNames; names != nil {
+		e.row("verifies", "that a server's certificate is for %s", format.List(names, "or"))
+	}
 	if u.Cookie != nil {
 		e.row("balance", "by the cookie %s, which the gateway sets%s", u.Cookie.Name, u.Cookie.Attributes)
 	}

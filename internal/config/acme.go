@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/certs"
 )
 
 // DefaultACMEDirectory is that of Let's Encrypt.
@@ -156,7 +157,12 @@ func hostsOn(l *Listener, routes []*Route) (hosts []string) {
 
 // Covers reports whether one of the Certificates is for a route's host, which may be a wildcard.
 func (t *ListenerTLS) Covers(host string) bool {
-	return slices.ContainsFunc(t.Certificates, func(pair KeyPair) bool { return pair.Certificate.Leaf.VerifyHostname(host) == nil })
+	return slices.ContainsFunc(t.Certificates, func(pair KeyPair) bool {
+		if pair.Hosts != nil {
+			return certs.HostsOf(pair).Names(host)
+		}
+		return pair.Certificate.Leaf.VerifyHostname(host) == nil
+	})
 }
 
 // privateSuffixes are top-level domains that are not on the internet.

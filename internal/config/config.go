@@ -11,6 +11,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"net/netip"
+	"slices"
 	"time"
 
 	"example.com/plateau/gateway/spec"
@@ -138,6 +139,10 @@ type ListenerTLS struct {
 	ClientCAs *x509.CertPool
 	// ClientCertOptional admits clients that show no certificate.
 	ClientCertOptional bool
+	// ClientCertUnverified also admits those whose certificate is invalid, as if they had none.
+	ClientCertUnverified bool
+	// RefuseMisdirected answers 421 where SNI and Host belong to different hosts of the Certificates.
+	RefuseMisdirected bool
 	// TicketKeysFile holds session ticket keys that replicas share. Empty means
 	// keys of this process alone.
 	TicketKeysFile         string
@@ -224,6 +229,8 @@ type UpstreamTLS struct {
 	RootCAs *x509.CertPool
 	// ServerName is sent and verified in place of each server's own host.
 	ServerName string
+	// AltNames, if there are any, are verified in place of that name. One must match.
+	AltNames []string
 	// ClientCert is shown to servers that ask. Nil means none.
 	ClientCert *KeyPair
 	// Insecure skips verification.
@@ -233,7 +240,17 @@ type UpstreamTLS struct {
 // Config returns the settings without the client certificate, which each user renews
 // in its own way.
 func (t *UpstreamTLS) Config() *tls.Config {
-	return &tls.Config{RootCAs: t.RootCAs, ServerName: t.ServerName, InsecureSkipVerify: t.Insecure}
+	c := &tls.Config{RootCAs: t.RootCAs, ServerName: t.ServerName, InsecureSkipVerify: t.Insecure}
+	if t.AltNames != nil {
+		// crypto/tls cannot send one name and verify another. This runs for resumed sessions too.
+		c.InsecureSkipVerify, c.VerifyConnection = true, func(state tls.ConnectionState) error {
+			if err := certs.VerifyChain(state.PeerCertificates, t.RootCAs, x509.ExtKeyUsageServerAuth); err != nil {
+				return err
+			}
+			return certs.VerifyAltNames(state.PeerCertificates[0], t.AltNames)
+		}
+	}
+	return c
 }
 
 // Equal reports whether connections made with t will do for other. Either may be nil.
@@ -242,7 +259,7 @@ func (t *UpstreamTLS) Equal(other *UpstreamTLS) bool {
 		return t == other
 	}
 	return t.ServerName == other.ServerName && t.Insecure == other.Insecure && t.RootCAs.Equal(other.RootCAs) &&
-		t.ClientCert.Equal(other.ClientCert)
+		t.ClientCert.Equal(other.ClientCert) && slices.Equal(t.AltNames, other.AltNames)
 }
 
 // ServerHost as Route.UpstreamHost sends the chosen server's own authority.
@@ -252,6 +269,8 @@ const ServerHost = "{server}"
 type Timeouts struct {
 	// Total spans everything from the request's head to the reply's last byte.
 	Total time.Duration
+	// Attempt spans one attempt, from choosing its server to the reply's last byte.
+	Attempt time.Duration
 	// FirstByte runs from the end of the request to the reply's head.
 	FirstByte time.Duration
 	// Idle is the longest that a body may stall, in either direction.

@@ -13,7 +13,7 @@ import (
 
 // CORS says which other sites' pages may call a route.
 type CORS struct {
-	// Origins are spelled as browsers send them, and a host may start with "*.".
+	// Origins are spelled as browsers send them, and a host may be "*" or start with "*.".
 	// Empty means any.
 	Origins []string
 	// Methods and Headers are those that a page may send. Empty means any.
@@ -24,6 +24,8 @@ type CORS struct {
 	Credentials bool
 	// MaxAge is how long a browser keeps the answer to a preflight.
 	MaxAge time.Duration
+	// ListAll answers a preflight with the whole lists, and not only what it asked about.
+	ListAll bool
 }
 
 func (b *builder) cors(s *spec.CORS, inherited *CORS) *CORS {
@@ -34,17 +36,29 @@ func (b *builder) cors(s *spec.CORS, inherited *CORS) *CORS {
 		return nil
 	}
 	b.at(s).require(&s.Origins, `name the sites that may call, such as origins: ["https://app.example.com"]`)
-	if s.Credentials && slices.Contains(s.Origins, "*") {
+	if s.Credentials && !s.AnyOriginWithCredentials && slices.ContainsFunc(s.Origins, isAnyHost) {
 		b.at(&s.Origins).fail("with credentials, this would let every site act as your signed-in users; name the origins")
 	}
 	return &CORS{
 		Origins:     b.anyOr(&s.Origins, parseOrigin),
 		Methods:     b.anyOr(&s.Methods, parseMethod),
 		Headers:     b.anyOr(&s.Headers, parseHeaderName),
-		Expose:      parseEach(b, &s.Expose, parseHeaderName),
+		Expose:      parseEach(b, &s.Expose, parseExposed),
 		Credentials: s.Credentials,
 		MaxAge:      b.optionalTimeout(&s.MaxAge, 10*time.Minute),
+		ListAll:     s.ListAll,
 	}
+}
+
+func isAnyHost(origin string) bool {
+	return origin == "*" || strings.HasSuffix(strings.TrimSuffix(origin, "/"), "://*")
+}
+
+func parseExposed(text string) (string, error) {
+	if text == "*" {
+		return text, nil
+	}
+	return parseHeaderName(text)
 }
 
 // parseOrigin returns an origin as a browser spells it: in lower case, and
@@ -53,6 +67,9 @@ func parseOrigin(text string) (string, error) {
 	scheme, authority, _ := strings.Cut(strings.ToLower(text), "://")
 	authority = strings.TrimSuffix(authority, "/")
 	name := strings.TrimPrefix(authority, "*.")
+	if authority == "*" {
+		name = "any"
+	}
 	_, port, err := splitAuthority(name)
 	if err != nil || !httpguts.ValidHeaderFieldName(scheme) || strings.ContainsAny(scheme+name, "*/") {
 		return "", errors.New(`is not an origin; write it like https://app.example.com or "https://*.example.com", with no path`)
@@ -75,6 +92,6 @@ func (c *CORS) equal(other *CORS) bool {
 		return c == other
 	}
 	same := func(a, b []string) bool { return subset(a, b) && subset(b, a) }
-	return c.Credentials == other.Credentials && same(c.Origins, other.Origins) &&
+	return c.Credentials == other.Credentials && c.ListAll == other.ListAll && same(c.Origins, other.Origins) &&
 		same(c.Methods, other.Methods) && same(c.Headers, other.Headers) && same(c.Expose, other.Expose)
 }

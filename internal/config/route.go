@@ -179,6 +179,7 @@ func (b *builder) routeSettings(s *spec.Route, r *Route) (accessValid bool) {
 // timeouts replaces those of t that s sets.
 func (b *builder) timeouts(s *spec.Timeouts, t Timeouts) Timeouts {
 	t.Total = b.optionalTimeout(&s.Total, t.Total)
+	t.Attempt = b.optionalTimeout(&s.Attempt, t.Attempt)
 	if t.FirstByte = b.optionalTimeout(&s.FirstByte, t.FirstByte); s.FirstByte != 0 {
 		t.CallFirstByte = t.FirstByte
 	}

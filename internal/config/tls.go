@@ -5,6 +5,8 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"net/url"
+	"strings"
 	"time"
 
 	"example.com/plateau/gateway/spec"
@@ -16,20 +18,25 @@ func (b *builder) listenerTLS(listener *spec.Listener) *ListenerTLS {
 	if s == nil {
 		return nil
 	}
-	at := b.at(s)
+	at, clientCert := b.at(s), b.oneOf(&s.ClientCert, "required", "required", "optional", "unverified")
 	t := &ListenerTLS{
-		Certificates:       b.certificate(at, &s.Certificate),
-		ClientCAs:          b.pool(&s.ClientCA, &s.ClientCAPEM),
-		ClientCertOptional: b.oneOf(&s.ClientCert, "required", "required", "optional") == "optional",
-		ACME:               b.acme(s.ACME),
-		HandshakeTimeout:   handshakeTimeout,
-		MaxHandshakes:      b.integer(&s.MaxHandshakes, 0, 1, 100_000),
+		Certificates:         b.certificate(at, &s.Certificate),
+		ClientCAs:            b.pool(&s.ClientCA, &s.ClientCAPEM),
+		ClientCertOptional:   clientCert != "required",
+		ClientCertUnverified: clientCert == "unverified",
+		RefuseMisdirected:    s.Misdirected,
+		ACME:                 b.acme(s.ACME),
+		HandshakeTimeout:     handshakeTimeout,
+		MaxHandshakes:        b.integer(&s.MaxHandshakes, 0, 1, 100_000),
 	}
 	for _, item := range items(b, &s.Certificates) {
 		t.Certificates = append(t.Certificates, b.certificate(b.at(item), item)...)
 		if item.CertPEM == nil {
 			b.at(item).require(&item.Cert, "name the certificate's file")
 		}
+	}
+	if s.Misdirected && s.Hosts == nil && every(s.Certificates, func(c spec.Certificate) bool { return c.Hosts == nil }) {
+		b.at(&s.Misdirected).fail("refuse_misdirected goes by the hosts of the certificates, and none has any; add hosts to each")
 	}
 	b.handshakeRules(listener, t)
 	if t.TicketKeysFile = b.file(&s.TicketKeys); t.TicketKeysFile != "" {
@@ -49,6 +56,10 @@ func (b *builder) listenerTLS(listener *spec.Listener) *ListenerTLS {
 // certificate loads the pairs of a section. Cert and Key are two lists in the same
 // order. Without Key, a certificate's file holds its key too.
 func (b *builder) certificate(section field, s *spec.Certificate) (pairs []KeyPair) {
+	hosts := parseEach(b, &s.Hosts, parseCertificateHost)
+	if hosts != nil && section.lacks(&s.Cert, &s.CertPEM) {
+		b.at(&s.Hosts).fail("hosts belongs to one certificate; put it beside that one's cert")
+	}
 	add := func(at field, pair KeyPair, load func() (*tls.Certificate, error)) {
 		var err error
 		if b.keyPairs++; b.keyPairs > maxKeyPairs {
@@ -57,6 +68,7 @@ func (b *builder) certificate(section field, s *spec.Certificate) (pairs []KeyPa
 			at.fail("%v", err)
 		} else {
 			checkDates(at, pair.Certificate)
+			pair.Hosts = hosts
 			pairs = append(pairs, pair)
 		}
 	}
@@ -128,7 +140,12 @@ func (b *builder) clientTLS(s *spec.ClientTLS) (t UpstreamTLS) {
 	if b.at(&s.Key).given() {
 		b.at(s).require(&s.Cert, "name the certificate that goes with the key")
 	}
-	if t.Insecure {
+	if at := b.at(&s.Hosts); at.given() {
+		at.fail("hosts chooses among a listener's certificates; to say what a server must prove, use subject_alt_names")
+	}
+	if t.AltNames = parseEach(b, &s.SubjectAltNames, parseAltName); t.AltNames != nil && t.Insecure {
+		b.at(&s.Insecure).fail("insecure verifies nothing, so subject_alt_names would have no effect; keep one")
+	} else if t.Insecure {
 		b.at(&s.Insecure).warn("servers are not verified, so anyone on the way can pose as one; name their authority with ca instead")
 	}
 	return t
@@ -139,4 +156,27 @@ func parseServerName(text string) (string, error) {
 		return "", errors.New("is not a host name; give the name in the servers' certificates, without a port")
 	}
 	return text, nil
+}
+
+// CertificateHosts are those that a listener's certificates were given.
+type CertificateHosts = certs.Hosts
+
+// Hosts returns nil if no certificate was given any.
+func (t *ListenerTLS) Hosts() CertificateHosts { return certs.HostsOf(t.Certificates...) }
+
+func parseCertificateHost(text string) (string, error) {
+	if text != certs.AnyHost && !isHostName(strings.TrimPrefix(text, "*.")) {
+		return "", errors.New(`is not a host name; write it like api.example.com, "*.example.com" or "*", with no port`)
+	}
+	return strings.TrimSuffix(strings.ToLower(text), "."), nil
+}
+
+func parseAltName(text string) (string, error) {
+	if uri, err := url.Parse(text); err == nil && strings.Contains(text, "://") {
+		return uri.String(), nil
+	}
+	if !isHostName(strings.TrimPrefix(text, "*.")) && !isIP(text) {
+		return "", errors.New(`is not a name in a certificate; write it like orders.internal, "*.internal" or spiffe://shop/orders`)
+	}
+	return strings.TrimSuffix(strings.ToLower(text), "."), nil
 }

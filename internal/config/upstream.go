@@ -84,7 +84,7 @@ func (c *Config) WithServers(name string, list []spec.Server) (*Config, []Server
 	b := builder{spec: &spec.Spec{Upstreams: make([]spec.Upstream, i+1)}, route: -1}
 	b.spec.Upstreams[i].Servers = list
 	old, next := c.Upstreams[i], *c.Upstreams[i]
-	if next.Servers = b.servers(list); len(next.Servers) > 0 && next.TLS != (UpstreamTLS{}) && !next.hasHTTPS() {
+	if next.Servers = b.servers(list); len(next.Servers) > 0 && !next.TLS.Equal(new(UpstreamTLS)) && !next.hasHTTPS() {
 		b.at(&b.spec.Upstreams[i].Servers).fail(unencrypted)
 	}
 	if !every(next.Servers, func(s Server) bool { return s.speaksFastCGI() == (old.FastCGI != nil) }) {

@@ -115,3 +115,16 @@ func TestABrowserCanReadTheGatewaysRefusals(t *testing.T) {
 		}
 	})
 }
+
+func TestAPreflightCanBeAnsweredWithTheWholeLists(t *testing.T) {
+	gw := plain.start(t, setup{Route: `cors: {origins: "https://*", methods: [PUT, DELETE], headers: [X-A, X-B], expose: ["*"], list_all: true}`})
+	for _, method := range []string{"PUT", "POST"} {
+		r := gw.Preflight("/", "https://any.test:8443", method, "Access-Control-Request-Headers: x-a")
+		wantField(t, r.Header, allowOrigin, "https://any.test:8443")
+		wantField(t, r.Header, "Access-Control-Allow-Methods", "PUT, DELETE")
+		wantField(t, r.Header, "Access-Control-Allow-Headers", "X-A, X-B")
+		wantField(t, r.Header, "Access-Control-Expose-Headers", "*")
+	}
+	want(t, "another method", gw.Preflight("/", appOrigin, "PATCH").StatusCode, 403)
+	want(t, "another scheme", gw.Preflight("/", "http://any.test", "PUT").StatusCode, 403)
+}

@@ -181,6 +181,8 @@ func (l *listener) configureTLS(settings *config.ListenerTLS) (err error) {
 	}
 	switch {
 	case settings.ClientCAs == nil:
+	case settings.ClientCertUnverified:
+		l.tlsConfig.ClientAuth = tls.RequestClientCert
 	case settings.ClientCertOptional:
 		l.tlsConfig.ClientAuth = tls.VerifyClientCertIfGiven
 	default:

@@ -97,3 +97,27 @@ func TestATimeoutIsRetriedWhereTheConfigAsks(t *testing.T) {
 	})
 	want(t, "retried", gw.WantOK(gw.Call("GET /"), "well").Attempts > 1, true)
 }
+
+func TestEachAttemptHasItsOwnTimeout(t *testing.T) {
+	t.Parallel()
+	eachOf(t, onlyPlain, []protocol{h1, h2c}, func(t *testing.T, p pairing) {
+		gw := p.start(t, setup{
+			Origin: func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Path == "/body" {
+					flush(w, "begun")
+				}
+				hold(w, r)
+			},
+			Routes: []string{
+				"{path: /, upstream: origin, timeouts: {attempt: 50ms, total: 1m}, retries: {count: 2, on_timeout: true}}",
+				"{path: /once, upstream: origin, timeouts: {attempt: 50ms}}",
+				"{path: /body, upstream: origin, timeouts: {attempt: 500ms}}",
+			},
+		})
+		gw.WantRefusal(gw.Call("GET /once"), 504, "upstream_timeout")
+		gw.WantMetric(0, "plateau_upstream_retries_total")
+		gw.WantRefusal(gw.Call("GET /"), 504, "upstream_timeout")
+		gw.WantMetric(2, "plateau_upstream_retries_total")
+		gw.Start(gw.Request("GET /body", nil)).WantBroken()
+	})
+}

@@ -36,12 +36,17 @@ const (
 // alwaysExposed are what a page needs to make sense of the gateway's refusals.
 var alwaysExposed = []string{"WWW-Authenticate", "Retry-After", "RateLimit", "RateLimit-Policy"}
 
+// safelistedMethods are those that a browser allows, whatever list it is given.
+var safelistedMethods = []string{"GET", "HEAD", "POST"}
+
 // A Policy is a route's CORS settings, ready for requests.
 type Policy struct {
 	*config.CORS
 	exact          map[string]bool
 	wildcards      []wildcard
 	expose, maxAge []byte
+	// These are the config's lists, joined. They are nil without ListAll.
+	allMethods, allHeaders, allExposed []byte
 }
 
 // A wildcard is what stands on either side of an origin's "*".
@@ -57,6 +62,10 @@ func New(c *config.CORS) *Policy {
 		exact:  map[string]bool{},
 		expose: []byte(strings.Join(slices.Concat(c.Expose, alwaysExposed), ", ")),
 		maxAge: strconv.AppendInt(nil, int64(c.MaxAge.Seconds()), 10),
+	}
+	if c.ListAll {
+		join := func(list []string) []byte { return []byte(strings.Join(list, ", ")) }
+		p.allMethods, p.allHeaders, p.allExposed = join(c.Methods), join(c.Headers), join(c.Expose)
 	}
 	for _, origin := range c.Origins {
 		if scheme, domain, found := strings.Cut(origin, "*"); found {
@@ -80,19 +89,23 @@ func PreflightMethod(r *httpmsg.Request) []byte {
 	return nil
 }
 
+// variesByOrigin is false if "*" will do. With credentials, browsers do not take that.
+func (p *Policy) variesByOrigin() bool { return len(p.Origins) > 0 || p.Credentials }
+
 // allowed returns the value for Access-Control-Allow-Origin, or nil.
 func (p *Policy) allowed(request httpmsg.Fields) []byte {
-	if len(p.Origins) == 0 {
+	if !p.variesByOrigin() {
 		return anyOrigin
 	}
 	origin := request.Get("Origin")
-	if p.exact[string(origin)] {
+	if p.exact[string(origin)] || len(p.Origins) == 0 && len(origin) > 0 {
 		return origin
 	}
 	for _, w := range p.wildcards {
 		host, hasScheme := bytes.CutPrefix(origin, w.scheme)
 		labels, hasDomain := bytes.CutSuffix(host, w.domain)
-		if hasScheme && hasDomain && len(labels) > 0 && !bytes.ContainsAny(labels, "/\\:@?#, ") {
+		hasPort := len(w.domain) > 0 && bytes.IndexByte(labels, ':') >= 0 // any host may have any port
+		if hasScheme && hasDomain && len(labels) > 0 && !hasPort && !bytes.ContainsAny(labels, "/\\@?#, ") {
 			return origin
 		}
 	}
@@ -109,7 +122,7 @@ func (p *Policy) Check(preflight httpmsg.Fields) error {
 	if p.allowed(preflight) == nil {
 		return Refusal("this route does not allow the origin")
 	}
-	if !among(p.Methods, preflight.Get(requestMethod)) {
+	if method := preflight.Get(requestMethod); !among(p.Methods, method) && (!p.ListAll || !among(safelistedMethods, method)) {
 		return Refusal("this route does not allow the method from other origins")
 	}
 	for name := range httpmsg.Elements(preflight.Get(requestHeaders)) {
@@ -127,12 +140,19 @@ func among(allowed []string, name []byte) bool {
 // Grant adds the fields that answer a preflight which passed Check.
 func (p *Policy) Grant(preflight httpmsg.Fields, reply *httpmsg.Fields) {
 	p.addOrigin(preflight, reply)
-	reply.Add(allowMethods, preflight.Get(requestMethod))
-	if names := preflight.Get(requestHeaders); len(names) > 0 {
-		reply.Add(allowHeaders, names)
-	}
+	addList(reply, allowMethods, p.allMethods, preflight.Get(requestMethod))
+	addList(reply, allowHeaders, p.allHeaders, preflight.Get(requestHeaders))
+	addList(reply, exposeHeaders, p.allExposed, nil)
 	reply.Add(maxAge, p.maxAge)
 	reply.Add(vary, variesPreflight)
+}
+
+func addList(reply *httpmsg.Fields, name, all, asked []byte) {
+	if len(all) > 0 {
+		reply.Add(name, all)
+	} else if len(asked) > 0 {
+		reply.Add(name, asked)
+	}
 }
 
 // Mark gives any other reply the policy's fields, in place of a server's own.
@@ -145,7 +165,7 @@ func (p *Policy) Mark(request httpmsg.Fields, reply *httpmsg.Fields) {
 		reply.Add(exposeHeaders, p.expose)
 	}
 	// Even with no Origin: a cache must not give this reply to a request that has one.
-	if len(p.Origins) > 0 {
+	if p.variesByOrigin() {
 		reply.Add(vary, variesOrigin)
 	}
 }

@@ -47,7 +47,8 @@ func (s *Settings) sameTerms(other *Settings) bool {
 		return false
 	}
 	return s.TLS == nil || s.TLS.ClientCAs.Equal(other.TLS.ClientCAs) &&
-		s.TLS.ClientCertOptional == other.TLS.ClientCertOptional && s.TLS.MinVersion == other.TLS.MinVersion
+		s.TLS.ClientCertOptional == other.TLS.ClientCertOptional && s.TLS.ClientCertUnverified == other.TLS.ClientCertUnverified &&
+		s.TLS.MinVersion == other.TLS.MinVersion
 }
 
 // A Listener accepts connections at one address.

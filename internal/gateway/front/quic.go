@@ -105,11 +105,13 @@ func (l *quicListener) serveConn(q *quic.Conn) {
 	c := &conn{listener: l.Listener, opened: true, terms: s.terms}
 	c.http3 = http3.NewConn(q, (*http3Server)(c), http3.Timeouts{Head: s.HeadTimeout, Idle: s.IdleTimeout})
 	c.peer.Addr, c.peer.TLS = c.firstHop(), true
-	c.noteHandshake(q.ConnectionState().TLS)
 	c.idleSince.Store(int64(mono.Now()))
 	l.join(c)
 	limits := s.limits()
-	l.conns.Go(func() { c.http3.Serve(limits) })
+	l.conns.Go(func() {
+		c.noteHandshake(s, q.ConnectionState().TLS) // it may verify a chain, which must not hold up accepting
+		c.http3.Serve(limits)
+	})
 }
 
 // ReleaseQUIC returns once the UDP ports are closed. It is for the time of a Drain, and

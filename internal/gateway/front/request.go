@@ -48,6 +48,8 @@ type Peer struct {
 	// counts as 127.0.0.1.
 	Addr netip.Addr
 	TLS  bool
+	// ServerName is the name that the client asked for in its handshake (SNI), if any.
+	ServerName string
 	// Certificate describes a verified client certificate, in the form of
 	// X-Forwarded-Client-Cert. Empty means none.
 	Certificate []byte

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"example.com/plateau/internal/certs"
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/sys/mono"
 	"example.com/plateau/internal/wire"
@@ -39,7 +40,7 @@ func (c *conn) openTLS(s *Settings) bool {
 	c.socket.LimitWrites(0, 0)
 
 	state := secured.ConnectionState()
-	c.noteHandshake(state)
+	c.noteHandshake(s, state)
 	c.usageMu.Lock()
 	c.wire, c.peer.TLS = wire.New(c.socket, secured), true
 	c.usageMu.Unlock()
@@ -51,13 +52,18 @@ func (c *conn) openTLS(s *Settings) bool {
 	return true
 }
 
-func (c *conn) noteHandshake(state tls.ConnectionState) {
+func (c *conn) noteHandshake(s *Settings, state tls.ConnectionState) {
 	if state.DidResume {
 		c.listener.handshakes.resumed.Add(1)
 	} else {
 		c.listener.handshakes.full.Add(1)
 	}
-	if len(state.VerifiedChains) > 0 {
+	c.peer.ServerName = state.ServerName
+	verified := len(state.VerifiedChains) > 0
+	if s.TLS.ClientCertUnverified {
+		verified = certs.VerifyChain(state.PeerCertificates, s.TLS.ClientCAs, x509.ExtKeyUsageClientAuth) == nil
+	}
+	if verified {
 		c.peer.Certificate = describeCertificate(state.PeerCertificates[0])
 	}
 }

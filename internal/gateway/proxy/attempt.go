@@ -51,6 +51,9 @@ func (x *exchange) attempt(server *upstream.Server, pool *transport.Pool) (reuse
 	x.server, x.Server = server, server.Name
 	x.report = upstream.Attempt{Server: server, Class: x.class, Began: x.Now}
 	x.Attempts++
+	if limit := x.route.Timeouts.Attempt; limit > 0 {
+		x.out.Deadline = mono.Earliest(x.lastDeadline(), x.Now.After(limit))
+	}
 	x.serverHost = server.Authority
 	x.out.Host = x.hostToSend()
 	if x.route.requestEdits.perServer != nil {
@@ -89,6 +92,29 @@ func (x *exchange) attempt(server *upstream.Server, pool *transport.Pool) (reuse
 		}
 		x.sendInterim(x.fromUpstream())
 	}
+}
+
+// lastDeadline is when no further attempt can help, or zero.
+func (x *exchange) lastDeadline() mono.Time {
+	if x.call != nil {
+		return mono.Earliest(x.deadline, x.call.deadline)
+	}
+	return x.deadline
+}
+
+// attemptError takes the end of an attempt's own time for a timeout, after which another may follow.
+func (x *exchange) attemptError(err error) *transport.Error {
+	failure := transport.AsError(err)
+	if failure.Fault != transport.PastDeadline || x.out.Deadline == x.lastDeadline() {
+		return failure
+	}
+	switch {
+	case x.Stage == record.Connect:
+		return &transport.Error{Fault: transport.ConnectTimeout, Unprocessed: true}
+	case x.body != nil && x.body.arrivedAt() == 0:
+		return failure // the server was waiting for the client
+	}
+	return &transport.Error{Fault: transport.Timeout}
 }
 
 // openBody readies a streaming body for an attempt on conn.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime/debug"
 
+	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/gateway/front"
 	"example.com/plateau/internal/gateway/observe/record"
 	"example.com/plateau/internal/gateway/route"
@@ -43,6 +44,9 @@ func (x *exchange) run() (cause record.Cause) {
 	}()
 	if cause := x.receive(); cause != record.OK {
 		return cause
+	}
+	if x.site.tlsHosts != nil && x.misdirected() {
+		return record.Misdirected
 	}
 	if x.site.challenges != nil {
 		if cause, answered := x.answerChallenge(); answered {
@@ -111,6 +115,12 @@ func (x *exchange) receive() record.Cause {
 		x.Err = io.ErrUnexpectedEOF
 	}
 	return record.ClientGone
+}
+
+// misdirected reports whether the request came on a connection that was opened for another
+// host, as browsers do if one certificate covers both. After a 421 they open a new one.
+func (x *exchange) misdirected() bool {
+	return x.site.tlsHosts.Apart([]byte(x.in.Peer.ServerName), attr.WithoutPort(x.Host))
 }
 
 var rootPath = []byte("/")

@@ -47,6 +47,7 @@ var problems = [record.CauseCount]problem{
 	record.BadRequest:          {400, "http_request_error", grpcInternal, "the request is malformed"},
 	record.HeadTooLarge:        {431, "http_request_error", grpcResourceExhausted, "the head is too large"},
 	record.BodyTooLarge:        {413, "http_request_error", grpcResourceExhausted, "the body is larger than this route allows"},
+	record.Misdirected:         {421, "http_request_denied", grpcUnavailable, "this connection was opened for another host"},
 	record.NoRoute:             {404, "destination_not_found", grpcUnimplemented, "no route matches this host and path"},
 	record.NoFile:              {404, "destination_not_found", grpcUnimplemented, "there is no file at this path"},
 	record.MethodNotAllowed:    {405, "http_request_error", grpcUnimplemented, "this path does not allow the method"},

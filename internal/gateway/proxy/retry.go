@@ -64,7 +64,7 @@ func (x *exchange) getReply() record.Cause {
 		}
 
 		x.Enter(x.Stage)
-		failure := attemptFailure{Error: transport.AsError(err), reused: reused, answered: x.up.Answered(), repeatable: x.repeatable()}
+		failure := attemptFailure{Error: x.attemptError(err), reused: reused, answered: x.up.Answered(), repeatable: x.repeatable()}
 		if x.route.telemetry != nil {
 			x.traceAttemptFailed(err)
 		}
@@ -127,7 +127,7 @@ func (x *exchange) dropForRetry(used *attemptCounts) bool {
 		return false
 	}
 	resumeAt := x.Now.After(policy.Backoff + control.Backoff(used.retries+1, 1))
-	if max(used.retries, used.delivered) >= policy.Count || (x.out.Deadline != 0 && resumeAt >= x.out.Deadline) {
+	if last := x.lastDeadline(); max(used.retries, used.delivered) >= policy.Count || (last != 0 && resumeAt >= last) {
 		return false
 	}
 	if !x.body.rewindIf(func() bool { return x.target.SpendRetry(x.Now) }) {

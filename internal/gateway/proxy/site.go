@@ -34,6 +34,8 @@ type site struct {
 	// only from its proxies.
 	limitsByProxyField bool
 
+	// tlsHosts is nil unless the listener refuses misdirected requests.
+	tlsHosts config.CertificateHosts
 	// challenges is nil but on the plain listeners of a gateway with ACME.
 	challenges func(host, token string) []byte
 
@@ -158,6 +160,8 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 		})
 		if listener.TLS == nil {
 			s.challenges = parts.Challenges
+		} else if listener.TLS.RefuseMisdirected {
+			s.tlsHosts = listener.TLS.Hosts()
 		}
 		if value := parts.AltSvc[listener]; value != "" {
 			s.announce([]byte(value))

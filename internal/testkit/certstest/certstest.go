@@ -12,6 +12,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"testing"
@@ -39,7 +40,7 @@ type Leaf struct {
 
 // A Spec describes an unusual leaf.
 type Spec struct {
-	// Names are host names and IP addresses. The first is also the common name.
+	// Names are host names, IP addresses and URIs. The first is also the common name.
 	Names []string
 	// Client makes a certificate for a client, not a server.
 	Client bool
@@ -105,6 +106,8 @@ func (ca *CA) Issue(spec Spec) *Leaf {
 	for _, name := range spec.Names {
 		if ip := net.ParseIP(name); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)
+		} else if uri, err := url.Parse(name); err == nil && uri.Host != "" {
+			template.URIs = append(template.URIs, uri)
 		} else {
 			template.DNSNames = append(template.DNSNames, name)
 		}

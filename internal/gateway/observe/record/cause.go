@@ -14,6 +14,7 @@ const (
 	HeadTooLarge
 	BodyTooLarge
 
+	Misdirected
 	NoRoute
 	NoFile
 	MethodNotAllowed
@@ -57,6 +58,7 @@ var causeNames = [CauseCount]string{
 	BadRequest:          "bad_request",
 	HeadTooLarge:        "head_too_large",
 	BodyTooLarge:        "body_too_large",
+	Misdirected:         "misdirected",
 	NoRoute:             "no_route",
 	NoFile:              "no_file",
 	MethodNotAllowed:    "method_not_allowed",
