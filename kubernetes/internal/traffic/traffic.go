@@ -1,0 +1,74 @@
+// Package traffic sends steady requests while a cluster changes, and counts those that are lost.
+package traffic
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Result counts requests. Lost has those that got no whole response with status 200, by what they got.
+type Result struct {
+	Sent int64
+	Lost map[string]int64
+}
+
+// During sends rate requests a second to url while change runs, each with the host that it is given. Every second one is a POST.
+// The client repeats no request, so that a lost one shows.
+func During(rate int, url string, host func() string, change func() error) (Result, error) {
+	transport := &http.Transport{MaxIdleConnsPerHost: rate}
+	defer transport.CloseIdleConnections()
+	changed := make(chan error, 1)
+	go func() { changed <- change() }()
+
+	var (
+		result   = Result{Lost: map[string]int64{}}
+		mu       sync.Mutex
+		requests sync.WaitGroup
+	)
+	tick := time.NewTicker(time.Second / time.Duration(rate))
+	defer tick.Stop()
+	for {
+		select {
+		case err := <-changed:
+			requests.Wait()
+			return result, err
+		case <-tick.C:
+		}
+		result.Sent++
+		method, host := [...]string{http.MethodGet, http.MethodPost}[result.Sent%2], host()
+		requests.Go(func() {
+			if problem := send(transport, method, url, host); problem != "" {
+				mu.Lock()
+				defer mu.Unlock()
+				result.Lost[problem]++
+			}
+		})
+	}
+}
+
+func send(transport *http.Transport, method, url, host string) (problem string) {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	// net/http repeats no request whose body it cannot read again.
+	request, err := http.NewRequestWithContext(ctx, method, url, io.NopCloser(strings.NewReader("body")))
+	if err != nil {
+		return err.Error()
+	}
+	request.Host, request.ContentLength = host, 4
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return "no response"
+	}
+	defer response.Body.Close()
+	if _, err := io.Copy(io.Discard, response.Body); err != nil {
+		return "cut off"
+	}
+	if response.StatusCode != http.StatusOK {
+		return response.Status
+	}
+	return ""
+}
