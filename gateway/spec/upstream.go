@@ -68,9 +68,13 @@ type Server struct {
 	Backup bool `key:"backup"`
 }
 
-// Kubernetes is where kubernetes:// servers are looked up. The zero value is the cluster in
-// which the gateway runs.
+// Kubernetes is where kubernetes:// servers are looked up. The zero value is the cluster of
+// the variable KUBECONFIG, or else the one in which the gateway runs.
 type Kubernetes struct {
+	// Kubeconfig names kubectl's file, and stands in for APIServer, TokenFile and CA.
+	Kubeconfig string `key:"kubeconfig"`
+	Context    string `key:"context"`
+
 	APIServer string `key:"api_server" form:"short"`
 	TokenFile string `key:"token_file"`
 	// CA names the file of the authorities that verify the API server.

@@ -11,8 +11,8 @@ import (
 	"example.com/plateau/gateway/spec"
 )
 
-// Kubernetes is where kubernetes:// servers are looked up. With no APIServer, that is the
-// cluster in which the gateway runs, and the files default to those of its pod.
+// Kubernetes is where kubernetes:// servers are looked up. What it leaves out comes from the
+// environment when the gateway starts.
 type Kubernetes = spec.Kubernetes
 
 // A Service is a port of a Kubernetes Service, and stands for the pods behind it.
@@ -30,19 +30,22 @@ func (s Service) String() string {
 }
 
 func (b *builder) kubernetes(s *spec.Kubernetes) Kubernetes {
-	k := Kubernetes{APIServer: parse(b, &s.APIServer, "", parseAPIServer), TokenFile: b.file(&s.TokenFile), CA: b.file(&s.CA)}
-	if u, err := url.Parse(k.APIServer); err == nil && u.Scheme == "http" && k.TokenFile != "" {
-		if addr, _ := netip.ParseAddr(u.Hostname()); !addr.IsLoopback() && u.Hostname() != "localhost" {
-			b.at(&s.APIServer).fail("the token would cross the network in clear text; use https://")
-		}
+	k := Kubernetes{Kubeconfig: b.file(&s.Kubeconfig), Context: s.Context, TokenFile: b.file(&s.TokenFile), CA: b.file(&s.CA)}
+	k.APIServer = parse(b, &s.APIServer, "", func(text string) (string, error) { return ParseAPIServer(text, k.TokenFile != "") })
+	if k.Kubeconfig+k.Context != "" && k.APIServer+k.TokenFile+k.CA != "" {
+		b.at(s).fail("a kubeconfig has the API server, the token and the CA; keep either kubeconfig and context, or those")
 	}
 	return k
 }
 
-func parseAPIServer(text string) (string, error) {
+// ParseAPIServer checks the URL of an API server, which may be sent a token.
+func ParseAPIServer(text string, hasToken bool) (string, error) {
 	u, err := url.Parse(text)
 	if err != nil || (u.Scheme != "https" && u.Scheme != "http") || u.Hostname() == "" || u.User != nil || strings.ContainsAny(text, "?#") {
 		return "", errors.New("is not an API server's URL; write it like https://10.0.0.1:6443")
+	}
+	if addr, _ := netip.ParseAddr(u.Hostname()); hasToken && u.Scheme == "http" && !addr.IsLoopback() && u.Hostname() != "localhost" {
+		return "", errors.New("would have the token cross the network in clear text; use https://")
 	}
 	return strings.TrimSuffix(text, "/"), nil
 }

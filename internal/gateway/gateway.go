@@ -150,6 +150,7 @@ func Start(cfg *config.Config, options Options) (*Gateway, error) {
 	if err := g.apply(cfg); err != nil {
 		return nil, errors.Join(err, g.Shutdown(context.Background()))
 	}
+	g.cluster.Started()
 	g.background.Go(func() { mono.Every(g.ctx, time.Second, g.refreshFiles) })
 	g.background.Go(func() { g.proxy.Guard.Run(g.ctx) })
 	return g, nil

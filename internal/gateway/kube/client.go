@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -12,80 +11,17 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"time"
 
-	"example.com/plateau/internal/certs"
 	"example.com/plateau/internal/config"
-	"example.com/plateau/internal/files/textfile"
 	"example.com/plateau/internal/version"
 )
 
-// podFiles is where a pod finds its service account.
-var podFiles = "/var/run/secrets/kubernetes.io/serviceaccount/"
-
 const (
-	maxTokenFile = 64 << 10
-	dialTimeout  = 10 * time.Second
+	dialTimeout = 10 * time.Second
 	// pingAfter finds a dead HTTP/2 connection, which would silence all its watches.
 	pingAfter = 10 * time.Second
 )
-
-var errNoCluster = errors.New("the gateway is not in a pod, as KUBERNETES_SERVICE_HOST is not set; name the cluster with kubernetes: {api_server: URL}")
-
-// withDefaults fills in what a pod is told. Its token goes to no other API server unasked.
-func withDefaults(k config.Kubernetes) config.Kubernetes {
-	if host := os.Getenv("KUBERNETES_SERVICE_HOST"); k.APIServer == "" && host != "" {
-		k.APIServer = "https://" + net.JoinHostPort(host, cmp.Or(os.Getenv("KUBERNETES_SERVICE_PORT"), "443"))
-		k.TokenFile, k.CA = cmp.Or(k.TokenFile, podFiles+"token"), cmp.Or(k.CA, podFiles+"ca.crt")
-	}
-	return k
-}
-
-// Check reports what on this machine keeps a service from being followed. It sends no request.
-func Check(settings config.Kubernetes, service config.Service) error {
-	if settings = withDefaults(settings); settings.APIServer == "" {
-		return errNoCluster
-	}
-	if _, err := readToken(settings); err != nil {
-		return err
-	}
-	if _, err := tlsConfig(settings); err != nil {
-		return err
-	}
-	_, err := namespaceOf(service)
-	return err
-}
-
-func readToken(settings config.Kubernetes) (string, error) {
-	if settings.TokenFile == "" {
-		return "", nil
-	}
-	token, err := textfile.Read(settings.TokenFile, maxTokenFile)
-	if err != nil {
-		return "", fmt.Errorf("cannot read the token (a pod needs automountServiceAccountToken): %w", err)
-	}
-	return string(bytes.TrimSpace(token)), nil
-}
-
-func tlsConfig(settings config.Kubernetes) (c *tls.Config, err error) {
-	c = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
-	if settings.CA != "" {
-		c.RootCAs, err = certs.LoadPool(settings.CA)
-	}
-	return c, err
-}
-
-func namespaceOf(service config.Service) (string, error) {
-	if service.Namespace != "" {
-		return service.Namespace, nil
-	}
-	own, err := textfile.Read(podFiles+"namespace", maxTokenFile)
-	if err != nil {
-		return "", fmt.Errorf("the gateway has no namespace of its own, so write %s.NAMESPACE: %w", service.Name, err)
-	}
-	return string(bytes.TrimSpace(own)), nil
-}
 
 // A client asks one API server. It reads the token for each request and the CA for each
 // connection, since both are rotated.
@@ -105,7 +41,11 @@ func newClient(settings config.Kubernetes) *client {
 	c.http.Transport = &http.Transport{
 		DialContext: dialer.DialContext,
 		DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			secure, err := tlsConfig(settings)
+			a, err := accessBy(settings)
+			if err != nil {
+				return nil, err
+			}
+			secure, err := a.tlsConfig()
 			if err != nil {
 				return nil, err
 			}
@@ -140,14 +80,15 @@ func hasCode(err error, code int) bool {
 
 // get returns the body of a 200.
 func (c *client) get(ctx context.Context, path string, query url.Values) (io.ReadCloser, error) {
-	if c.settings.APIServer == "" {
-		return nil, errNoCluster
-	}
-	token, err := readToken(c.settings)
+	a, err := accessBy(c.settings)
 	if err != nil {
 		return nil, err
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.settings.APIServer+path+"?"+query.Encode(), nil)
+	token, err := a.readToken()
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, a.server+path+"?"+query.Encode(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -162,6 +103,9 @@ func (c *client) get(ctx context.Context, path string, query url.Values) (io.Rea
 	}
 	if resp.StatusCode == http.StatusOK {
 		return resp.Body, nil
+	}
+	if resp.StatusCode == http.StatusUnauthorized {
+		defer c.http.CloseIdleConnections() // a renewed client certificate needs a new connection
 	}
 	defer resp.Body.Close()
 	var refusal status

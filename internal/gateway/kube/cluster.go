@@ -26,7 +26,7 @@ type Cluster struct {
 	mu        sync.Mutex
 	services  map[config.Service]*service
 	inherited Lists
-	reloaded  bool
+	started   bool
 }
 
 // Lists are the addresses of Services, by the name in their URLs.
@@ -44,11 +44,18 @@ func (c *Cluster) Configure(settings config.Kubernetes) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	old, settings := c.client.Load(), withDefaults(settings)
-	if c.reloaded = old != nil; old == nil || old.settings != settings {
+	if old == nil || old.settings != settings {
 		if c.client.Store(newClient(settings)); old != nil {
 			old.close()
 		}
 	}
+}
+
+// Started follows the Subscribes of the first config.
+func (c *Cluster) Started() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.started = true
 }
 
 // Subscribe has changed called, on another goroutine, after each change of a Service's
@@ -71,7 +78,7 @@ func (c *Cluster) Subscribe(name config.Service, changed func()) *Subscription {
 func (c *Cluster) startService(name config.Service) *service {
 	s := &service{
 		cluster: c, name: name, log: c.log.With("service", name.String()), answered: make(chan struct{}),
-		subscribers: map[*Subscription]struct{}{}, failures: map[kind]string{}, fromStart: !c.reloaded,
+		subscribers: map[*Subscription]struct{}{}, failures: map[kind]string{}, fromStart: !c.started,
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.markAnswered = sync.OnceFunc(func() { close(s.answered) })
@@ -104,7 +111,7 @@ func (c *Cluster) Lists() Lists {
 }
 
 // Unlisted reports whether a Service of the first config has yet to have its first list.
-// One that a reload adds does not count, or it would take every replica out of service.
+// One that is added later does not count, or it would take every replica out of service.
 func (c *Cluster) Unlisted() (some bool) {
 	c.each(func(s *service) { some = some || (s.fromStart && !s.known) })
 	return some

@@ -211,6 +211,7 @@ func TestTheLastListOutlastsAnOutageAndAChangeOfSettings(t *testing.T) {
 
 func TestAPodNeedsNoSettings(t *testing.T) {
 	api, name := kubetest.Start(t), config.Service{Name: "orders"}
+	t.Setenv("KUBECONFIG", "")
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	if err := Check(config.Kubernetes{}, name); err == nil || !strings.Contains(err.Error(), "api_server") {
 		t.Errorf("outside a pod: %v", err)

@@ -103,7 +103,11 @@ func (w *watcher) run(ctx context.Context) {
 
 // follow always ends in an error.
 func (w *watcher) follow(ctx context.Context, c *client) error {
-	namespace, err := namespaceOf(w.service)
+	a, err := accessBy(c.settings)
+	if err != nil {
+		return err
+	}
+	namespace, err := a.namespaceOf(w.service)
 	if err != nil {
 		return err
 	}
@@ -113,6 +117,9 @@ func (w *watcher) follow(ctx context.Context, c *client) error {
 	w.path += "/v1/namespaces/" + url.PathEscape(namespace) + "/" + w.kind.resource
 
 	for err = w.list(ctx, c); err == nil; {
+		if current, err := accessBy(c.settings); err == nil && current.server != a.server {
+			return errors.New("the kubeconfig now names another API server, where the last version means nothing")
+		}
 		began := mono.Now()
 		if err = w.watch(ctx, c); err == nil { // something on the way may end each watch at once
 			mono.Sleep(ctx, w.cluster.timing.firstPause-mono.Now().Sub(began))
