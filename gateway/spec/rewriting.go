@@ -78,18 +78,23 @@ type CookieRewrites struct {
 	Path   []Pair `key:"path" form:"pairs"`
 }
 
-// An ErrorPage is another route's response, sent in place of an error.
+// An ErrorPage is sent in place of an error. It has one of Path, Route, File, Body and Redirect.
 type ErrorPage struct {
 	// For has statuses, such as "404" or "500, 502-504".
 	For string
-	// Path is routed as a GET. Redirect is a URL to send the client to instead.
-	Path     string    `key:"path" form:"short"`
-	Redirect *Redirect `key:"redirect" without:"replace_prefix keep_path"`
-	// Status is a number, or "page" for the page's own. The default is the error's.
+	// Path is routed as a GET. Route names an internal route that has no Path.
+	Path  string `key:"path" form:"short unnamed"`
+	Route string `key:"route"`
+	// File is read as the config loads. Like Body, it may have variables.
+	File        string    `key:"file"`
+	Body        string    `key:"body"`
+	ContentType string    `key:"content_type"`
+	Redirect    *Redirect `key:"redirect" without:"replace_prefix keep_path"`
+	// Status is a number, or "page" for the one that Path or Route gives. The default is the error's.
 	Status string `key:"status"`
 	// Intercept also replaces the upstream's responses.
 	Intercept bool `key:"intercept"`
-	// Off, in the only item of a list, drops the pages of the defaults.
+	// Off leaves the statuses without a page. With no For, it only drops the pages of the defaults.
 	Off bool
 }
 

@@ -42,6 +42,8 @@ type Route struct {
 	// RewriteLocation may have an item whose From is "default".
 	RewriteLocation []Replacement   `key:"rewrite_location" off:"none off"`
 	RewriteCookies  *CookieRewrites `key:"rewrite_cookies" off:"none off"`
+	// AccelRedirect lets the upstream answer with another route, by X-Accel-Redirect.
+	AccelRedirect *bool `key:"accel_redirect"`
 	// UpstreamHost is "{client}", "{server}" or a host, which may have variables.
 	UpstreamHost   string       `key:"upstream_host"`
 	RequestHeaders *HeaderEdits `key:"request_headers" off:"none off" without:"expires for_status status"`
@@ -71,6 +73,7 @@ type Route struct {
 	Deny            []string     `key:"deny"`
 	MaxBody         int64        `key:"max_body" off:"none off"`
 	ResponseHeaders *HeaderEdits `key:"response_headers" off:"none off" without:"status"`
+	ErrorPages      []ErrorPage  `key:"error_pages" item:"error page" form:"named" off:"none off"`
 	Timeouts        Timeouts     `key:"timeouts"`
 	Buffer          *Buffer      `key:"buffer" on:"true on yes" off:"false off no none"`
 

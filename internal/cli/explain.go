@@ -26,7 +26,7 @@ func explainRequest(c *config.Config, text string, sender sampleSender) (string,
 	request.sampleSender = sender
 	var sections []string
 	for _, listener := range request.listenersAmong(c.Listeners) {
-		e := explanation{sampleRequest: request}
+		e := explanation{sampleRequest: request, pages: c.ErrorPages}
 		e.fillRequest(c, listener)
 		e.explain(c.Routes, listener)
 		sections = append(sections, e.text.String())
@@ -78,6 +78,8 @@ type explanation struct {
 	text    strings.Builder
 	request attr.Request
 
+	// pages are for a request that finds no route.
+	pages  config.ErrorPages
 	routes []*config.Route
 	table  *route.Table
 	match  route.Match
@@ -124,6 +126,7 @@ func (e *explanation) explainRoute(r *config.Route, prefix int) {
 	e.explainCompress(r.Compress)
 	e.explainAccess(r.Access)
 	e.explainLimits(r.Limits)
+	e.explainErrorPages(r.ErrorPages)
 	if r.Files != nil {
 		e.explainFiles(r, prefix)
 	}

@@ -61,6 +61,9 @@ func (e *explanation) explainMatch(m route.Match) {
 		e.match = m
 		e.explainRoute(routes[m.Route], m.Prefix)
 	}
+	if m.Outcome != route.Found && e.earlier == nil {
+		e.explainErrorPages(e.pages)
+	}
 }
 
 func (e *explanation) explainSelection(r *config.Route, path string) {

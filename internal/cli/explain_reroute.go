@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"fmt"
+	"strings"
+
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/route"
 )
@@ -45,4 +48,30 @@ func (e *explanation) isBypass(r *config.Route, target []byte) bool {
 		fixedPath = !url.FilledPath
 	}
 	return !fixedPath && e.table.IsBypass(e.lookup(target), e.match, e.earlier)
+}
+
+func (e *explanation) explainErrorPages(pages config.ErrorPages) {
+	for _, page := range pages {
+		text := "no page"
+		switch {
+		case page.Redirect != nil:
+			text = fmt.Sprintf("%d to %s", page.Redirect.Status, strings.TrimSuffix(page.Redirect.To.String(), "?"))
+		case page.Respond != nil:
+			text = fmt.Sprintf("%d bytes of %s", len(page.Respond.Body), page.Respond.ContentType)
+		case page.Reroute == nil:
+		case page.Reroute.To == nil:
+			text = "the route " + page.Reroute.Route
+		default:
+			text = "GET " + strings.TrimSuffix(page.Reroute.To.String(), "?")
+		}
+		if page.Status == config.OwnStatus {
+			text += ", with its own status"
+		} else if page.Status != 0 {
+			text += fmt.Sprint(", with status ", page.Status)
+		}
+		if page.Intercept {
+			text += ", also in place of the upstream's response"
+		}
+		e.row("error page", "%s: %s", &page.For, text)
+	}
 }

@@ -93,6 +93,9 @@ func (e *explanation) explainRewriting(r *config.Route, prefix int) {
 	e.explainReplacements("Location", r.Locations)
 	e.explainReplacements("a cookie's Domain", r.CookieDomains)
 	e.explainReplacements("a cookie's Path", r.CookiePaths)
+	if r.AccelRedirect {
+		e.row("response", "follows X-Accel-Redirect")
+	}
 }
 
 func (e *explanation) explainReplacements(what string, all []config.Replacement) {

@@ -23,7 +23,7 @@ type LogField struct {
 
 // LogKeys are those that the access log has of its own.
 var LogKeys = strings.Fields(`time client listener protocol method host path status grpc_status cause phase error route
-	upstream server attempts request_id trace_id bytes_in bytes_out duration_ms stages_ms`)
+	upstream server attempts cache request_id trace_id bytes_in bytes_out encoding duration_ms stages_ms`)
 
 var logKey = regexp.MustCompile(`^[\w.@-]{1,64}$`)
 

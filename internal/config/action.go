@@ -12,7 +12,10 @@ import (
 	"example.com/plateau/internal/variable"
 )
 
-const maxFixedBody = 1 << 20
+const (
+	maxFixedBody = 1 << 20
+	plainText    = "text/plain; charset=utf-8"
+)
 
 // action fills in what becomes of a request. A route's own action replaces
 // the default one, of whatever kind.
@@ -39,7 +42,7 @@ func (b *builder) action(s *spec.Route, r *Route) {
 		r.Redirect, r.Respond, r.Reroute = b.redirect(s.Redirect, variable.Routed), b.respond(s.Respond), b.reroute(s.Reroute)
 	}
 	if chosen != nil && !b.at(&s.Upstream).given() && !b.at(&s.Split).given() && s != &b.spec.Defaults {
-		unused := []any{&s.RewriteLocation, &s.RewriteCookies, &s.UpstreamHost, &s.RequestHeaders}
+		unused := []any{&s.RewriteLocation, &s.RewriteCookies, &s.AccelRedirect, &s.UpstreamHost, &s.RequestHeaders}
 		if !b.at(&s.Files).given() {
 			unused = append(unused, &s.StripPrefix, &s.ReplacePrefix, &s.Rewrite)
 		}
@@ -63,6 +66,7 @@ func (b *builder) action(s *spec.Route, r *Route) {
 	b.rewrite(s, r)
 	r.UpstreamHost = b.upstreamHost(&s.UpstreamHost, r.UpstreamHost)
 	r.RequestHeaders = b.requestEdits(s.RequestHeaders, r.RequestHeaders)
+	r.AccelRedirect = orDefault(s.AccelRedirect, r.AccelRedirect)
 	r.ResponseRewrites = b.responseRewrites(s, r.ResponseRewrites)
 }
 
@@ -122,7 +126,7 @@ func (b *builder) respond(s *spec.Respond) *Respond {
 	body := b.at(&s.Body)
 	respond := &Respond{
 		Status:      cmp.Or(s.Status, http.StatusOK), // a mistyped 4030 still marks a route that refuses
-		ContentType: b.headerValue("content_type", &s.ContentType, "text/plain; charset=utf-8"),
+		ContentType: b.headerValue("content_type", &s.ContentType, plainText),
 		Body:        s.Body,
 	}
 	switch respond.Status {
@@ -143,11 +147,14 @@ func (b *builder) fillRespond(owner field, s *spec.Respond, r *Respond, edits He
 	if r == nil || !strings.Contains(r.Body, "{") {
 		return r
 	}
-	respond, body := *r, owner
+	body := owner
 	if s != nil {
 		body = b.at(&s.Body)
 	}
-	contentType := edits.contentType(respond.Status, respond.ContentType)
+	return b.fillBody(body, *r, edits.contentType(r.Status, r.ContentType), variable.Routed)
+}
+
+func (b *builder) fillBody(body field, respond Respond, contentType string, phase variable.Phase) *Respond {
 	respond.Syntax = variable.SyntaxOfBody(contentType)
 	t, err := variable.ParseBody(respond.Body, respond.Syntax)
 	switch {
@@ -157,7 +164,7 @@ func (b *builder) fillRespond(owner field, s *spec.Respond, r *Respond, edits He
 		respond.Body = t.String()
 	case strings.Contains(contentType, "{"):
 		body.fail("body has variables, which are escaped by its type, so Content-Type cannot have any")
-	case b.useVariables(body, t, variable.Routed, nil):
+	case b.useVariables(body, t, phase, nil):
 		respond.Template = t
 	}
 	return &respond

@@ -27,6 +27,8 @@ type Config struct {
 	Limits    []*Limit    // in the file's order
 	Routes    []*Route    // in the file's order
 
+	// ErrorPages are for the requests that find no route.
+	ErrorPages ErrorPages
 	// Variables are the lookup tables.
 	Variables variable.Tables
 	// Redis is nil when nothing is shared with other gateways.

@@ -29,7 +29,7 @@ func exampleFolder(t *testing.T) string {
 		"cert.pem": leaf.CertPEM, "other.pem": leaf.CertPEM, "client.pem": leaf.CertPEM,
 		"key.pem": leaf.KeyPEM, "other-key.pem": leaf.KeyPEM, "client-key.pem": leaf.KeyPEM,
 		"ca.pem": []byte(readFile(t, ca.File)), "tickets.txt": []byte(strings.Repeat("ab", 32)),
-		"secret.txt": []byte(strings.Repeat("cd", 32)),
+		"50x.html": []byte("<h1>Sorry</h1>"), "secret.txt": []byte(strings.Repeat("cd", 32)),
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), text, 0o600); err != nil {
 			t.Fatal(err)

@@ -40,7 +40,7 @@ func (l layout) checkBeneath(r routePath, listeners []*Listener) {
 				if beneath == nil || own.routeFor(listener.Name, method) != r.placedRoute {
 					continue
 				}
-				if key := beneath.firstLacking(accessProtections, r.Route); key != "" && (r.reachesServerOf(beneath.Route) || r.sharesFolderBeneath(beneath.Route) || r.Reroute != nil && sameReroute(r.Reroute, beneath.Reroute)) {
+				if key := beneath.firstLacking(accessProtections, r.Route); key != "" && (r.ReachesServerOf(beneath.Route) || r.sharesFolderBeneath(beneath.Route) || r.Reroute != nil && sameReroute(r.Reroute, beneath.Reroute)) {
 					r.failBeneath(key, beneath)
 					return
 				}

@@ -40,7 +40,7 @@ func (r *Route) Exposes(other *Route) bool {
 	case other.RefusesAll() || other.Internal && !r.Internal || other.redirectsToHTTPS() || !r.AdmitsOnly(other):
 		return true
 	}
-	return r.reachesServerOf(other) &&
+	return r.ReachesServerOf(other) &&
 		(!r.ProtectsLike(other) || r.Unprotected && !other.Unprotected)
 }
 

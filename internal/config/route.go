@@ -83,6 +83,9 @@ type Route struct {
 	// Rewrite is the whole path and query to pass on. Nil means none.
 	Rewrite          variable.Template `harmless:"package route checks the result"`
 	ResponseRewrites `harmless:"only adapts a response to the route's own URLs"`
+	// AccelRedirect lets the upstream answer with another route.
+	AccelRedirect bool       `harmless:"the upstream chooses, and the next route's protections apply"`
+	ErrorPages    ErrorPages `harmless:"package proxy lets no page serve what was refused"`
 	// UpstreamHost is the Host sent upstream: empty for the client's,
 	// ServerHost for the chosen server's, or text that may have variables.
 	UpstreamHost string `harmless:"see SameDestination"`
@@ -167,6 +170,7 @@ func (b *builder) routeSettings(s *spec.Route, r *Route) (accessValid bool) {
 	r.MaxBody = b.optionalSize(&s.MaxBody, r.MaxBody)
 	r.ResponseHeaders = b.headerEdits(s.ResponseHeaders, r.ResponseHeaders, variable.Answering)
 	r.Cache = b.cache(s, r)
+	r.ErrorPages = b.errorPages(&s.ErrorPages, r.ErrorPages)
 	r.Timeouts = b.timeouts(&s.Timeouts, r.Timeouts)
 	r.Retries = b.retries(s.Retries, r.Retries)
 	r.Split = b.withShareEdits(s, r)

@@ -49,6 +49,7 @@ func (b *builder) routes(c *Config) (routes []*Route) {
 	}
 	b.selectors(defaults, &b.defaults, false)
 	b.routeSettings(defaults, &b.defaults)
+	c.ErrorPages = b.defaults.ErrorPages
 
 	var placed []*placedRoute
 	before := b.errors.added
@@ -103,6 +104,7 @@ func (b *builder) placeRoute(s *spec.Route) *placedRoute {
 		r.at.fail("route does nothing; give it an upstream, files, a redirect or a respond")
 	}
 	if r.Upstream == nil {
+		r.AccelRedirect = false
 		r.UpstreamHost, r.RequestHeaders, r.ResponseRewrites = "", HeaderEdits{}, ResponseRewrites{}
 		if r.Files == nil {
 			r.ReplacePrefix, r.Rewrite = "", nil
@@ -134,7 +136,7 @@ func (b *builder) closeIfRejected(r *placedRoute) {
 	closed := Route{
 		Name: r.Name, Listeners: r.Listeners, Hosts: r.Hosts, Methods: r.Methods, Path: r.Path, Timeouts: defaultRoute().Timeouts,
 		MorePaths: r.MorePaths, When: r.When, Unless: r.Unless, Order: r.Order, Internal: r.Internal, Pathless: r.Pathless,
-		Respond: &Respond{Status: http.StatusInternalServerError, ContentType: "text/plain; charset=utf-8", Body: "This route's configuration is invalid.\n"},
+		Respond: &Respond{Status: http.StatusInternalServerError, ContentType: plainText, Body: "This route's configuration is invalid.\n"},
 	}
 	if r.guarded { // no other route may lead to its paths on its servers
 		closed.Upstream, closed.ReplacePrefix, closed.UpstreamHost = r.Upstream, r.ReplacePrefix, r.UpstreamHost

@@ -89,8 +89,8 @@ func (r *Route) everyShare(holds func(Share) bool) bool {
 	return every(r.Split, holds)
 }
 
-// reachesServerOf reports whether some server gets requests from both routes.
-func (r *Route) reachesServerOf(other *Route) bool {
+// ReachesServerOf reports whether some server gets requests from both routes.
+func (r *Route) ReachesServerOf(other *Route) bool {
 	for a := range r.Upstreams() {
 		for b := range other.Upstreams() {
 			if shareServer(a, b) {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"math/bits"
 	"strconv"
 	"strings"
 )
@@ -20,6 +21,13 @@ func (s *StatusSet) add(first, last int) {
 	for status := first; status <= last; status++ {
 		s[status/64] |= 1 << (status % 64)
 	}
+}
+
+func (s *StatusSet) size() (n int) {
+	for _, word := range s {
+		n += bits.OnesCount64(word)
+	}
+	return n
 }
 
 // String lists the statuses, with runs as ranges.

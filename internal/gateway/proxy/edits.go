@@ -50,7 +50,11 @@ func newFilledField(name string, t variable.Template) filledField {
 }
 
 func newRequestEdits(r *config.Route, tables variable.Tables) edits {
-	e := newEdits(r.RequestHeaders, r.Reserved...)
+	reserved := r.Reserved
+	if r.AccelRedirect {
+		reserved = slices.Concat(reserved, sendfileFields)
+	}
+	e := newEdits(r.RequestHeaders, reserved...)
 	e.filled = slices.DeleteFunc(e.filled, func(f filledField) bool {
 		needsServer := tables.Phase(f.template) == variable.Sending
 		if needsServer {
@@ -134,6 +138,9 @@ func (x *exchange) editForServer() {
 func (x *exchange) editResponse(from source) source {
 	x.response = from.Head()
 	x.route.responseEdits.applyToResponse(x, x.response)
+	if x.replaced != nil {
+		x.setPageType(&x.response.Fields)
+	}
 	return from
 }
 

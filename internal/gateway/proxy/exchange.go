@@ -86,6 +86,12 @@ type progress struct {
 	compression *compress.Exchange
 	// authenticatesConn says that the request has credentials that sign in a connection.
 	authenticatesConn bool
+	// admitted says that the request has passed the protections of its route.
+	admitted bool
+	// replaced is nil unless another response takes the place of the request's own.
+	replaced *replacement
+	// parent is nil unless this is the subrequest that fetches such a response.
+	parent *exchange
 	// holdsConfig says that the request counts among its config's users.
 	holdsConfig bool
 	// replying says that the final head has been handed to the client.

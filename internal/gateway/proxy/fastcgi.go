@@ -40,7 +40,7 @@ func (x *exchange) prepareFastCGI() record.Cause {
 	}
 
 	out.Params, out.ScriptLog = out.Params[:0], x
-	x.scratch = site.AppendParams(&out.Params, x.scratch, script, x.originalTarget(), query)
+	x.scratch = site.AppendParams(&out.Params, x.scratch, script, x.scriptTarget(), query)
 	x.describeConnection()
 	x.setParams(settings.Params)
 	if x.route.FastCGI != nil {

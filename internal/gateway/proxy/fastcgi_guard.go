@@ -15,7 +15,7 @@ import (
 // skipsProtection reports whether another path of the script would have met protection
 // that this request has not, on its route or on the one that rerouted it.
 func (x *exchange) skipsProtection(site *cgi.Site, script cgi.Script) bool {
-	target := x.originalTarget()
+	target := x.scriptTarget()
 	sent, _, _ := bytes.Cut(target, []byte("?"))
 	lookUp := func(target []byte) route.Match {
 		return x.site.table.Lookup(route.Request{Attrs: x.attrs(), Method: x.Method, Target: target, Internal: true})

@@ -9,6 +9,9 @@ type filter struct {
 	response func(x *exchange, from source) source
 	// fields changes trailers and the headers of interim responses. It may be nil.
 	fields func(x *exchange, fields httpmsg.Fields) httpmsg.Fields
+	// evenIfReplaced is for a filter that keeps the source, and must see an upstream's
+	// response also when the client gets another.
+	evenIfReplaced bool
 }
 
 // chooseFilters gives each route the filters that its config needs, in the order in
@@ -21,13 +24,13 @@ func (s *site) chooseFilters() {
 				r.filters = append(r.filters, f)
 			}
 		}
-		add(len(r.Locations)+len(r.CookieDomains)+len(r.CookiePaths) > 0, filter{response: (*exchange).rewriteURLs})
+		add(len(r.Locations)+len(r.CookieDomains)+len(r.CookiePaths) > 0, filter{response: (*exchange).rewriteURLs, evenIfReplaced: true})
 		add(r.leadsOn, filter{response: (*exchange).releaseAtResponse})
 		add(s.requestIDName != nil, filter{response: editHead((*exchange).setRequestID)})
 		add(r.limits != nil, filter{response: editHead((*exchange).addRateLimit)})
 		add(r.cors != nil, filter{response: editHead((*exchange).addCORS)})
-		add(r.setsAffinityCookie(), filter{response: editHead((*exchange).setAffinityCookie)})
-		add(s.hasCache && r.target != nil, filter{response: (*exchange).invalidateCache})
+		add(r.setsAffinityCookie(), filter{response: editHead((*exchange).setAffinityCookie), evenIfReplaced: true})
+		add(s.hasCache && r.target != nil, filter{response: (*exchange).invalidateCache, evenIfReplaced: true})
 		add(r.ServerTiming, filter{response: editHead((*exchange).addServerTiming)})
 		add(r.responseEdits.any(), filter{response: (*exchange).editResponse, fields: (*exchange).stripEdited})
 		add(r.compress != nil, filter{response: (*exchange).compressResponse})

@@ -157,6 +157,7 @@ func (x *exchange) requestFields(fields httpmsg.Fields) httpmsg.Fields {
 		switch name := field.Name; {
 		case x.site.requestIDName != nil && sameVariable(name, x.site.requestIDName):
 		case x.in.HTTP10 && httpmsg.EqualFold(name, "Expect"): // RFC 9110, section 10.1.1
+		case httpmsg.EqualFold(name, accelRedirect): // a server that echoes it would name any internal route
 		case !x.site.describesClient(name):
 			fields = append(fields, field)
 		case !x.viaProxy:

@@ -90,6 +90,9 @@ func (x *exchange) serve() record.Cause {
 			return record.AmbiguousPath
 		}
 	}
+	if x.admitted = true; x.parent != nil && x.servesRefusedPath() {
+		return x.refuse(record.Forbidden, errPageIsRefused)
+	}
 	return x.act()
 }
 
@@ -198,6 +201,9 @@ func (x *exchange) act() record.Cause {
 
 // forward gets a response from the upstream, and relays it.
 func (x *exchange) forward() record.Cause {
+	if x.parent != nil && x.addsLoad() {
+		return x.refuse(record.Shed, errPageAddsLoad)
+	}
 	x.chooseUpstream()
 	x.client.Watch(x)
 	x.prepareRequest()
@@ -247,6 +253,7 @@ func (x *exchange) relay() record.Cause {
 		x.release(record.OK)
 		return x.switchProtocols()
 	}
+	x.hideAccelRedirect()
 	return x.send(x.fromUpstream())
 }
 
@@ -290,10 +297,10 @@ func (x *exchange) finish() {
 var finishSteps = []func(*exchange){
 	(*exchange).reportToUpstream,
 	(*exchange).endAttempt,
+	(*exchange).reportSide,
 	(*exchange).endClient,
 	(*exchange).stopClock,
 	(*exchange).leaveSelfProtection,
-	(*exchange).reportSide,
 	(*exchange).traceEnd,
 }
 
@@ -334,6 +341,8 @@ func (x *exchange) endClient() {
 	}
 	if x.Cause != record.OK {
 		x.sendError()
+	} else if x.replaced != nil {
+		x.sendReplacement()
 	}
 }
 

@@ -132,7 +132,10 @@ func (x *exchange) sendError() {
 
 	switch {
 	case !x.replying:
-		x.sendProblem(p)
+		// A page that fails leaves it to its request to answer.
+		if x.pageOwner() == nil && !x.sendPageFor(p) {
+			x.sendProblem(p)
+		}
 	case x.speaksGRPC() && x.Status == http.StatusOK && x.Cause != record.ClientTimeout:
 		var trailers httpmsg.Fields
 		x.addGRPCStatus(&trailers, p)

@@ -55,7 +55,8 @@ func (x *exchange) rerouteByName(name string) record.Cause {
 	return x.serveAgain()
 }
 
-// rerouteTo takes the target that by has made, and its description.
+// rerouteTo takes the target that by has made, and its description. by may be nil if the
+// client had no say in the path.
 func (x *exchange) rerouteTo(target []byte, by *config.Reroute, url attr.URL) record.Cause {
 	x.leaveRoute()
 	x.sentTarget, x.in.Target, x.fixedPath = x.originalTarget(), target, !url.FilledPath
@@ -80,7 +81,7 @@ func (x *exchange) leaveRoute() {
 	if x.earlierCORS == nil {
 		x.earlierCORS = x.route.cors
 	}
-	x.newTarget, x.newHost, x.routedPath = nil, nil, nil
+	x.newTarget, x.newHost, x.routedPath, x.fixedRewrite, x.admitted = nil, nil, nil, false, false
 }
 
 // serveAgain answers by the route in x.match. The record keeps the path that the client sent.

@@ -46,7 +46,7 @@ func (x *exchange) rewrite() record.Cause {
 // isBypass reports whether the client has led the new path to one that another route protects.
 func (x *exchange) isBypass() bool {
 	fixed := x.fixedPath
-	if x.newTarget != nil {
+	if x.newTarget != nil && (x.parent == nil || !fixed) {
 		fixed = x.fixedRewrite
 	}
 	if fixed || x.in.Target[0] != '/' {

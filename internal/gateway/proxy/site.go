@@ -42,6 +42,7 @@ type site struct {
 	requestIDName []byte // nil means no ids
 	logRequests   bool
 	logFields     []config.LogField
+	pageBodies    map[*config.Respond][]byte
 	tables        variable.Tables
 	port          int  // the listener's, or zero for a Unix socket
 	hasCORS       bool // on some route
@@ -75,8 +76,9 @@ type liveRoute struct {
 	variableHost                variable.Template // nil unless the host has variables
 	// rewrites says that the target or the host is filled in for each request, or has to be checked.
 	rewrites bool
-	// leadsOn says that its requests may go on to another route.
-	leadsOn bool
+	// leadsOn says that its requests may go on to another route, and mayReplace that
+	// another response may take the place of its own.
+	leadsOn, mayReplace bool
 	// contentType and body make up a fixed reply.
 	contentType, body []byte
 }
@@ -99,7 +101,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 	counts := p.Requests.SetRoutes(names)
 	p.Mirrors.SetRoutes(cfg.Routes)
 
-	noRoute := &config.Route{}
+	noRoute := &config.Route{ErrorPages: cfg.ErrorPages}
 	common := site{
 		proxy:       p,
 		users:       parts.Users,
@@ -133,7 +135,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 		}
 		live.setRequestChanges(cfg.Variables)
 		live.mirrors = p.newMirrors(live, cfg, parts)
-		live.leadsOn = r.Reroute != nil
+		live.leadsOn, live.mayReplace = r.LeadsOn(), r.AccelRedirect || r.ErrorPages != nil
 		if r.Respond != nil {
 			live.contentType, live.body = []byte(r.Respond.ContentType), []byte(r.Respond.Body)
 		}
@@ -142,6 +144,8 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 		common.routes = append(common.routes, live)
 	}
 
+	common.unrouted.leadsOn = noRoute.LeadsOn()
+	common.pageBodies = pageBodiesOf(append(routes, noRoute))
 	common.chooseFilters()
 	common.mounts = mountsOf(common.routes)
 	hideScripts(common.routes)

@@ -49,6 +49,9 @@ func (x *exchange) send(from source) record.Cause {
 	if x.isExtendedConnect() && from.Head().Status/100 == 2 {
 		return x.refuseTunnel()
 	}
+	if (x.route.mayReplace || x.parent != nil) && x.setAside(from) {
+		return record.OK
+	}
 	if x.buffersResponse() {
 		return x.sendBuffered(x.sendHead(from))
 	}
@@ -85,7 +88,8 @@ func (x *exchange) endResponse(trailers httpmsg.Fields) record.Cause {
 
 // sendHead starts a final response, and returns the source to read its body from.
 func (x *exchange) sendHead(from source) source {
-	if x.reroutes > 0 {
+	if x.earlier != nil || x.parent != nil {
+		x.adaptToParents(from.Head())
 		x.addEarlierFields(&from.Head().Fields)
 	}
 	for _, f := range x.route.filters {

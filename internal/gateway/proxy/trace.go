@@ -108,6 +108,13 @@ func (x *exchange) traceAttemptFailed(err error) {
 	x.trace.attempt = 0
 }
 
+// traceSubrequest exports a subrequest's last attempt. Its own span is its parent's.
+func (x *exchange) traceSubrequest() {
+	if x.trace.attempt != 0 {
+		x.traceAttemptFailed(nil)
+	}
+}
+
 func (x *exchange) attemptSpan() tracing.Span {
 	return tracing.Span{Context: x.trace.own.In(x.trace.attempt), Parent: x.trace.own.Span, State: x.traceState(), Start: x.trace.attemptStart}
 }

@@ -22,7 +22,7 @@ func (u *ConfigUsers) Any() bool {
 
 // holdConfig keeps a reload from stopping what the request's route, or a later one, is about to use.
 func (x *exchange) holdConfig() {
-	if r := x.route; r.auth != nil || r.limits != nil || r.leadsOn {
+	if r := x.route; !x.holdsConfig && (r.auth != nil || r.limits != nil || r.leadsOn) {
 		x.holdsConfig = true
 		x.countUser(1)
 	}

@@ -18,10 +18,11 @@ import (
 func (x *exchange) AppendVariable(dst []byte, part variable.Part) []byte {
 	switch part.Kind {
 	case variable.RequestID:
-		if x.RequestID == nil {
-			x.newRequestID()
+		root := x.root()
+		if root.RequestID == nil {
+			root.newRequestID()
 		}
-		return append(dst, x.RequestID...)
+		return append(dst, root.RequestID...)
 	case variable.Path:
 		if x.routedPath == nil {
 			return dst
@@ -106,8 +107,9 @@ func (x *exchange) fill(t variable.Template, syntax variable.Syntax) []byte {
 
 // noteLogFields fills in the access log's own fields while the response's head is at hand.
 func (x *exchange) noteLogFields(from source) source {
-	x.response = from.Head()
-	x.fillLogFields()
+	root := x.root()
+	root.response = from.Head()
+	root.fillLogFields()
 	return from
 }
 
