@@ -1,12 +1,12 @@
 package proxy
 
 import (
-	"net/http"
 	"slices"
 	"strconv"
 	"time"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/format/httpdate"
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/variable"
 )
@@ -147,7 +147,7 @@ func (x *exchange) editResponse(from source) source {
 func (e *edits) applyToResponse(x *exchange, head *httpmsg.Response) {
 	e.apply(x, &head.Fields, httpmsg.EqualFold[[]byte])
 	if e.expires > 0 {
-		head.Fields.Add(expiresName, x.keep(time.Now().Add(e.expires).UTC().AppendFormat(x.scratch, http.TimeFormat)))
+		head.Fields.Add(expiresName, x.keep(httpdate.Append(x.scratch, time.Now().Add(e.expires))))
 	} else if e.expires < 0 {
 		head.Fields.Add(expiresName, longAgo)
 	}

@@ -3,10 +3,10 @@ package proxy
 import (
 	"cmp"
 	"io"
-	"net/http"
 	"time"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/format/httpdate"
 	"example.com/plateau/internal/gateway/observe/record"
 	"example.com/plateau/internal/gateway/route"
 	"example.com/plateau/internal/httpmsg"
@@ -60,7 +60,7 @@ func (x *exchange) answer(head *httpmsg.Response, body []byte) record.Cause {
 func (x *exchange) newHead(status int) *httpmsg.Response {
 	head := &x.ownHead
 	*head = httpmsg.Response{Status: status, Head: httpmsg.Head{Fields: head.Fields[:0]}}
-	head.Fields.Add(dateName, x.keep(time.Now().UTC().AppendFormat(x.scratch, http.TimeFormat)))
+	head.Fields.Add(dateName, x.keep(httpdate.Append(x.scratch, time.Now())))
 	return head
 }
 
