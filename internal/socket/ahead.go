@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"example.com/plateau/internal/buffer"
+	"example.com/plateau/internal/sys/mono"
 )
 
 // The poller makes the first read for a connection that is parked or in Await.
@@ -46,6 +47,17 @@ func (c *Conn) take(block bool) (Arrival, error) {
 	return arrival, c.aheadErr
 }
 
+// ReadBy returns a time by which all the bytes read so far had arrived, or zero if none is
+// known. The connections of a batch get one from before any of their handlers ran.
+func (c *Conn) ReadBy() mono.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ownRead {
+		return 0
+	}
+	return c.device.batchReadAt()
+}
+
 // copyAhead serves a Read from what is held. The caller holds c.mu.
 func (c *Conn) copyAhead(p []byte) (int, error) {
 	a := &c.ahead
@@ -69,7 +81,7 @@ func (c *Conn) readAhead() {
 	b := buffer.Borrow(buffer.Small)
 	n, err := c.device.read(b.Bytes)
 	if err == nil {
-		c.ahead, c.in.held = Arrival{Buffer: b, End: n}, true
+		c.ahead, c.in.held, c.ownRead = Arrival{Buffer: b, End: n}, true, false
 		c.in.ready = n == len(b.Bytes) || c.Peer() != PeerOpen
 		return
 	}

@@ -11,6 +11,7 @@ import (
 
 	"example.com/plateau/internal/buffer"
 	"example.com/plateau/internal/socket"
+	"example.com/plateau/internal/sys/mono"
 	"example.com/plateau/internal/testkit/wait"
 )
 
@@ -110,5 +111,35 @@ func TestBytesKeepTheirOrderHoweverTheyAreTaken(t *testing.T) {
 	}
 	if !errors.Is(err, io.EOF) || !bytes.Equal(got, sent) {
 		t.Errorf("got %d bytes and then %v, which differ from the %d sent", len(got), err, len(sent))
+	}
+}
+
+func TestReadByIsNeverBeforeTheBytesWereSent(t *testing.T) {
+	listener := listen(t)
+	var conns [8]*socket.Conn
+	var peers [len(conns)]io.Writer
+	for i := range conns {
+		conns[i], peers[i] = pair(t, listener)
+	}
+	for round := range 100 {
+		var sentAt [len(conns)]mono.Time
+		woken := make(signal, len(conns))
+		for i, conn := range conns {
+			if round%2 == 0 || !conn.Park(woken) { // the poller reads only for a parked one
+				woken <- struct{}{}
+			}
+			sentAt[i] = mono.Now()
+			check(t, send(peers[i], "x")())
+		}
+		for range conns {
+			wait.Receive(t, woken, "the callback")
+		}
+		for i, conn := range conns {
+			_, err := conn.Read(make([]byte, 2))
+			check(t, err)
+			if by := conn.ReadBy(); by != 0 && by < sentAt[i] {
+				t.Fatalf("round %d: read %v before it was sent", round, sentAt[i].Sub(by))
+			}
+		}
 	}
 }

@@ -50,6 +50,7 @@ type Conn struct {
 	watcher Watcher
 
 	awaited  bool // the reader is in Await
+	ownRead  bool // the last read was not the poller's
 	ahead    Arrival
 	aheadErr error
 
@@ -125,6 +126,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 			c.mu.Unlock()
 			return n, err
 		}
+		c.ownRead = true
 		c.unlockForCall(&c.in)
 		n, err := c.device.read(p)
 		blocked := err != nil && errors.Is(err, ErrWouldBlock)

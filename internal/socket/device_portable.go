@@ -10,6 +10,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"example.com/plateau/internal/sys/mono"
 )
 
 // pollInterval is how often a blocked write looks at its limits, and a peer
@@ -142,6 +144,8 @@ func (d *device) hungUp() bool { return false }
 func (d *device) readable() bool { return false }
 
 func (d *device) sinceLastSent() (time.Duration, bool) { return 0, false }
+
+func (d *device) batchReadAt() mono.Time { return 0 }
 
 func (d *device) limitUnsent(int) error { return errors.ErrUnsupported }
 

@@ -6,10 +6,13 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/plateau/internal/sys/mono"
 )
 
 const (
@@ -57,6 +60,8 @@ type poller struct {
 	accepted [eventsPerRound]unix.EpollEvent
 	woken    [eventsPerBatch]*Conn
 	ready    []Handler
+	// readAt is a mono.Time after all the poller's reads so far, or zero.
+	readAt atomic.Int64
 }
 
 func startPoller() (*poller, error) {
@@ -110,8 +115,12 @@ func (p *poller) dispatch(events []unix.EpollEvent) {
 	}
 	for {
 		d, a := min(len(dialled), eventsPerBatch), min(len(accepted), eventsPerBatch)
+		p.readAt.Store(0)
 		woke := p.deliver(dialled[:d])
 		woke = p.deliver(accepted[:a]) || woke
+		if len(p.ready) > 1 {
+			p.readAt.Store(int64(mono.Now()))
+		}
 		p.workers.runBatch(p.ready, woke)
 		clear(p.ready)
 		p.ready = p.ready[:0]
@@ -121,6 +130,8 @@ func (p *poller) dispatch(events []unix.EpollEvent) {
 		runtime.Gosched() // the batch runs while its memory is in the cache
 	}
 }
+
+func (d *device) batchReadAt() mono.Time { return mono.Time(d.poller.readAt.Load()) }
 
 // runBatch runs handlers. Given finishing, it first lets the goroutines that the
 // same batch woke take them: most are about to end a request, and going straight

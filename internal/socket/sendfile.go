@@ -21,6 +21,8 @@ type FileSection struct {
 	// Cached says that the bytes are in the page cache, so that sending them will not
 	// wait for a disk and the scheduler need not be told.
 	Cached bool
+	// More promises a Write soon after, which is to share a packet with the section's end.
+	More bool
 }
 
 // WriteFile writes prefix and then the section, which stays in the kernel if SendsFiles.

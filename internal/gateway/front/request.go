@@ -39,6 +39,15 @@ type Request struct {
 	usage
 }
 
+// SentBefore returns a time before which the client had sent the request, or zero if none
+// is known. For requests that were read together, it is from before any of them was served.
+func (r *Request) SentBefore() mono.Time {
+	if r.conn.socket == nil {
+		return 0
+	}
+	return r.conn.socket.ReadBy()
+}
+
 // Excess reports whether the request came on a connection above its client's limit.
 func (r *Request) Excess() bool { return r.conn.excess }
 
