@@ -22,7 +22,7 @@ type serveFlags struct {
 func serveCommand() *cobra.Command {
 	var flags serveFlags
 	cmd := &cobra.Command{
-		Use:   "serve (--config FILE | --listen ADDR --to URL | --domain NAME --to URL)",
+		Use:   "serve (--config FILE | (--listen ADDR | --domain NAME) [--to URL] [--files DIR])",
 		Short: "Run the gateway",
 		Long: `Run the gateway.
 
@@ -36,6 +36,7 @@ SIGUSR2 hands the listeners to the binary that is now at this one's path.
 SIGTERM and Ctrl-C let requests finish first; a second one stops at once.`,
 		Example: `  plateau serve --listen 127.0.0.1:8080 --to http://127.0.0.1:9000
   plateau serve --domain example.com --to http://127.0.0.1:9000
+  plateau serve --listen 127.0.0.1:8080 --files dist --fallback /index.html
   plateau serve --config plateau.yaml`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, flags) },
@@ -43,6 +44,8 @@ SIGTERM and Ctrl-C let requests finish first; a second one stops at once.`,
 	cmd.Flags().StringVarP(&flags.file, "config", "c", "", "read the config from `FILE`")
 	cmd.Flags().StringVar(&flags.Listen, "listen", "", "accept clients on `ADDR`, such as :8080 (default :443 with --domain)")
 	cmd.Flags().StringVar(&flags.To, "to", "", "forward every request to `URL`")
+	cmd.Flags().StringVar(&flags.Files, "files", "", "serve the files in `DIR`; with --to, forward only what it lacks")
+	cmd.Flags().StringVar(&flags.Fallback, "fallback", "", "with --files, answer with the page at `PATH` for what is not found, as a single-page app needs")
 	cmd.Flags().Var(listOf(&flags.Domains, "names", func(name string) (string, error) { return name, nil }), "domain", "serve HTTPS for these `NAMES`, separated by commas or repeated")
 	cmd.Flags().StringVar(&flags.ListenHTTP, "listen-http", "", "with --domain, redirect to HTTPS from `ADDR`, or off (default :80)")
 	cmd.Flags().StringVar(&flags.ACME.Email, "acme-email", "", "give the certificate authority this contact `ADDRESS`")
@@ -80,14 +83,20 @@ func (f serveFlags) read() (*config.Config, error) {
 		return nil, errors.New("--config takes the place of --listen, --to and --admin; give one or the other")
 	case f.file != "" && (hasDomain || forDomain):
 		return nil, errors.New("--config takes the place of --domain and its flags; give a listener tls: {acme: true} there")
+	case f.file != "" && f.Files+f.Fallback != "":
+		return nil, errors.New("--config takes the place of --files and --fallback; give a route files there")
+	case f.Fallback != "" && f.Files == "":
+		return nil, errors.New("--fallback needs --files DIR")
+	case f.Fallback != "" && f.To != "":
+		return nil, errors.New("--fallback would also answer the GETs that are meant for --to; use a config file, with a route for each")
 	case forDomain && !hasDomain:
 		return nil, errors.New("--listen-http and the --acme flags need --domain NAME")
 	case f.file != "":
 		return config.Load(f.file)
-	case hasDomain && f.To == "":
-		return nil, errors.New("--domain needs something to serve; add --to URL")
-	case !hasDomain && (f.Listen == "" || f.To == ""):
-		return nil, errors.New("serve needs --config FILE, or both --listen ADDR and --to URL, or --domain NAME and --to URL")
+	case hasDomain && f.To+f.Files == "":
+		return nil, errors.New("--domain needs something to serve; add --to URL or --files DIR")
+	case !hasDomain && (f.Listen == "" || f.To+f.Files == ""):
+		return nil, errors.New("serve needs --config FILE, or both --listen ADDR and --to URL, or --domain NAME and --to URL; --files DIR can stand for --to")
 	}
 	return config.FromFlags(f.Flags)
 }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/http"
+	"os"
 
 	"example.com/plateau/gateway/spec"
 	"example.com/plateau/internal/certs"
@@ -15,6 +17,8 @@ import (
 type Flags struct {
 	// An empty Admin means no admin listener.
 	Listen, To, Admin string
+	// Files come before To, and either may be empty. Fallback is their page for what is not found.
+	Files, Fallback string
 	// Domains make Listen serve HTTPS, with certificates from ACME.
 	Domains []string
 	// ListenHTTP redirects to it, unless it is "off".
@@ -55,20 +59,26 @@ func (c *flagChecks) bind(flag, text string) {
 	c.bound, c.boundBy = append(c.bound, address), append(c.boundBy, flag)
 }
 
-// FromFlags returns the config of a gateway that forwards everything to one server.
+// FromFlags returns the config of a gateway for one folder, one server or both.
 func FromFlags(f Flags) (*Config, error) {
 	if len(f.Domains) > 0 {
 		f.Listen, f.ListenHTTP = cmp.Or(f.Listen, ":443"), cmp.Or(f.ListenHTTP, ":80")
 	}
 	s := &spec.Spec{
 		Listeners: []spec.Listener{{Address: f.Listen}},
-		Upstreams: []spec.Upstream{{Name: "default", Servers: []spec.Server{{URL: f.To}}}},
-		Routes:    []spec.Route{{Name: "default", Path: []string{"/"}, Upstream: "default"}},
+		Routes:    []spec.Route{{Name: "default", Path: []string{"/"}}},
 	}
 	var checks flagChecks
 	checks.bind("--listen", f.Listen)
-	_, err := checks.parseServer(f.To)
-	checks.check("--to", f.To, err)
+	if f.To != "" {
+		checkFlag(&checks, "--to", f.To, checks.parseServer)
+		s.Upstreams = []spec.Upstream{{Name: "default", Servers: []spec.Server{{URL: f.To}}}}
+		s.Routes[0].Upstream = "default"
+	}
+	if f.Files != "" {
+		checks.files(f)
+		s.Routes[0].Files = &spec.Files{Root: f.Files, Fallback: f.Fallback}
+	}
 	if len(f.Domains) > 0 {
 		checks.site(f)
 		addHTTPS(s, f, checks.bound[0])
@@ -76,7 +86,7 @@ func FromFlags(f Flags) (*Config, error) {
 	if f.Admin != "" {
 		s.Admin = &spec.Admin{Address: f.Admin}
 		checks.bind("--admin", f.Admin)
-		_, err = AdminTokenFromEnv()
+		_, err := AdminTokenFromEnv()
 		checks.mistakes = append(checks.mistakes, err)
 	}
 	if err := errors.Join(checks.mistakes...); err != nil {
@@ -87,6 +97,14 @@ func FromFlags(f Flags) (*Config, error) {
 		c.Warnings = []string{"--admin " + quote(f.Admin) + " " + lockedOutAdvice + "set " + AdminTokenVariable}
 	}
 	return c, err
+}
+
+func (c *flagChecks) files(f Flags) {
+	checkFlag(c, "--files", f.Files, c.parseRoot)
+	if _, err := os.Stat(f.Files); errors.Is(err, fs.ErrNotExist) {
+		c.check("--files", f.Files, errors.New("does not exist; name a folder or a file"))
+	}
+	checkFlag(c, "--fallback", f.Fallback, parseFallback)
 }
 
 func (c *flagChecks) site(f Flags) {
