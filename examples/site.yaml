@@ -10,5 +10,5 @@ routes:
     files: site
     compress: true
     response_headers:
-      for_status: {status: [200, 206, 304], set: {Cache-Control: "public, max-age=31536000, immutable"}}
+      for_status: {status: success, set: {Cache-Control: "public, max-age=31536000, immutable"}}
   - {path: /api/, upstream: api}

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -177,6 +178,19 @@ func TestNoOtherRouteLeadsToABadRoutesPaths(t *testing.T) {
 	r.want("/admin/x", "500")
 	r.want("/public/admin/x", "400")
 	r.want("/internal/jobs", "400")
+}
+
+func TestNoOtherRouteLeadsToABadRoutesFiles(t *testing.T) {
+	s, dir := forwardTo(startBackend(t, "a", nil).Server), t.TempDir()
+	vault := filepath.Join(dir, "vault")
+	s.Routes = append(s.Routes,
+		spec.Route{Path: []string{"/all/"}, StripPrefix: new(true), Files: &spec.Files{Root: dir}},
+		spec.Route{Path: []string{"/staff/"}, StripPrefix: new(true), Files: &spec.Files{Root: vault}, Allow: []string{"10.0.0.0/33"}})
+	r := start(t, s, gateway.Options{OnBadRoute: func(int, spec.Errors) {}})
+	r.must(errors.Join(os.Mkdir(vault, 0o700), os.WriteFile(filepath.Join(vault, "x"), []byte("x"), 0o600), os.WriteFile(filepath.Join(dir, "y"), []byte("y"), 0o600)))
+	r.want("/all/y", "y")
+	r.want("/staff/x", "500")
+	r.want("/all/vault/x", "404")
 }
 
 func TestTheProgramsDefaultMuxGetsNoProfiles(t *testing.T) {

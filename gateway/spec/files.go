@@ -5,6 +5,10 @@ type Files struct {
 	Root string `key:"root" form:"short"`
 	// Index names the files that stand for a folder, or is just "none".
 	Index []string `key:"index"`
+	// MissingIndex is "skip", the default, or "forbid" to answer 403 for a folder that has none.
+	MissingIndex string `key:"missing_index"`
+	// RerouteIndex routes a request for a folder again, if another route takes its index's path.
+	RerouteIndex bool `key:"reroute_index"`
 	// Fallback is the path of the page that a single-page app shows for what is not found.
 	Fallback string `key:"fallback"`
 	// Try has the paths to look for in turn, with variables. One that ends in a slash is a folder.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"slices"
 	"strings"
 
 	"example.com/plateau/internal/config"
@@ -24,12 +25,19 @@ func (e *explanation) explainFiles(r *config.Route, prefix int) {
 	if f.Try != nil {
 		paths = nil
 		for _, template := range f.Try {
-			paths = append(paths, strings.ReplaceAll(template.String(), "{request.path}", path))
+			paths = append(paths, strings.NewReplacer("{request.path}/", strings.TrimSuffix(path, "/")+"/", "{request.path}", path).Replace(template.String()))
 		}
+		paths = slices.Compact(paths)
 	}
 	e.row("files", "%s in %s", strings.Join(paths, ", then "), f.Root)
 	if len(f.Index) > 0 {
 		e.row("index", "%s", strings.Join(f.Index, ", "))
+	}
+	if f.RerouteIndex {
+		e.row("", "routed again if another route takes its path")
+	}
+	if f.ForbidFolders {
+		e.row("folders", "403 without an index")
 	}
 	if len(f.Links) > 0 {
 		e.row("links", "may also lead to %s", strings.Join(f.Links, ", "))

@@ -15,6 +15,10 @@ func (e *explanation) lookup(target []byte) route.Request {
 
 // explainReroute follows the request to its next route.
 func (e *explanation) explainReroute(from *config.Route) {
+	if from.Files != nil && e.earlier == from {
+		e.row("reply", "500, unless a file is found within %d reroutes", route.MaxReroutes)
+		return
+	}
 	if e.earlier, e.reroutes = from, e.reroutes+1; e.reroutes > route.MaxReroutes {
 		e.row("reply", "500, the request is rerouted more than %d times", route.MaxReroutes)
 		return

@@ -52,7 +52,8 @@ func (pages ErrorPages) For(status int) *ErrorPage {
 
 // LeadsOn reports whether another route may get to answer the route's requests.
 func (r *Route) LeadsOn() bool {
-	return r.Reroute != nil || r.AccelRedirect || slices.ContainsFunc(r.ErrorPages, func(p ErrorPage) bool { return p.Reroute != nil })
+	return r.Reroute != nil || r.AccelRedirect || r.Files != nil && r.Files.RerouteIndex ||
+		slices.ContainsFunc(r.ErrorPages, func(p ErrorPage) bool { return p.Reroute != nil })
 }
 
 func (b *builder) errorPages(list *[]spec.ErrorPage, inherited ErrorPages) (pages ErrorPages) {

@@ -24,6 +24,10 @@ type Files struct {
 	Root  string
 	Links []string
 	Index []string
+	// ForbidFolders ends the search at a folder with no index.
+	ForbidFolders bool
+	// RerouteIndex hands an index to the route of its own path.
+	RerouteIndex bool
 	// Fallback is a path as in a URL. Empty means none.
 	Fallback string
 	// Try is nil for the request's path, as a file and then as a folder.
@@ -33,6 +37,9 @@ type Files struct {
 	DefaultType   string
 	Scripts       []string
 	Precompressed []httpmsg.Coding
+	// Closed is for a protected route that has failed alone. It serves nothing, and still
+	// keeps other routes from its files.
+	Closed bool
 }
 
 func (b *builder) files(s *spec.Files) *Files {
@@ -44,6 +51,8 @@ func (b *builder) files(s *spec.Files) *Files {
 		Root:          parse(b, &s.Root, "", b.parseRoot),
 		Links:         fileChoices(b, &s.Links, nil, b.parseRoot),
 		Index:         fileChoices(b, &s.Index, []string{"index.html"}, parseIndex),
+		ForbidFolders: parse(b, &s.MissingIndex, false, parseMissingIndex),
+		RerouteIndex:  s.RerouteIndex,
 		Fallback:      parse(b, &s.Fallback, "", parseFallback),
 		Types:         map[string]string{},
 		DefaultType:   parse(b, &s.DefaultType, "application/octet-stream", parseMediaType),
@@ -95,6 +104,10 @@ func parseIndex(name string) (string, error) {
 		return "", errors.New("is not the name of a file that can be served; write it like index.html")
 	}
 	return name, nil
+}
+
+func parseMissingIndex(text string) (forbid bool, err error) {
+	return text == "forbid", checkChoice(text, "skip", "forbid")
 }
 
 func parseFallback(text string) (string, error) {
@@ -162,6 +175,13 @@ func parseMediaType(text string) (string, error) {
 func parsePrecompressed(text string) (httpmsg.Coding, error) {
 	coding, _ := httpmsg.ParseCoding([]byte(text))
 	return coding, checkChoice(text, "br", "zstd", "gzip")
+}
+
+func (f *Files) closed() *Files {
+	if f == nil || f.Root == "" {
+		return nil
+	}
+	return &Files{Root: f.Root, Closed: true}
 }
 
 // OnlyFiles reports whether a route with files has no action for what they lack.

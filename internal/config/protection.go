@@ -77,7 +77,7 @@ func sameServers(a, b *Upstream) bool {
 
 // RefusesAll recognises a route that exists to block a path.
 func (r *Route) RefusesAll() bool {
-	return r.Respond != nil && r.Respond.Status >= 400 && r.Files == nil
+	return r.Respond != nil && r.Respond.Status >= 400 && (r.Files == nil || r.Files.Closed)
 }
 
 // closesUpstream recognises a protected route that has failed alone. No other has both actions.

@@ -141,7 +141,7 @@ func (b *builder) closeIfRejected(r *placedRoute) {
 	if r.guarded { // no other route may lead to its paths on its servers
 		closed.Upstream, closed.ReplacePrefix, closed.UpstreamHost = r.Upstream, r.ReplacePrefix, r.UpstreamHost
 		closed.Rewrite = r.Rewrite
-		closed.Split = r.Split
+		closed.Split, closed.Files = r.Split, r.Files.closed()
 	}
 	*r.Route = closed
 }

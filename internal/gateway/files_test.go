@@ -106,12 +106,65 @@ func TestWhatFilesLackGoesToTheOtherAction(t *testing.T) {
 	)
 	s.Top = "defaults: {upstream: origin}"
 	gw := plain.start(t, s)
+	for offer, wanted := range map[string]string{"websocket": "origin", "h2c": "a.txt"} {
+		w := gw.Dial()
+		w.Send(get("/a.txt", "Connection: Upgrade", "Upgrade: "+offer))
+		gw.WantOK(w.Reply(), wanted)
+	}
 	gw.WantRefusal(gw.Call("GET /alone/b.txt"), 404, "no_file")
 	gw.WantAnswers(map[string]string{
 		"GET /a.txt": "a.txt", "GET /b.txt": "origin", "POST /a.txt": "origin", "GET /": "index.html",
 		"GET /blog/": "origin", "GET /blog": "301 /blog/", "GET /blog/index.php": "origin",
 		"GET /gone/a.txt": "a.txt", "GET /gone/b": "410", "GET /moved/a.txt": "a.txt", "GET /moved/b": "302 /new/b",
 		"GET /spa/page": "index.html", "GET /spa/x.js": "origin", "PUT /spa/page": "origin",
+	})
+}
+
+func TestAFolderIsRedirectedOnlyToAURLThatWorks(t *testing.T) {
+	t.Parallel()
+	dir := newFolder(t, "docs/index.html", "a/index.html")
+	gw := plain.start(t, dir.Routes(
+		`path: /, files: "DIR"`,
+		`path: /a, files: "DIR"`,
+		`path: "/latest/{rest...}", reroute: "/{path.rest}"`,
+		`path: '~^/u/(\w+)$', files: "DIR", rewrite: "/{path.1}"`,
+		`path: /rewritten/, files: "DIR", rewrite: /docs`,
+		`path: /rerouted/, reroute: /docs`,
+		`path: /named/, reroute: {route: rest}`,
+		`name: rest, internal: true, files: {root: "DIR", fallback: /a/index.html}`,
+	))
+	dir.Write("named/b/index.html", "b")
+	gw.WantAnswers(map[string]string{
+		"GET /a": "301 /a/", "GET /latest/docs?q": "301 /latest/docs/?q", "GET /latest/docs/": "docs/index.html",
+		"GET /u/docs": "docs/index.html", "GET /rewritten/x": "docs/index.html", "GET /rerouted/x": "docs/index.html",
+		"GET /named/b": "301 /named/b/", "GET /named/b/": "b", "GET /named/c": "a/index.html",
+	})
+}
+
+func TestAFolderHandsItsIndexToTheRouteOfThatPath(t *testing.T) {
+	t.Parallel()
+	dir := newFolder(t, "index.html", "admin/index.php", "docs/index.html", "staff/index.html", "bare/x")
+	gw := plain.start(t, dir.Routes(
+		`path: /, files: {root: "DIR", index: [index.php, index.html], reroute_index: true, try: ["{request.path}", "{request.path}/"]}, reroute: /front.php`,
+		`path: '~\.php$', order: -1, respond: {body: "{request.method} {request.target}"}`,
+		`path: /index.html, internal: true, files: "DIR", response_headers: {expires: now}`,
+		`path: /staff/index.html, files: "DIR", exact: true, allow: 192.0.2.1`,
+	))
+	gw.WantAnswers(map[string]string{
+		"GET /admin/?a=1": "GET /admin/index.php?a=1", "POST /admin/": "POST /admin/index.php", "GET /admin": "301 /admin/",
+		"GET /": "index.html", "GET /docs/": "docs/index.html", "GET /staff/": "403", "GET /bare/": "GET /front.php", "POST /docs/": "POST /front.php",
+	})
+	wantField(t, gw.Call("GET /").Header, "Cache-Control", "no-cache")
+}
+
+func TestAFolderWithNoIndexCanBeForbidden(t *testing.T) {
+	t.Parallel()
+	dir := newFolder(t, "index.html", "bare/x.txt", "docs/index.html", ".git/config")
+	gw := plain.start(t, dir.Routes(`path: /, files: {root: "DIR", missing_index: forbid}, upstream: origin`))
+	gw.WantRefusal(gw.Call("GET /bare/"), 403, "no_index")
+	gw.WantAnswers(map[string]string{
+		"GET /bare?q": "301 /bare/?q", "GET /docs": "301 /docs/", "GET /docs/": "docs/index.html",
+		"GET /none/": "origin", "GET /bare/x.txt/": "origin", "GET /.git/": "origin",
 	})
 }
 
@@ -220,32 +273,6 @@ func TestAnETagFollowsTheContent(t *testing.T) {
 	if err != nil || future.After(time.Now()) {
 		t.Errorf("Last-Modified is %v: %v", future, err)
 	}
-}
-
-func TestPrecompressedCopiesAreServedWhileCurrent(t *testing.T) {
-	t.Parallel()
-	dir := newFolder(t, "a.js", "a.js.gz", "a.js.br", "a.js.zst", "b.js.gz", "c.tar", "c.tar.gz")
-	dir.SetTime("a.js.zst", time.Now().Add(-time.Hour))
-	gw := plain.start(t, dir.Routes(`path: /, files: "DIR"`, `path: /off/, files: {root: "DIR", precompressed: none}, strip_prefix: true`))
-	etags := map[string]bool{}
-	for accept, wanted := range map[string][2]string{
-		"identity": {"a.js", ""}, "zstd": {"a.js", ""}, "gzip, br": {"a.js.br", "br"}, "zstd, gzip;q=0.5, br;q=0": {"a.js.gz", "gzip"},
-	} {
-		accept = "Accept-Encoding: " + accept
-		r := gw.Call("GET /a.js", accept)
-		want(t, accept, [2]string{r.Text, r.Header.Get("Content-Encoding")}, wanted)
-		wantField(t, r.Header, "Content-Type", "text/javascript; charset=utf-8")
-		etags[r.Header.Get("ETag")] = true
-		again := gw.Call("GET /a.js", accept, "If-None-Match: "+r.Header.Get("ETag"))
-		want(t, "status", again.StatusCode, 304)
-		wantField(t, again.Header, "Vary", "Accept-Encoding")
-	}
-	want(t, "different ETags", len(etags), 3)
-	const gzip = "Accept-Encoding: gzip"
-	want(t, "a copy with no original", gw.Call("GET /b.js", gzip).StatusCode, 404)
-	want(t, "an archive", gw.Call("GET /c.tar", gzip).Text, "c.tar")
-	want(t, "turned off", gw.Call("GET /off/a.js", gzip).Text, "a.js")
-	wantField(t, gw.Call("GET /a.js.gz", gzip).Header, "Content-Encoding")
 }
 
 func TestOtherPathsToAProtectedFileFindNothing(t *testing.T) {

@@ -3,6 +3,7 @@
 package gateway_test
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -23,7 +24,8 @@ func (f folder) Link(name, target string) {
 
 func TestOnlyPlainFilesInsideTheRootAreServed(t *testing.T) {
 	t.Parallel()
-	dir := newFolder(t, "outside.txt", "www-old/x.txt", "shared/x.txt", "shared/.env", "www/a.txt", "www/.env", "www/.git/config",
+	dir := newFolder(t, "outside.txt", "www-old/x.txt", "shared/x.txt", "shared/.env", "shared/staff/x.txt", "volume/a.txt",
+		"www/a.txt", "www/.env", "www/.git/config",
 		"www/.well-known/a", "www/.well-known/.b", "www/x.php", "www/Y.PHP", "www/x.php.bak", "www/x.php5", "www/x.phtml", "www/x.php.gz",
 		"www/x.photo", "www/private/x.txt", "www/..2027_01_01/mounted.txt")
 	for name, target := range map[string]string{
@@ -34,11 +36,18 @@ func TestOnlyPlainFilesInsideTheRootAreServed(t *testing.T) {
 	} {
 		dir.Link("www/"+name, target)
 	}
+	dir.Link("volume/..data", "../shared")
+	dir.Link("volume/x.txt", "..data/x.txt")
+	dir.Link("www/device", os.DevNull)
 	check(t, unix.Mkfifo(dir.At("www/fifo"), 0o644))
 	gw := plain.start(t, dir.Routes(
 		`path: /, files: "DIR/www"`,
 		`path: /linked/, files: {root: "DIR/www", links: "DIR/shared"}, strip_prefix: true`,
 		`path: /private/, files: "DIR/www", allow: 192.0.2.1`,
+		`path: /staff/, files: "DIR/shared", allow: 192.0.2.1`,
+		`path: /mounted/, files: "DIR/volume", strip_prefix: true`,
+		`path: /folders/, files: {root: "DIR/www", missing_index: forbid}, strip_prefix: true`,
+		`path: /null, files: /dev/null`,
 		`path: /alias, files: "DIR/www/x.php"`,
 	))
 	gw.WantAnswers(map[string]string{
@@ -50,7 +59,8 @@ func TestOnlyPlainFilesInsideTheRootAreServed(t *testing.T) {
 	for path := range strings.FieldsSeq(`/../outside.txt /%2e%2e/outside.txt /..%2foutside.txt /..%5coutside.txt /%252e%252e/outside.txt
 		/.well-known/../../outside.txt /a.txt%00 /a.txt%2 /out /up/outside.txt /sibling /shared/x.txt /linked/shared/.env /linked/out
 		/.env /%2eenv /.git/config /.well-known/.b /env /git/config /..data/mounted.txt /loop /dangling /fifo /self/private/x.txt
-		/x.php /x.%70hp /Y.PHP /x.php/ /x.php. /x.php%20 /x.php.bak /x.php5 /x.phtml /x.php.gz /source.txt /alias`) {
+		/x.php /x.%70hp /Y.PHP /x.php/ /x.php. /x.php%20 /x.php.bak /x.php5 /x.phtml /x.php.gz /source.txt /alias
+		/device /null /mounted/x.txt /linked/shared/staff/x.txt /folders/up/ /folders/git/ /folders/private/`) {
 		w := gw.Dial()
 		w.Send(get(path))
 		if r := w.Reply(); r.StatusCode != 404 && r.StatusCode != 400 {
@@ -83,6 +93,28 @@ func TestTheNextRequestSeesAChange(t *testing.T) {
 	wantNow("404")
 }
 
+// Requests that are read together share one look at the file.
+func TestACrowdSeesAChangeAtOnce(t *testing.T) {
+	t.Parallel()
+	dir := newFolder(t, "v0/a", "v1/a")
+	delay.Outlast(30 * time.Millisecond) // a file this new is not yet kept
+	gw := plain.start(t, dir.Routes(`path: /, files: "DIR/current"`))
+	var crowd [16]*wire
+	for i := range crowd {
+		crowd[i] = gw.Dial()
+	}
+	for round := range 50 {
+		version := fmt.Sprint("v", round%2)
+		dir.Link("current", version)
+		for _, w := range crowd {
+			w.Send(get("/a"))
+		}
+		for _, w := range crowd {
+			want(t, "the file", w.Reply().Text, version+"/a")
+		}
+	}
+}
+
 func TestALinkThatKeepsChangingNeverLeadsOut(t *testing.T) {
 	t.Parallel()
 	dir := newFolder(t, "www/in/a", "www/.hidden/a", "out/a")
@@ -107,7 +139,7 @@ func TestALinkThatKeepsChangingNeverLeadsOut(t *testing.T) {
 func TestAFileThatChangesUnderAResponseIsWholeOrCut(t *testing.T) {
 	t.Parallel()
 	const size = 24 << 20 // more than the buffers on the way hold
-	eachOf(t, []protocol{h1, h2c}, onlyPlain, func(t *testing.T, p pairing) {
+	eachOf(t, []protocol{h1, h2c, h3}, onlyPlain, func(t *testing.T, p pairing) {
 		dir := newFolder(t)
 		gw := p.start(t, dir.Routes(`path: /, files: "DIR"`))
 		edit := func(offset int64) {

@@ -10,6 +10,7 @@ import (
 	"example.com/plateau/internal/cgi"
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/route"
+	"example.com/plateau/internal/gateway/static"
 )
 
 // skipsProtection reports whether another path of the script would have met protection
@@ -93,7 +94,7 @@ func placeOf(root string) string {
 	if absolute, err := filepath.Abs(root); err == nil {
 		root = absolute
 	}
-	return strings.TrimSuffix(filepath.ToSlash(root), "/")
+	return static.Place(root)
 }
 
 // addScripts leaves out those that have one of the extensions.
@@ -110,10 +111,10 @@ func addScripts(folders []scriptFolder, place string, scripts []cgi.Pattern, ext
 	return append(folders, scriptFolder{place, scripts})
 }
 
-// isScript takes a file's name beneath the root.
-func (f *routeFiles) isScript(name []byte) bool {
+// isScript takes a file's path, written as in a mount.
+func (f *routeFiles) isScript(file []byte) bool {
 	return slices.ContainsFunc(f.scripts, func(folder scriptFolder) bool {
-		rest, inside := strings.CutPrefix(f.place+string(name), folder.place+"/")
+		rest, inside := strings.CutPrefix(string(file), folder.place+"/")
 		return inside && slices.ContainsFunc(folder.scripts, func(p cgi.Pattern) bool { return p.MatchesFile(rest) })
 	})
 }

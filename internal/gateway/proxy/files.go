@@ -16,19 +16,23 @@ import (
 // the route's other action.
 func (x *exchange) serveFile() (cause record.Cause, answered bool) {
 	alone := x.route.OnlyFiles()
-	if method := string(x.in.Method); method != http.MethodGet && method != http.MethodHead {
+	switch method := string(x.in.Method); {
+	case x.route.Files.Closed:
+		return record.OK, false
+	case method != http.MethodGet && method != http.MethodHead:
+		if index := x.indexElsewhere(); index != "" {
+			return x.rerouteToIndex(index), true // a form may post to a folder's script
+		}
 		if alone {
 			x.match.Allow = "GET, HEAD"
 		}
 		return record.MethodNotAllowed, alone
-	}
-	if len(x.in.Upgrade) > 0 && x.route.Upstream != nil {
+	case len(x.in.Upgrade) > 0 && !alone && x.mayTunnel(x.in.Upgrade):
 		return record.OK, false // a WebSocket may share its path with a page
 	}
 
-	w := static.Begin()
+	w := x.askForFile()
 	defer w.Close()
-	x.askForFile(&w.Request)
 	switch outcome, err := x.route.files.Find(w); {
 	case errors.Is(err, fs.ErrPermission):
 		x.logUnreadable(err)
@@ -38,23 +42,28 @@ func (x *exchange) serveFile() (cause record.Cause, answered bool) {
 		return x.sendFile(w), true
 	case outcome == static.AddSlash:
 		head := x.newHead(http.StatusMovedPermanently)
-		head.Fields.Add(locationName, x.keep(static.AppendFolderLocation(x.scratch, x.in.Target)))
+		head.Fields.Add(locationName, x.targetWithSlash())
 		return x.answer(head, nil), true
+	case outcome == static.NoIndex:
+		return record.NoIndex, true
+	case outcome == static.IndexElsewhere:
+		return x.rerouteToIndex(w.Index()), true
 	}
 	return record.NoFile, alone
 }
 
-func (x *exchange) askForFile(r *static.Request) {
-	r.Attrs, r.Now = x.attrs(), x.Now
-	r.Path, _, _ = bytes.Cut(x.rewrittenTarget(), []byte("?"))
-	// A rewrite that names a folder means its index. The client cannot add a slash to a
-	// path that it did not send, or to one that its route would then not match.
-	namesFolder := x.route.Rewrite != nil && bytes.HasSuffix(r.Path, rootPath)
-	pattern := &x.route.files.patterns[x.match.Path]
-	r.LacksSlash = (pattern.Prefix || pattern.Regex != nil) && !namesFolder && x.sentTarget == nil && !bytes.HasSuffix(x.in.Path(), rootPath)
-	if x.site.mounts != nil && !x.route.hasOwnPaths() || x.route.files.scripts != nil {
-		r.Guard, r.Fixed = x, x.fixedSegments(pattern)
+// askForFile returns a Response that the caller must close.
+func (x *exchange) askForFile() *static.Response {
+	w := static.Begin()
+	w.Attrs, w.Router, w.Now = x.attrs(), x, x.Now
+	if x.sentTarget == nil { // otherwise an application may have written the file for this very request
+		w.SentBefore = x.in.SentBefore()
 	}
+	w.Path, _, _ = bytes.Cut(x.rewrittenTarget(), []byte("?"))
+	if x.site.mounts != nil && !x.route.hasOwnPaths() || x.route.files.scripts != nil {
+		w.Guard, w.Fixed = x, x.fixedSegments()
+	}
+	return w
 }
 
 func (x *exchange) sendFile(w *static.Response) record.Cause {

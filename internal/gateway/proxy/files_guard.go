@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -36,7 +35,7 @@ func (p *Proxy) newRouteFiles(r *config.Route) *routeFiles {
 	if r.Files == nil {
 		return nil
 	}
-	f := &routeFiles{Root: static.New(r.Files, &p.files), place: strings.TrimSuffix(filepath.ToSlash(r.Files.Root), "/")}
+	f := &routeFiles{Root: static.New(r.Files, &p.files), place: static.Place(r.Files.Root)}
 	replacement, _ := url.PathUnescape(strings.TrimSuffix(r.ReplacePrefix, "/")) // the config has checked it
 	info, err := os.Stat(r.Files.Root)
 	for _, path := range r.Paths() {
@@ -93,26 +92,33 @@ func (r *liveRoute) skips(other *liveRoute) bool {
 func (r *liveRoute) hasOwnPaths() bool { return r.Internal && !r.Pathless }
 
 // AdmitsFile implements static.Guard.
-func (x *exchange) AdmitsFile(name []byte, fixed int) bool {
-	if script := x.route.files.isScript(name); script || x.route.hasOwnPaths() {
-		return !script
-	}
+func (x *exchange) AdmitsFile(folder string, name []byte, fixed int) bool {
 	chosen := bytes.Count(name, rootPath) - fixed
 	for ; name != nil; name = static.OriginalOf(name) {
-		path := x.keep(append(append(x.scratch, x.route.files.place...), name...))
-		for end := len(path); end >= 0; end = bytes.LastIndexByte(path[:end], '/') {
-			for _, at := range x.site.mounts[string(path[:end])] {
-				if x.isProtectedAt(path[:end], at, path[end:], chosen) {
-					return false
-				}
-			}
+		path := x.keep(append(append(x.scratch, folder...), name...))
+		if x.route.files.isScript(path) || chosen > 0 && !x.route.hasOwnPaths() && x.isProtected(path, chosen) {
+			return false
 		}
 	}
 	return true
 }
 
+// isProtected tries each mount above a file. chosen counts the segments at the end of its
+// path that the route leaves to the client.
+func (x *exchange) isProtected(path []byte, chosen int) bool {
+	for end := len(path); end >= 0; end = bytes.LastIndexByte(path[:end], '/') {
+		for _, at := range x.site.mounts[string(path[:end])] {
+			if x.isProtectedAt(path[:end], at, path[end:], chosen) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // fixedSegments counts those at the start of the rewritten path that the route decides.
-func (x *exchange) fixedSegments(matched *config.Pattern) int {
+func (x *exchange) fixedSegments() int {
+	matched := &x.route.files.patterns[x.match.Path]
 	switch r := x.route; {
 	case r.Rewrite != nil:
 		return static.FixedSegments(r.Rewrite, len(matched.Segments))
@@ -142,7 +148,7 @@ func (x *exchange) isProtectedAt(place []byte, at string, rest []byte, chosen in
 		return false
 	}
 	isRegex := strings.HasPrefix(x.site.table.Pattern(match), "~")
-	return isRegex && chosen > 0 || bytes.Count(target[match.Prefix:], rootPath) < chosen
+	return isRegex || bytes.Count(target[match.Prefix:], rootPath) < chosen
 }
 
 var getMethod = []byte(http.MethodGet)

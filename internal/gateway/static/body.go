@@ -52,7 +52,7 @@ func (w *Response) NextSection(limit int64) socket.FileSection {
 		return socket.FileSection{}
 	}
 	part := w.take(min(limit, w.left[0].Length-1))
-	return socket.FileSection{File: &w.file, Offset: part.Start, Length: part.Length, Cached: w.file.raw.Cached}
+	return socket.FileSection{File: &w.file, Offset: part.Start, Length: part.Length, Cached: w.file.raw.Cached, More: true}
 }
 
 // take uses up n bytes of the current range.

@@ -3,37 +3,11 @@ package static
 import (
 	"bytes"
 	"errors"
-	"math"
-	"strings"
 
-	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/httpmsg"
-	"example.com/plateau/internal/sys/mono"
 	"example.com/plateau/internal/sys/rawfile"
 	"example.com/plateau/internal/variable"
 )
-
-// A Request asks for a file.
-type Request struct {
-	// Attrs is the request, and gives variables their values.
-	Attrs attr.Request
-	// Path is the path to look up, in the encoding of a URL.
-	Path []byte
-	// LacksSlash says that a folder is to be redirected, so that its relative links work.
-	LacksSlash bool
-	// Guard may be nil. Fixed, which is for its sake, counts the segments at the start of
-	// Path that the route decides.
-	Guard Guard
-	Fixed int
-	Now   mono.Time
-}
-
-// A Guard keeps a request from files that other routes protect.
-type Guard interface {
-	// AdmitsFile is given the file's name beneath the root, and the number of segments at its
-	// start that the config decides. The client or a link chose the rest.
-	AdmitsFile(name []byte, fixed int) bool
-}
 
 // An Outcome is the result of looking for a file.
 type Outcome uint8
@@ -42,34 +16,20 @@ type Outcome uint8
 const (
 	NotFound Outcome = iota
 	Found
-	// AddSlash is for a folder that has an index, and a request that LacksSlash.
+	// AddSlash is for a folder whose URL lacks one.
 	AddSlash
+	// NoIndex is for a folder without one, on a route with ForbidFolders.
+	NoIndex
+	// IndexElsewhere is for an index that another route takes.
+	IndexElsewhere
 )
 
-// allFixed stands for the number of segments in a name that the client had no say in.
-const allFixed = math.MaxInt
-
-// FixedSegments counts the segments at the start of a path that its template decides.
-// inPath is that number for {request.path}.
-func FixedSegments(template variable.Template, inPath int) int {
-	var start string
-	if template[0].Kind == variable.Literal {
-		start, template = template[0].Text, template[1:]
-	}
-	start, _, hasQuery := strings.Cut(start, "?")
-	switch {
-	case len(template) == 0 || hasQuery:
-		return strings.Count(strings.TrimSuffix(start, "/"), "/")
-	case template[0].Kind == variable.RequestPath:
-		return strings.Count(strings.TrimSuffix(start, "/"), "/") + inPath
-	}
-	return max(strings.Count(start, "/")-1, 0)
-}
-
-// errAddSlash ends a search, as does errScript, which leaves it to the route's other action.
+// These end a search. A script is left to the route's other action.
 var (
-	errAddSlash = errors.New("the path lacks a slash")
-	errScript   = errors.New("it is a script")
+	errAddSlash       = errors.New("the path lacks a slash")
+	errNoIndex        = errors.New("the folder has no index")
+	errIndexElsewhere = errors.New("another route takes the index")
+	errScript         = errors.New("it is a script")
 )
 
 // Find looks for the file that answers w.Request. If it is Found, Prepare comes next. An
@@ -81,6 +41,10 @@ func (r *Root) Find(w *Response) (Outcome, error) {
 		return Found, nil
 	case errors.Is(err, errAddSlash):
 		return AddSlash, nil
+	case errors.Is(err, errNoIndex):
+		return NoIndex, nil
+	case errors.Is(err, errIndexElsewhere):
+		return IndexElsewhere, nil
 	case isAbsent(err), errors.Is(err, errScript):
 		return NotFound, nil
 	default:
@@ -125,7 +89,7 @@ func (w *Response) rootIsFile() bool {
 
 func (w *Response) openRoot() error {
 	w.name = w.name[:0]
-	return w.root.open(&w.file, nil, &w.key, w.Now, false)
+	return w.root.open(&w.file, nil, w, false)
 }
 
 // tryPath takes the request's path for a file, and then for a folder.
@@ -138,7 +102,7 @@ func (w *Response) tryPath() error {
 			return err
 		}
 	}
-	return w.openIndex(w.Fixed)
+	return w.openFolder(w.Fixed, true)
 }
 
 func (w *Response) tryEach() error {
@@ -174,7 +138,7 @@ func (w *Response) try(template variable.Template) error {
 	case err != nil:
 		return err
 	case last.Kind == variable.Literal && last.Text[len(last.Text)-1] == '/':
-		return w.openIndex(fixed)
+		return w.openFolder(fixed, len(template) == 2 && template[0].Kind == variable.RequestPath && last.Text == "/")
 	case len(w.name) == 0 || bytes.HasSuffix(path, slash):
 		return errFolder
 	}
@@ -186,7 +150,7 @@ func (w *Response) setName(path []byte) error {
 	switch w.name, ok = appendName(w.name[:0], path); {
 	case !ok:
 		return errMissing
-	case isScript(w.name, w.root.Scripts):
+	case w.root.isScript(w.name):
 		return errScript
 	case isHidden(w.name):
 		return errRefused
@@ -194,42 +158,40 @@ func (w *Response) setName(path []byte) error {
 	return nil
 }
 
-// openIndex opens the index of the folder w.name. fixed is as for open.
-func (w *Response) openIndex(fixed int) error {
-	folder, err := len(w.name), errMissing
-	for _, index := range w.root.Index {
-		w.name = append(append(w.name[:folder], '/'), index...)
-		if err = w.open(fixed); isAbsent(err) {
-			continue
+// open opens w.name. fixed is for the Guard.
+func (w *Response) open(fixed int) error {
+	if w.root.isScript(w.name) {
+		if err := w.exists(rawfile.Regular); err != nil {
+			return err
 		}
-		if w.LacksSlash && fixed != allFixed && (err == nil || errors.Is(err, errScript)) {
-			return errAddSlash
-		}
-		return err
+		return errScript
 	}
-	if errors.Is(err, errFolder) {
-		return errMissing
+	err := w.root.open(&w.file, w.name, w, false)
+	if err == nil && (!w.admitsName(fixed) || fixed != allFixed && !w.admitsLink()) {
+		w.file.close()
+		return errMissing // nor may a client learn that it is there
 	}
 	return err
 }
 
-// open opens w.name. fixed is for the Guard.
-func (w *Response) open(fixed int) error {
-	r := w.root
-	if isScript(w.name, r.Scripts) {
-		if _, err := rawfile.Stat(r.locate(&w.key, w.name), false); err != nil {
-			return r.classify(w.name, err)
-		}
-		return errScript
+// exists follows any link, so it tells nothing of bounds.
+func (w *Response) exists(kind rawfile.Kind) error {
+	switch info, err := rawfile.Stat(w.root.locate(&w.key, w.name), false); {
+	case err != nil:
+		return w.root.classify(w.name, err)
+	case info.Kind != kind:
+		return errMissing
 	}
-	err := r.open(&w.file, w.name, &w.key, w.Now, false)
-	if err == nil && fixed != allFixed && w.Guard != nil {
-		if linked := w.file.linked; !w.Guard.AdmitsFile(w.name, fixed) || linked != nil && !w.Guard.AdmitsFile(linked, 0) {
-			w.file.close()
-			return errMissing // nor may a client learn that it is there
-		}
-	}
-	return err
+	return nil
+}
+
+func (w *Response) admitsName(fixed int) bool {
+	return w.Guard == nil || w.Guard.AdmitsFile(w.root.place, w.name, fixed)
+}
+
+func (w *Response) admitsLink() bool {
+	to := w.file.linked
+	return w.Guard == nil || to.name == "" || w.Guard.AdmitsFile(to.folder, []byte(to.name), 0)
 }
 
 var htmlType = []byte("text/html")

@@ -60,16 +60,18 @@ func isHidden(name []byte) bool {
 }
 
 // isScript reports whether a script's extension is anywhere in a name, with anything but a
-// letter after it. That takes in x.PHP, x.php5, x.php.bak, x.php~ and x.php/more.
-func isScript(name []byte, extensions []string) bool {
-	for {
-		dot := bytes.IndexByte(name, '.')
+// letter after it. That takes in x.PHP, x.php5, x.php.bak, x.php~ and x.php/more. An asset
+// such as icon.php.svg is let through.
+func (r *Root) isScript(name []byte) bool {
+	for rest := name; ; {
+		dot := bytes.IndexByte(rest, '.')
 		if dot < 0 {
 			return false
 		}
-		name = name[dot+1:]
-		for _, extension := range extensions {
-			if n := len(extension); len(name) >= n && httpmsg.EqualFold(name[:n], extension) && (len(name) == n || !isLetter(name[n])) {
+		rest = rest[dot+1:]
+		for _, extension := range r.Scripts {
+			if n := len(extension); len(rest) >= n && httpmsg.EqualFold(rest[:n], extension) &&
+				(len(rest) == n || !isLetter(rest[n]) && !isAsset(name)) {
 				return true
 			}
 		}

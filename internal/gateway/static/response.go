@@ -5,9 +5,7 @@ import (
 	"crypto/rand"
 	"net/http"
 	"path/filepath"
-	"slices"
 	"sync"
-	"time"
 
 	"example.com/plateau/internal/buffer"
 	"example.com/plateau/internal/gateway/conditional"
@@ -154,49 +152,4 @@ func (w *Response) describeContent() {
 	for _, delimiter := range w.delimiters {
 		head.Length += int64(len(delimiter))
 	}
-}
-
-var suffixes = [httpmsg.NumCodings]string{httpmsg.Gzip: ".gz", httpmsg.Zstd: ".zst", httpmsg.Brotli: ".br"}
-
-// OriginalOf returns the name of the file that name would be a precompressed copy of, or nil.
-func OriginalOf(name []byte) []byte {
-	for _, suffix := range suffixes {
-		if end := len(name) - len(suffix); suffix != "" && end > 0 && httpmsg.EqualFold(name[end:], suffix) {
-			return name[:end]
-		}
-	}
-	return nil
-}
-
-// usePrecompressed puts in the file's place the best copy of it that the client accepts.
-func (w *Response) usePrecompressed() httpmsg.Coding {
-	accepted, original := w.Attrs.AcceptedCodings(), w.file
-	offered := append(make([]httpmsg.Coding, 0, httpmsg.NumCodings), w.root.Precompressed...)
-	for {
-		coding := accepted.Best(offered...)
-		if coding == httpmsg.Identity {
-			w.file = original
-			return coding
-		}
-		w.file = file{}
-		name := append(w.name, suffixes[coding]...)
-		w.name = name[:len(w.name)]
-		// A copy that cannot be read is no reason to withhold the original.
-		if w.root.open(&w.file, name, &w.key, w.Now, original.local) == nil && isCurrent(w.file.version, original.version) &&
-			(w.Guard == nil || w.file.linked == nil || w.Guard.AdmitsFile(w.file.linked, 0)) {
-			original.close()
-			return coding
-		}
-		w.file.close()
-		offered = slices.DeleteFunc(offered, func(c httpmsg.Coding) bool { return c == coding })
-	}
-}
-
-// isCurrent reports whether a copy is no older than its original.
-func isCurrent(compressed, original *version) bool {
-	const second = int64(time.Second)
-	c, o := compressed.info, original.info
-	// Some compressors give the copy its original's time, cut to the second.
-	sameSecond := c.Modified == o.Modified-o.Modified%second && c.Changed >= o.Modified
-	return c.Size > 0 && (c.Modified >= o.Modified || sameSecond)
 }

@@ -1,15 +1,13 @@
 // Package static serves files from a folder: it finds the file for a request, and produces
-// the response. Nothing outside the folder is opened for reading, whatever the path and
+// the response. Nothing outside the folder is read, whatever the path and
 // however links change meanwhile.
 package static
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -26,6 +24,7 @@ import (
 type Root struct {
 	*config.Files
 	cache *Cache
+	place string
 	// rules is the part of a cache key that says what links may lead to.
 	rules string
 	// linkable are the folders that they may lead into. The root is the first.
@@ -40,7 +39,7 @@ type Root struct {
 
 // New returns the Root for a route's settings. It does not touch the file system.
 func New(settings *config.Files, cache *Cache) *Root {
-	r := &Root{Files: settings, cache: cache, types: map[string]*mediaType{}, defaultType: mediaType{value: []byte(settings.DefaultType)}}
+	r := &Root{Files: settings, cache: cache, place: Place(settings.Root), types: map[string]*mediaType{}, defaultType: mediaType{value: []byte(settings.DefaultType)}}
 	// In a Kubernetes volume, every file is a link into ..data.
 	r.linkable = slices.Concat([]string{r.Root, filepath.Join(r.Root, "..data")}, r.Links)
 	r.rules = strings.Join(slices.Concat([]string{r.Root}, r.Links, r.Scripts), "\x00")
@@ -97,12 +96,21 @@ func (r *Root) locate(key *[]byte, name []byte) (path []byte) {
 }
 
 // open fills in f, which must be closed. A small file that was served a moment ago takes
-// one stat. cached says that the kernel has its folder in memory. key is reusable memory.
-func (r *Root) open(f *file, name []byte, key *[]byte, now mono.Time, cached bool) error {
-	path := r.locate(key, name)
-	known := r.cache.get(*key)
-	checked := known != nil && isRecent(&known.checkedAt, now)
+// one stat at most. cached says that the kernel has its folder in memory.
+func (r *Root) open(f *file, name []byte, w *Response, cached bool) error {
+	path := r.locate(&w.key, name)
+	known := r.cache.get(w.key)
+	checked := known != nil && isRecent(&known.checkedAt, w.Now)
+	if checked && known.content != nil && w.precedes(&known.seenAt) {
+		f.version = known
+		return nil
+	}
 	cached = cached || checked && known.local
+	if checked && known.content == nil {
+		if f.version = known; f.reopen(path, cached, w.Now) {
+			return nil
+		}
+	}
 
 	switch info, err := rawfile.Stat(path, cached); {
 	case err != nil:
@@ -111,17 +119,17 @@ func (r *Root) open(f *file, name []byte, key *[]byte, now mono.Time, cached boo
 		return errFolder
 	case info.Kind != rawfile.Regular:
 		return errRefused
-	case checked && info == known.info:
-		if f.version = known; known.content != nil || f.reopen(path, cached, now) {
-			return nil
-		}
+	case checked && known.content != nil && info == known.info:
+		f.version = known
+		known.seenAt.Store(int64(w.Now))
+		return nil
 	}
 
 	// A file that changes under the first attempt is likely to be at rest for another.
 	const attempts = 3
 	var err error
 	for range attempts {
-		if err = r.load(f, string(name), string(*key), known); err == nil {
+		if err = r.load(f, string(name), string(w.key), known); err == nil {
 			return nil
 		}
 		if f.close(); !errors.Is(err, errChanged) && !errors.Is(err, rawfile.ErrLink) {
@@ -161,14 +169,14 @@ func (r *Root) load(f *file, name, key string, known *version) error {
 		return err
 	case info.Kind != rawfile.Regular:
 		return errRefused
-	case known != nil && info == known.info && bytes.Equal(linked, known.linked):
+	case known != nil && info == known.info && linked == known.linked:
 		f.version = known
 	default:
-		f.version = &version{info: info, path: r.Root + name, linked: linked}
+		f.version = &version{info: info, path: r.Root + name, linked: linked, settled: info.Settled(began)}
 		if err := f.read(&f.raw); err != nil {
 			return err
 		}
-		if info.Settled(began) {
+		if f.settled {
 			r.cache.put(key, f.version)
 		}
 	}
@@ -176,58 +184,6 @@ func (r *Root) load(f *file, name, key string, known *version) error {
 		f.close()
 	}
 	return nil
-}
-
-// openInBounds never opens through a link. It works out where the links lead, judges that
-// place, and opens it by a path with none, which fails if one has appeared since.
-func (r *Root) openInBounds(name string) (f rawfile.File, linked []byte, err error) {
-	// Windows has other spellings of a name, such as GIT~1 for .git, which resolving undoes.
-	if name != "" && runtime.GOOS != "windows" {
-		if f, err = rawfile.OpenBeneath(r.Root, name[1:]); !errors.Is(err, rawfile.ErrLink) {
-			return f, nil, err
-		}
-	}
-	var folder, real string
-	var inRoot bool
-	rawfile.Blocking(func() { folder, real, inRoot, err = r.resolve(name) })
-	if err != nil {
-		return f, nil, err
-	}
-	if inRoot && real != name {
-		linked = []byte(real)
-	}
-	f, err = rawfile.OpenBeneath(folder, real[1:])
-	return f, linked, err
-}
-
-// resolve returns the folder that a name's links lead into, and the name there.
-func (r *Root) resolve(name string) (folder, real string, inRoot bool, err error) {
-	root, err := filepath.EvalSymlinks(r.Root) // once, since a deploy may swap it
-	if err != nil {
-		return "", "", false, err
-	}
-	if name == "" {
-		if folder, real = filepath.Split(root); isScript([]byte(real), r.Scripts) {
-			err = errRefused
-		}
-		return folder, "/" + real, false, err
-	}
-	target, err := filepath.EvalSymlinks(root + name)
-	if err != nil {
-		return "", "", false, err
-	}
-	for i, folder := range r.linkable {
-		if i == 0 {
-			folder = root
-		} else if folder, err = filepath.EvalSymlinks(folder); err != nil {
-			continue
-		}
-		rest, err := filepath.Rel(folder, target) // outside, it starts with "..", which is hidden
-		if real := []byte("/" + filepath.ToSlash(rest)); err == nil && !isHidden(real) && !isScript(real, r.Scripts) {
-			return folder, string(real), i == 0, nil
-		}
-	}
-	return "", "", false, errRefused
 }
 
 func (r *Root) classify(name []byte, err error) error {

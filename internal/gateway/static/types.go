@@ -2,6 +2,7 @@ package static
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
@@ -115,18 +116,9 @@ var builtinTypes = func() map[string]*mediaType {
 	return types
 }()
 
-// typeOf goes by a name's extension, in any case.
+// typeOf goes by a name's extension.
 func (r *Root) typeOf(name []byte) (t *mediaType, known bool) {
-	dot := bytes.LastIndexByte(name, '.')
-	if dot < 0 || bytes.IndexByte(name[dot:], '/') >= 0 {
-		return &r.defaultType, false
-	}
-	extension := append(make([]byte, 0, 32), name[dot+1:]...)
-	for i, c := range extension {
-		if isLetter(c) {
-			extension[i] = c | 0x20
-		}
-	}
+	extension := appendExtension(make([]byte, 0, 32), name)
 	if t = r.types[string(extension)]; t == nil {
 		t = builtinTypes[string(extension)]
 	}
@@ -134,4 +126,26 @@ func (r *Root) typeOf(name []byte) (t *mediaType, known bool) {
 		return &r.defaultType, false
 	}
 	return t, true
+}
+
+// isAsset reports whether a name is that of an image, a font, a style sheet or JavaScript.
+func isAsset(name []byte) bool {
+	t := builtinTypes[string(appendExtension(nil, name))]
+	return t != nil && slices.ContainsFunc([]string{"image/", "font/", "text/css", "text/javascript"},
+		func(kind string) bool { return bytes.HasPrefix(t.value, []byte(kind)) })
+}
+
+// appendExtension appends it in lower case, with no dot.
+func appendExtension(dst, name []byte) []byte {
+	dot := bytes.LastIndexByte(name, '.')
+	if dot < 0 || bytes.IndexByte(name[dot:], '/') >= 0 {
+		return dst
+	}
+	for _, c := range name[dot+1:] {
+		if isLetter(c) {
+			c |= 0x20
+		}
+		dst = append(dst, c)
+	}
+	return dst
 }

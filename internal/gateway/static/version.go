@@ -4,14 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
+	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
 
 	"example.com/plateau/internal/buffer"
+	"example.com/plateau/internal/format/httpdate"
 	"example.com/plateau/internal/gateway/conditional"
+	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/sys/mono"
 	"example.com/plateau/internal/sys/rawfile"
 )
@@ -38,9 +41,11 @@ var errChanged = errors.New("the file changed while it was being read")
 type version struct {
 	info rawfile.Info
 	path string // for messages
-	// linked is the name that links lead to, if that is another one beneath the root.
-	linked []byte
+	// linked is where links lead, if that is elsewhere.
+	linked place
 	local  bool
+	// settled says that any later write changes the Info.
+	settled bool
 
 	content      []byte // nil for a large file
 	digest       uint64
@@ -50,7 +55,22 @@ type version struct {
 	// checkedAt is when its path was last found to stay in bounds, and readAt when all of
 	// it was last read. Both are mono.Times.
 	checkedAt, readAt atomic.Int64
+	// seenAt is a mono.Time since which it has been found at its path, and noCopyAt one since
+	// which its copy in each coding has been found missing.
+	seenAt   atomic.Int64
+	noCopyAt [httpmsg.NumCodings]atomic.Int64
+	// compared is set once a compressed copy has been decoded.
+	compared atomic.Pointer[comparison]
 }
+
+// A place is a name beneath a folder of the config.
+type place struct {
+	folder string // as Place writes it
+	name   string
+}
+
+// Place writes a folder with forward slashes, and none at the end.
+func Place(folder string) string { return strings.TrimSuffix(filepath.ToSlash(folder), "/") }
 
 func isRecent(at *atomic.Int64, now mono.Time) bool {
 	then := mono.Time(at.Load())
@@ -87,7 +107,7 @@ func (v *version) read(f *rawfile.File) (err error) {
 		if modified.After(now) {
 			modified, v.validators.WeakDate = now, true
 		}
-		v.validators.LastModified, v.lastModified = modified, modified.UTC().AppendFormat(nil, http.TimeFormat)
+		v.validators.LastModified, v.lastModified = modified, httpdate.Append(nil, modified)
 	}
 	return v.verify(f)
 }
@@ -119,7 +139,7 @@ func digestOf(f *rawfile.File, size int64) (uint64, error) {
 // replaced by another file, or appended to.
 func (v *version) verify(f *rawfile.File) error {
 	info, err := f.Stat()
-	if err != nil || info == v.info {
+	if err != nil || info == v.info && v.settled {
 		return err
 	}
 	f.Cached = false

@@ -17,6 +17,7 @@ const (
 	Misdirected
 	NoRoute
 	NoFile
+	NoIndex
 	MethodNotAllowed
 	AmbiguousPath
 	AddressDenied
@@ -61,6 +62,7 @@ var causeNames = [CauseCount]string{
 	Misdirected:         "misdirected",
 	NoRoute:             "no_route",
 	NoFile:              "no_file",
+	NoIndex:             "no_index",
 	MethodNotAllowed:    "method_not_allowed",
 	AmbiguousPath:       "ambiguous_path",
 	AddressDenied:       "address_denied",

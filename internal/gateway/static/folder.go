@@ -1,0 +1,60 @@
+package static
+
+import (
+	"errors"
+	"path"
+
+	"example.com/plateau/internal/sys/rawfile"
+)
+
+// openFolder opens the index of the folder w.name. fixed is for the Guard, and isPath says
+// that the folder is the one that the request's path names.
+func (w *Response) openFolder(fixed int, isPath bool) error {
+	folder := len(w.name)
+	err := w.openIndex(fixed, isPath)
+	if isAbsent(err) && w.root.ForbidFolders {
+		if w.name = w.name[:folder]; w.isFolderInBounds() && w.admitsName(fixed) {
+			err = errNoIndex
+		}
+	}
+	isThere := err == nil || errors.Is(err, errScript) || errors.Is(err, errNoIndex) || errors.Is(err, errIndexElsewhere)
+	if isThere && fixed != allFixed && w.Router.LacksSlash() {
+		return errAddSlash
+	}
+	return err
+}
+
+func (w *Response) openIndex(fixed int, isPath bool) error {
+	folder, err := len(w.name), errMissing
+	for _, index := range w.root.Index {
+		w.name = append(append(w.name[:folder], '/'), index...)
+		if isPath && w.root.RerouteIndex && w.Router.TakesIndex(index) {
+			if err = w.exists(rawfile.Regular); err == nil {
+				return errIndexElsewhere
+			}
+		} else {
+			err = w.open(fixed)
+		}
+		if !isAbsent(err) {
+			return err
+		}
+	}
+	if errors.Is(err, errFolder) {
+		return errMissing
+	}
+	return err
+}
+
+// Index returns the name of the index that is IndexElsewhere.
+func (w *Response) Index() string { return path.Base(string(w.name)) }
+
+func (w *Response) isFolderInBounds() bool {
+	if w.exists(rawfile.Folder) != nil {
+		return false
+	}
+	if len(w.name) == 0 {
+		return true
+	}
+	_, _, err := w.root.resolve(string(w.name))
+	return err == nil
+}
