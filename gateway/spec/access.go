@@ -66,6 +66,8 @@ type Limit struct {
 	// Store is "local" or "redis".
 	Store  string `key:"store"`
 	DryRun bool   `key:"dry_run"`
+	// SkipEmpty exempts a request whose By has only empty variables. Otherwise it goes by its address.
+	SkipEmpty bool `key:"skip_empty"`
 	// Headers is "always" or "refusals".
 	Headers string `key:"headers"`
 	MaxKeys int    `key:"max_keys"`

@@ -6,7 +6,8 @@ type Variable struct {
 	// From is the text to look up, such as "{query.v}".
 	From string `key:"from"`
 	// Map has the results. A key that starts with "~" is a regular expression, and its
-	// result may use {match.NAME}. Those are tried in order, after the exact keys.
+	// result may use {match.NAME}. Those are tried in order, after the exact keys and those
+	// that are CIDR ranges.
 	Map        []Pair `key:"map" form:"pairs"`
 	Default    string `key:"default"`
 	IgnoreCase bool   `key:"ignore_case"`
@@ -76,6 +77,14 @@ type CookieRewrites struct {
 	Off    bool
 	Domain []Pair `key:"domain" form:"pairs"`
 	Path   []Pair `key:"path" form:"pairs"`
+	// Flags are by a cookie's name, "*" or "~REGEX". The first that matches applies.
+	Flags []CookieFlags `key:"flags" form:"pairs"`
+}
+
+// CookieFlags are such as "secure", "nohttponly" and "samesite=lax".
+type CookieFlags struct {
+	Name  string
+	Flags []string
 }
 
 // An ErrorPage is sent in place of an error. It has one of Path, Route, File, Body and Redirect.

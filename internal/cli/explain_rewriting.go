@@ -93,6 +93,9 @@ func (e *explanation) explainRewriting(r *config.Route, prefix int) {
 	e.explainReplacements("Location", r.Locations)
 	e.explainReplacements("a cookie's Domain", r.CookieDomains)
 	e.explainReplacements("a cookie's Path", r.CookiePaths)
+	for _, f := range r.CookieFlags {
+		e.row("response", "for the cookie %s, replaces %s by %s", f.Name, strings.Join(f.Remove, ", "), cmp.Or(strings.Join(f.Add, "; "), "nothing"))
+	}
 	if r.AccelRedirect {
 		e.row("response", "follows X-Accel-Redirect")
 	}
@@ -103,8 +106,8 @@ func (e *explanation) explainReplacements(what string, all []config.Replacement)
 		switch {
 		case r.IsDefault():
 			e.row("response", "rewrites %s from the server's URL to the route's path", what)
-		case r.Regexp != nil:
-			e.row("response", "rewrites %s from ~%s to %s", what, r.Regexp, r.To)
+		case r.Expr != nil:
+			e.row("response", "rewrites %s from ~%s to %s", what, r.Expr, r.To)
 		default:
 			e.row("response", "rewrites %s from %s to %s", what, r.From, r.To)
 		}
@@ -115,7 +118,7 @@ func (e *explanation) explainReplacements(what string, all []config.Replacement)
 func (e *explanation) shown(text string, syntax variable.Syntax) string {
 	t := config.MustTemplate(text)
 	for i, part := range t {
-		if part.Kind == variable.Var || part.Kind == variable.ClientIP || part.Kind.Phase() > variable.Routed || len(e.request.AppendPart(nil, part)) == 0 {
+		if part.Kind == variable.Var || part.Kind.Phase() > variable.Routed || len(e.request.AppendPart(nil, part)) == 0 {
 			t[i] = variable.Part{Kind: variable.Literal, Text: part.String()}
 		}
 	}

@@ -26,6 +26,8 @@ type Limit struct {
 	Name string
 	Rule rate.Rule
 	By   ClientKey
+	// SkipEmpty exempts a request whose key is empty.
+	SkipEmpty bool
 	// PerIssuer says that its claim can come from several issuers, whose values differ in meaning.
 	PerIssuer bool
 	// Shared keeps the budgets in Redis.
@@ -145,6 +147,9 @@ func (b *builder) limit(s *spec.Limit, redis *Redis) *Limit {
 	b.at(s).require(&s.Rate, "add one, such as rate: 100/s")
 	if limit.Shared && redis == nil {
 		b.at(&s.Store).fail(`store is redis, but no Redis is named; add redis: {url: "redis://HOST:6379"} at the top level`)
+	}
+	if limit.SkipEmpty = s.SkipEmpty; s.SkipEmpty && limit.By.Template == nil {
+		b.at(&s.SkipEmpty).fail(`skip_empty needs a key that can be empty; write it with variables, like by: "{header.X-Key}"`)
 	}
 	b.useVariables(b.at(&s.By), limit.By.Template, variable.Routed, nil)
 	if by := limit.By; by.readsHeader(b.tables, "x-forwarded-for") || by.readsHeader(b.tables, "forwarded") ||

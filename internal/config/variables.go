@@ -3,21 +3,14 @@ package config
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/regex"
 	"example.com/plateau/internal/variable"
 )
 
-const (
-	maxVariables = 1024 // in one value, with those of its tables
-	maxTables    = 1000
-	maxTableKeys = 100_000
-	maxPatterns  = 1000 // of one table
-)
+const maxVariables = 1024 // in one value, with those of its tables
 
 // A need is a variable that only some routes have a value for.
 type need struct {
@@ -50,7 +43,7 @@ func parseTemplate(text string) (variable.Template, error) {
 
 // useVariables checks that the variables of t exist, and have values by the given phase. groups
 // is nil unless a regular expression chooses t. Messages leave out the text, which may be a secret.
-func (b *builder) useVariables(at field, t variable.Template, phase variable.Phase, groups *regexp.Regexp) (ok bool) {
+func (b *builder) useVariables(at field, t variable.Template, phase variable.Phase, groups *regex.Expr) (ok bool) {
 	for _, part := range b.tables.Variables(t) {
 		switch err := b.checkVariable(part, groups); {
 		case err != nil:
@@ -74,7 +67,7 @@ func (b *builder) useVariables(at field, t variable.Template, phase variable.Pha
 	return true
 }
 
-func (b *builder) checkVariable(part variable.Part, groups *regexp.Regexp) error {
+func (b *builder) checkVariable(part variable.Part, groups *regex.Expr) error {
 	switch {
 	case part.Kind == variable.Var && b.tables[part.Text] == nil:
 		if len(b.tables) == 0 || b.errors.overflow || len(b.rejected) > maxProblems {
@@ -88,10 +81,8 @@ func (b *builder) checkVariable(part variable.Part, groups *regexp.Regexp) error
 	case part.Kind != variable.Match:
 	case groups == nil:
 		return fmt.Errorf("but no regular expression chooses this value; a group of the route's path is {path.%s}", part.Text)
-	case groups.SubexpIndex(part.Text) < 0:
-		if n, err := strconv.Atoi(part.Text); err != nil || n < 0 || n > groups.NumSubexp() {
-			return errors.New("but the regular expression has no such group")
-		}
+	case groups.Group(part.Text) < 0:
+		return errors.New("but the regular expression has no such group")
 	}
 	return nil
 }
@@ -163,95 +154,4 @@ func (b *builder) checkSharedNeeds(routes []*Route) {
 			n.at.fail("%s uses %v, but no route has that capture or any auth to give it a value", n.at.key(), n.part)
 		}
 	}
-}
-
-var tableName = regexp.MustCompile(`^[\w-]{1,200}$`)
-
-// variableTables builds the lookup tables. A table may use those defined after it.
-func (b *builder) variableTables(list []spec.Variable) variable.Tables {
-	if len(list) == 0 {
-		return nil
-	}
-	b.tables, b.tableCosts = variable.Tables{}, map[string]int{}
-	names := uniqueNames{}
-	type use struct {
-		at     field
-		t      variable.Template
-		groups *regexp.Regexp
-	}
-	var uses []use
-	read := func(s *string, groups *regexp.Regexp) variable.Template {
-		t, _ := tryParse(b, s, parseOneLine)
-		if !t.Constant() {
-			uses = append(uses, use{b.at(s), t, groups})
-		}
-		return t
-	}
-	for _, s := range atMost(b, maxTables, "variables", pointers(list)) {
-		if names.claim("variable", s.Name, b.at(&s.Name)); !tableName.MatchString(s.Name) {
-			b.at(&s.Name).fail("variable %s has a bad name; use letters, digits, _ and -", quote(s.Name))
-		}
-		b.tables[s.Name] = b.table(s, read)
-	}
-	for _, u := range uses {
-		b.cost(u.at, u.t)
-		for _, part := range u.t {
-			if err := b.checkVariable(part, u.groups); err != nil {
-				u.at.fail("%s has %v, %v", u.at.key(), part, err)
-			}
-		}
-	}
-	return b.tables
-}
-
-// parseOneLine refuses text that no header could hold, since the config's own is not escaped.
-func parseOneLine(text string) (variable.Template, error) {
-	if len(text) > maxHeaderValue || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
-		return nil, fmt.Errorf("has a control character or is too long; write one line of up to %d KiB", maxHeaderValue>>10)
-	}
-	return parseTemplate(text)
-}
-
-func (b *builder) table(s *spec.Variable, read func(*string, *regexp.Regexp) variable.Template) *variable.Table {
-	t := &variable.Table{From: read(&s.From, nil), Default: read(&s.Default, nil), IgnoreCase: s.IgnoreCase, Exact: map[string]variable.Template{}}
-	b.at(s).require(&s.From, `say what to look up, such as from: "{header.Accept}"`)
-	if from := b.at(&s.From); from.usable() && !strings.Contains(s.From, "{") && !strings.Contains(s.From, "$") {
-		from.fail(`%v has no variable; write it like "{header.Accept}"`, from)
-	}
-	for _, entry := range atMost(b, maxTableKeys, "keys in the map", pointers(s.Map)) {
-		if strings.HasPrefix(entry.Name, "~") {
-			if re, ok := parseItem(b, &entry.Name, parseTilde); ok {
-				t.Patterns = append(t.Patterns, variable.Pattern{Regexp: re, Value: read(&entry.Value, re)})
-			}
-			continue
-		}
-		key := entry.Name
-		if strings.HasPrefix(key, `\~`) {
-			key = key[1:]
-		}
-		if s.IgnoreCase {
-			key = strings.ToLower(key)
-		}
-		if _, taken := t.Exact[key]; taken {
-			b.at(&entry.Name).fail("the map has the key %s twice; keep one", quote(key))
-		}
-		t.Exact[key] = read(&entry.Value, nil)
-	}
-	if len(t.Patterns) > maxPatterns {
-		b.at(&s.Map).fail("the map has %d regular expressions; the limit is %d", len(t.Patterns), maxPatterns)
-	}
-	return t
-}
-
-// parseTilde reads "~REGEX", or "~*REGEX" for one that ignores case.
-func parseTilde(text string) (*regexp.Regexp, error) {
-	source := text[1:]
-	if rest, ok := strings.CutPrefix(source, "*"); ok {
-		source = "(?i)" + rest
-	}
-	re, err := regexp.Compile(source)
-	if err != nil {
-		return nil, fmt.Errorf("is not a regular expression: %w", err)
-	}
-	return re, nil
 }

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"unicode"
@@ -22,6 +23,8 @@ const (
 
 // An Expr is one expression. Any number of goroutines may use it.
 type Expr struct {
+	text   string
+	names  []string
 	tree   *syntax.Regexp
 	prog   *syntax.Prog
 	groups int
@@ -43,6 +46,7 @@ func Parse(text string) (*Expr, error) {
 		return nil, advise(mistake)
 	}
 	e := compile(tree)
+	e.text = text
 	if e.Size() > MaxSize {
 		return nil, fmt.Errorf("is too large: with its repeats written out it has over %d parts; use + or * in place of a count", MaxSize)
 	}
@@ -60,7 +64,7 @@ func advise(mistake *syntax.Error) error {
 }
 
 func compile(tree *syntax.Regexp) *Expr {
-	e := &Expr{tree: tree, groups: tree.MaxCap()}
+	e := &Expr{tree: tree, groups: tree.MaxCap(), names: tree.CapNames()[1:]}
 	e.prog, _ = syntax.Compile(tree.Simplify()) // it never fails
 	e.alone = NewSet(e)
 	e.standard = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(tree.String()) })
@@ -77,7 +81,21 @@ func compile(tree *syntax.Regexp) *Expr {
 func (e *Expr) Size() int { return len(e.prog.Inst) }
 
 // Names returns a name for each group, from the first. It is empty for a group with none.
-func (e *Expr) Names() []string { return e.tree.CapNames()[1:] }
+func (e *Expr) Names() []string { return e.names }
+
+// Group returns the index in Names of a group, given by its name or its number, or -1.
+func (e *Expr) Group(name string) int {
+	if name[0] < '0' || name[0] > '9' {
+		return slices.Index(e.names, name)
+	}
+	if n, err := strconv.Atoi(name); err == nil && n <= e.groups {
+		return n - 1
+	}
+	return -1
+}
+
+// String returns the text that e was parsed from.
+func (e *Expr) String() string { return e.text }
 
 // Match reports whether e matches anywhere in text.
 func (e *Expr) Match(text []byte) bool {

@@ -1,11 +1,8 @@
 package attr
 
 import (
-	"bytes"
-	"regexp"
-	"strconv"
-
 	"example.com/plateau/internal/httpmsg"
+	"example.com/plateau/internal/regex"
 	"example.com/plateau/internal/variable"
 )
 
@@ -38,25 +35,18 @@ func (r *Request) AppendMatched(dst []byte, t variable.Template, syntax variable
 
 // A Match is the text that a regular expression matched, for the variables {match.NAME}.
 type Match struct {
-	Regexp *regexp.Regexp
-	Text   []byte
+	Expr *regex.Expr
+	Text []byte
 	// Kind is that of the variable that Text came from. A group is escaped as that would be.
-	Kind   variable.Kind
-	groups []int // found at first use
+	Kind variable.Kind
 }
 
-func (m *Match) group(name string) []byte {
-	if m.groups == nil {
-		m.groups = m.Regexp.FindSubmatchIndex(m.Text)
+func (m *Match) appendGroup(dst []byte, name string) []byte {
+	bounds, _ := m.Expr.AppendGroups(make([]int, 0, 32), m.Text)
+	if i := 2 * m.Expr.Group(name); i >= 0 && i < len(bounds) && bounds[i] >= 0 {
+		return append(dst, m.Text[bounds[i]:bounds[i+1]]...)
 	}
-	i := m.Regexp.SubexpIndex(name)
-	if i < 0 {
-		i, _ = strconv.Atoi(name)
-	}
-	if 2*i >= len(m.groups) || m.groups[2*i] < 0 {
-		return nil
-	}
-	return m.Text[m.groups[2*i]:m.groups[2*i+1]]
+	return dst
 }
 
 // A cursor is the place in a syntax at which the next value lands.
@@ -80,7 +70,7 @@ func (r *Request) fill(dst []byte, t variable.Template, c *cursor, m *Match, aft
 		case part.Kind == variable.Var:
 			dst = r.appendLookup(dst, part.Text, c, next)
 		case part.Kind == variable.Match && m != nil:
-			dst = c.escape(append(dst, m.group(part.Text)...), from, variable.Part{Kind: m.Kind}, next)
+			dst = c.escape(m.appendGroup(dst, part.Text), from, variable.Part{Kind: m.Kind}, next)
 		default:
 			dst = c.escape(r.AppendPart(dst, part), from, part, next)
 		}
@@ -96,27 +86,13 @@ func (r *Request) appendLookup(dst []byte, name string, c *cursor, after string)
 	}
 	start := len(dst)
 	dst = r.fill(dst, table.From, &cursor{}, nil, "")
-	end := len(dst)
-	key := dst[start:]
-	if table.IgnoreCase {
-		dst = appendLower(dst, key)
-		key = dst[end:]
+	result, by, _ := table.Lookup(dst[start:], r.Client)
+	if by == nil || !result.Uses(variable.Match) {
+		return r.fill(dst[:start], result, c, nil, after)
 	}
-	if value, ok := table.Exact[string(key)]; ok {
-		return r.fill(dst[:start], value, c, nil, after)
-	}
-	key = dst[start:end]
-	for _, p := range table.Patterns {
-		if !p.Regexp.Match(key) {
-			continue
-		}
-		if !p.Value.Uses(variable.Match) {
-			return r.fill(dst[:start], p.Value, c, nil, after)
-		}
-		m := &Match{Regexp: p.Regexp, Text: bytes.Clone(key), Kind: kindOfGroups(table.From)}
-		return r.fill(dst[:start], p.Value, c, m, after)
-	}
-	return r.fill(dst[:start], table.Default, c, nil, after)
+	// The result overwrites the key.
+	m := Match{Expr: by, Text: append(make([]byte, 0, 256), dst[start:]...), Kind: kindOfGroups(table.From)}
+	return r.fill(dst[:start], result, c, &m, after)
 }
 
 // kindOfGroups returns the kind of variable that a piece of from's value resembles.
@@ -131,14 +107,4 @@ func kindOfGroups(from variable.Template) variable.Kind {
 		return variable.RequestHost
 	}
 	return variable.Match
-}
-
-func appendLower(dst, text []byte) []byte {
-	for _, c := range text {
-		if 'A' <= c && c <= 'Z' {
-			c += 'a' - 'A'
-		}
-		dst = append(dst, c)
-	}
-	return dst
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"net/url"
+	"slices"
 
 	"example.com/plateau/internal/rate"
 	"example.com/plateau/internal/variable"
@@ -11,30 +12,36 @@ import (
 
 // ByTemplate selects the key that a template gives a client. A client must not get a second
 // key by writing the same value in another way. So escapes are decoded, an address stands for
-// its network, and there is no key if a name is repeated or every variable is empty.
+// its network, and the key is nil if a name is repeated. It is empty if every variable is.
 func ByTemplate(t variable.Template) Selector {
-	return func(r Request) (key []byte) {
-		found := false
-		for _, part := range t {
-			if part.Kind == variable.Literal {
-				continue
-			}
-			value, ok := r.keyPart(part)
-			if !ok {
-				return nil
-			}
-			if len(t) == 1 {
-				return value
-			}
-			// With their lengths, "ab" and "c" differ from "a" and "bc".
-			key = append(binary.AppendUvarint(key, uint64(len(value))), value...)
-			found = found || len(value) > 0
-		}
-		if !found {
-			return nil
+	variables := slices.DeleteFunc(slices.Clone(t), func(p variable.Part) bool { return p.Kind == variable.Literal })
+	return func(r Request) []byte {
+		key, ok := r.key(variables)
+		if ok && key == nil {
+			return []byte{}
 		}
 		return key
 	}
+}
+
+func (r *Request) key(t variable.Template) (key []byte, ok bool) {
+	found := false
+	for _, part := range t {
+		value, ok := r.keyPart(part)
+		if !ok {
+			return nil, false
+		}
+		if len(t) == 1 {
+			return value, true
+		}
+		// With their lengths, "ab" and "c" differ from "a" and "bc".
+		key = append(binary.AppendUvarint(key, uint64(len(value))), value...)
+		found = found || len(value) > 0
+	}
+	if !found {
+		return nil, true
+	}
+	return key, true
 }
 
 func (r *Request) keyPart(part variable.Part) (value []byte, ok bool) {
@@ -64,12 +71,12 @@ func (r *Request) keyPart(part variable.Part) (value []byte, ok bool) {
 	case variable.Path, variable.RequestPath:
 		return decoded(r.AppendPart(nil, part), url.PathUnescape), true
 	case variable.Var:
-		if table := r.Tables[part.Text]; table != nil {
-			for _, from := range table.From {
-				if _, ok := r.keyPart(from); !ok {
-					return nil, false
-				}
-			}
+		table := r.Tables[part.Text]
+		if _, ok := r.key(table.From); !ok {
+			return nil, false
+		}
+		if result, _, _ := table.Lookup(r.Append(nil, table.From), r.Client); !result.Uses(variable.Match) {
+			return r.key(result)
 		}
 	}
 	return r.AppendPart(nil, part), true

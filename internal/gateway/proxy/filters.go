@@ -24,7 +24,7 @@ func (s *site) chooseFilters() {
 				r.filters = append(r.filters, f)
 			}
 		}
-		add(len(r.Locations)+len(r.CookieDomains)+len(r.CookiePaths) > 0, filter{response: (*exchange).rewriteURLs, evenIfReplaced: true})
+		add(r.RewritesURLs(), filter{response: (*exchange).rewriteURLs, evenIfReplaced: true})
 		add(r.leadsOn, filter{response: (*exchange).releaseAtResponse})
 		add(s.requestIDName != nil, filter{response: editHead((*exchange).setRequestID)})
 		add(r.limits != nil, filter{response: editHead((*exchange).addRateLimit)})

@@ -3,6 +3,7 @@ package proxy
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"strings"
 
 	"example.com/plateau/internal/config"
@@ -27,6 +28,7 @@ func (x *exchange) rewriteURLs(from source) source {
 		case httpmsg.EqualFold(field.Name, "Set-Cookie"):
 			field.Value = x.rewriteAttribute(field.Value, "Domain", r.CookieDomains)
 			field.Value = x.rewriteAttribute(field.Value, "Path", r.CookiePaths)
+			field.Value = x.rewriteFlags(field.Value, r.CookieFlags)
 		}
 	}
 	return from
@@ -56,12 +58,12 @@ func (x *exchange) rewriteLocation(url []byte) []byte {
 func (x *exchange) replace(r *config.Replacement, value []byte, syntax variable.Syntax) (head, rest []byte, ok bool) {
 	request := x.attrs()
 	var match *attr.Match
-	if r.Regexp == nil {
+	if r.Expr == nil {
 		from := x.fill(r.From, variable.Plain)
 		rest, ok = bytes.CutPrefix(value, from)
 		ok = ok && len(from) > 0
-	} else if ok = r.Regexp.Match(value); ok {
-		match = &attr.Match{Regexp: r.Regexp, Text: value, Kind: variable.ResponseHeader}
+	} else if ok = r.Expr.Match(value); ok {
+		match = &attr.Match{Expr: r.Expr, Text: value, Kind: variable.ResponseHeader}
 	}
 	if !ok {
 		return nil, nil, false
@@ -78,8 +80,11 @@ func (x *exchange) replaceServerURL(url []byte) (head, rest []byte, ok bool) {
 		end = len(rest)
 	}
 	host, rest := rest[:end], rest[end:]
-	named := httpmsg.EqualFold(host, x.serverHost) || httpmsg.EqualFold(host, cmp.Or(x.storedFrom, x.Server)) ||
-		x.route.UpstreamHost != "" && httpmsg.EqualFold(host, x.hostToSend())
+	named := httpmsg.EqualFold(host, x.serverHost) || httpmsg.EqualFold(host, cmp.Or(x.storedFrom, x.Server))
+	// A URL with the client's own host is right as it is. As a path, one to https would loop.
+	if !named && x.route.UpstreamHost != "" && httpmsg.EqualFold(host, x.hostToSend()) {
+		named = !httpmsg.EqualFold(attr.WithoutPort(host), attr.WithoutPort(x.Host))
+	}
 	if !named || len(host) == 0 || string(scheme) != "http" && string(scheme) != "https" {
 		return nil, nil, false
 	}
@@ -132,6 +137,30 @@ func (x *exchange) rewriteAttribute(cookie []byte, name string, all []config.Rep
 		}
 	}
 	return cookie
+}
+
+// rewriteFlags applies the first rule for a cookie's name.
+func (x *exchange) rewriteFlags(cookie []byte, rules []config.CookieFlags) []byte {
+	pair, attributes, _ := bytes.Cut(cookie, []byte(";"))
+	name, _, _ := bytes.Cut(pair, []byte("="))
+	name = httpmsg.TrimSpace(name)
+	i := slices.IndexFunc(rules, func(r config.CookieFlags) bool {
+		return r.Name == "*" || r.Name == string(name) || r.Expr != nil && r.Expr.Match(name)
+	})
+	if i < 0 {
+		return cookie
+	}
+	b := append(x.scratch, pair...)
+	for attribute := range bytes.SplitSeq(attributes, []byte(";")) {
+		key, _, _ := bytes.Cut(attribute, []byte("="))
+		if key = httpmsg.TrimSpace(key); len(key) > 0 && !isOneOf(key, rules[i].Remove) {
+			b = append(append(b, ';'), attribute...)
+		}
+	}
+	for _, attribute := range rules[i].Add {
+		b = append(append(b, "; "...), attribute...)
+	}
+	return x.keep(b)
 }
 
 func (x *exchange) join(a, b, c []byte) []byte {

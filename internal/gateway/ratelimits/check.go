@@ -49,8 +49,8 @@ func (c *Check) Continue() {
 	c.current, c.pending = nil, nil
 }
 
-func (c *Check) hasMet(l *limit, who *client) bool {
-	return slices.Contains(c.met, budget{l, who.key})
+func (c *Check) isExempt(l *limit, who *client) bool {
+	return l.SkipEmpty && who.empty || slices.Contains(c.met, budget{l, who.key})
 }
 
 // Before reports whether the limits that need no claim admit the request. The set
@@ -118,7 +118,7 @@ func (c *Check) settle(set *Set, unasked []*limit, now mono.Time) bool {
 func (c *Check) ask(limits []*limit, now mono.Time) bool {
 	for _, l := range limits {
 		who := c.identify(l)
-		if c.hasMet(l, &who) {
+		if c.isExempt(l, &who) {
 			continue
 		}
 		if d := l.peek(&who, now); !d.Allowed {
@@ -134,7 +134,7 @@ func (c *Check) ask(limits []*limit, now mono.Time) bool {
 func (c *Check) charge(limits []*limit, now mono.Time) bool {
 	for _, l := range limits {
 		who := c.identify(l)
-		if c.hasMet(l, &who) {
+		if c.isExempt(l, &who) {
 			continue
 		}
 		d := l.take(&who, now)
@@ -162,7 +162,7 @@ func (c *Check) refuse(l *limit, d rate.Decision) {
 // chargeDryRun charges a limit that is in dry run.
 func (c *Check) chargeDryRun(l *limit, now mono.Time) {
 	who := c.identify(l)
-	if c.hasMet(l, &who) {
+	if c.isExempt(l, &who) {
 		return
 	}
 	if l.take(&who, now).Allowed {

@@ -19,6 +19,8 @@ type client struct {
 	value   []byte
 	// issuer is nil unless it tells equal claims apart.
 	issuer []byte
+	// empty says that the key has only empty variables, as opposed to repeated ones.
+	empty bool
 }
 
 // KeyOf returns the key that a limit with this `by` would give a request.
@@ -57,7 +59,7 @@ func identify(source config.KeySource, selector attr.Selector, perIssuer bool, r
 		value = selector(request)
 	}
 	if len(value) == 0 {
-		return client{key: rate.AddressKey(request.Client), source: config.ByAddress, address: request.Client}
+		return client{key: rate.AddressKey(request.Client), source: config.ByAddress, address: request.Client, empty: value != nil}
 	}
 	who := client{key: rate.BytesKey(value), source: source, value: value}
 	if perIssuer && source == config.ByClaim && request.Identity != nil {

@@ -16,10 +16,11 @@ func (s *search) addResults(table *variable.Table) {
 			break
 		}
 		key := l.list[i]
-		result, match, listed := s.resultFor(table, key.text)
+		result, by, listed := table.Lookup(key.text, s.attrs.Client)
 		switch {
 		case !listed && key.kind != wholeValue:
-		case match != nil:
+		case by != nil && result.Uses(variable.Match):
+			match := &attr.Match{Expr: by, Text: key.text}
 			l.add(absentIfEmpty(l.keep(s.attrs.AppendMatched(l.text, result, variable.Plain, match))), wholeValue)
 		case len(result) == 0:
 			l.add(nil, wholeValue)
@@ -28,26 +29,4 @@ func (s *search) addResults(table *variable.Table) {
 		}
 	}
 	l.list = append(l.list[:start], l.list[end:]...)
-}
-
-// resultFor reports whether the table lists key. match is nil unless the result needs it.
-func (s *search) resultFor(table *variable.Table, key []byte) (result variable.Template, match *attr.Match, listed bool) {
-	exact := key
-	if table.IgnoreCase {
-		s.lower = appendLower(s.lower[:0], key)
-		exact = s.lower
-	}
-	if result, listed = table.Exact[string(exact)]; listed {
-		return result, nil, true
-	}
-	for _, p := range table.Patterns {
-		if !p.Regexp.Match(key) {
-			continue
-		}
-		if p.Value.Uses(variable.Match) {
-			match = &attr.Match{Regexp: p.Regexp, Text: key}
-		}
-		return p.Value, match, true
-	}
-	return table.Default, nil, false
 }
