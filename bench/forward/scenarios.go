@@ -67,6 +67,8 @@ type Tuning struct {
 	Cache bool
 	// Gzip is the level at which replies are compressed. Zero means that they are not.
 	Gzip int
+	// Rules each get a route with a regular expression, which sets three headers from variables.
+	Rules []string
 }
 
 // A driver makes a scenario's requests.
@@ -92,6 +94,9 @@ var (
 
 	acceptGzip = []string{"--header=Accept-Encoding: gzip"}
 
+	resources = strings.Fields(`accounts addresses baskets brands carriers coupons customers invoices offers orders
+		payments prices products refunds returns reviews shipments stores suppliers taxes`)
+
 	h2cIn   = Tuning{H2C: true}
 	h2cBoth = Tuning{H2C: true, H2COrigin: true}
 )
@@ -106,6 +111,8 @@ var scenarios = []scenario{
 		path: "page", args: wrkHeaders(browserFields)},
 	{name: "post", about: "h1 with a POST of 16 KiB", driver: wrk, connections: 64, upload: 16 << 10, Tuning: Tuning{Bulk: true}},
 	{name: "large", about: "replies of 1 MiB, 16 connections", driver: wrk, connections: 16, path: "large", Tuning: Tuning{Bulk: true}},
+	{name: "rules", about: "h1 by the 10th of 20 regular expressions, with three headers from variables; nginx has pcre_jit", driver: wrk, connections: 64,
+		path: "api/v2/orders/4711", Tuning: Tuning{Rules: resources}, peers: onlyNginx},
 	{name: "file", about: "a file of 1 KiB; nginx has sendfile, tcp_nopush and open_file_cache", driver: wrk, connections: 64,
 		path: "small.bin", Tuning: Tuning{Files: true}, peers: onlyNginx},
 	{name: "file-large", about: "file, with 1 MiB and 16 connections", driver: wrk, connections: 16,

@@ -27,6 +27,11 @@ limits:
 defaults: {auth: users, require: {claim: scope, all: "orders:read"}, limits: per-user}
 {{- end}}
 routes:
+{{- range .Rules}}
+  - path: ~^/api/v[12]/{{.}}/(\d+)$
+    upstream: origin
+    request_headers: {set: {X-Real-IP: "{client.ip}", X-Site: "{request.host}", X-Id: "{path.1}"}}
+{{- end}}
 {{- if .Files}}
   - {path: /, files: site}
 {{- else if .Cache}}
