@@ -19,6 +19,7 @@ import (
 
 	"example.com/plateau/bench/internal/rig"
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/gateway/auth"
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/testkit/jwttest"
@@ -60,6 +61,7 @@ type route struct {
 	policy *auth.Policy
 	// cacheSize is the bound in force, in bytes.
 	cacheSize int64
+	request   auth.Request
 }
 
 // newRoute accepts the tokens of s. top is further lines for the config.
@@ -78,10 +80,12 @@ routes:
 		return nil, err
 	}
 	registry := auth.NewRegistry(slog.New(slog.DiscardHandler))
-	generation := registry.Prepare(cfg, nil)
-	policy := generation.Policy(cfg.Routes[0].Access)
+	generation := registry.Prepare(cfg, nil, nil)
+	policy := generation.Policy(cfg.Routes[0])
 	generation.Commit()()
-	return &route{registry, policy, cfg.TokenCache}, nil
+	made := &route{Registry: registry, policy: policy, cacheSize: cfg.TokenCache}
+	made.request.Caller, made.request.Request.Request = made, new(httpmsg.Request)
+	return made, nil
 }
 
 // WaitContext implements auth.Caller.
@@ -92,8 +96,16 @@ func (*route) WaitContext() (context.Context, context.CancelFunc) {
 // MayUseCookies implements auth.Caller.
 func (*route) MayUseCookies() bool { return true }
 
+// AppendForwarded implements auth.Caller.
+func (*route) AppendForwarded(fields httpmsg.Fields) httpmsg.Fields { return fields }
+
+func (r *route) identify(fields httpmsg.Fields) (*attr.Identity, *auth.Refusal) {
+	r.request.Fields = fields
+	return r.policy.Check(&r.request)
+}
+
 func (r *route) check(request httpmsg.Fields) error {
-	if _, refusal := r.policy.Check(r, request); refusal != nil {
+	if _, refusal := r.identify(request); refusal != nil {
 		return refusal
 	}
 	return nil

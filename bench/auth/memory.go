@@ -32,7 +32,7 @@ func floodTokens(r *rig.Rig, o options) error {
 			return err
 		}
 		if i%busyEvery == 0 {
-			identity, refusal := route.policy.Check(route, busy)
+			identity, refusal := route.identify(busy)
 			if refusal != nil {
 				return refusal
 			}

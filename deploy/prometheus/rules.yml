@@ -123,7 +123,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The keys of {{ $labels.auth }} cannot be renewed
-          description: Tokens will be refused once the issuer rotates its keys, or the old ones expire.
+          description: The last good keys or users stay in force. Tokens will be refused once the issuer rotates its keys, or the old ones expire.
 
       - alert: PlateauAllowListEmpty
         expr: max by (job, auth) (plateau_auth_allowlist_empty) == 1

@@ -19,18 +19,28 @@ func (e *explanation) explainCORS(c *config.CORS) {
 
 func (e *explanation) explainAccess(access config.Access) {
 	for _, a := range access.Auth {
-		e.row("auth", "%s: a token from %s for %s", a.Name, anyOf(a.Issuers, "issuer"), anyOf(a.Audiences, "audience"))
-		e.row("", "keys from %s", keySource(a))
-		if len(a.Types) > 0 {
-			e.row("", "of the type %s", strings.Join(a.Types, " or "))
+		switch {
+		case a.Forward != nil:
+			e.explainForwardAuth(a.Name, a.Forward)
+		case a.Basic != nil:
+			e.row("auth", "%s: a user and a password from %s, which has %d", a.Name, a.Basic.File, len(a.Basic.Loaded.Users))
+		case a.Keys != nil:
+			e.explainAPIKeys(a.Name, a.Keys)
+		default:
+			e.explainJWT(a)
 		}
-		if a.Cookie != "" {
-			e.row("", "also in the cookie %s", a.Cookie)
-		}
-		e.explainLists(a)
 		for _, h := range a.ClaimHeaders {
 			e.row("", "sends the claim %s as %s", strings.Join(h.Claim, " > "), h.Name)
 		}
+	}
+	switch {
+	case len(access.Auth) > 1 && access.AuthMode == config.AuthAll:
+		e.row("auth mode", "all of these must admit the request")
+	case len(access.Auth) > 0 && access.AuthMode == config.AuthOptional:
+		e.row("auth mode", "optional: a request with no credentials is admitted too")
+	}
+	if len(access.Auth) > 0 && len(access.SkipAuth) > 0 {
+		e.row("skip auth", "%s", joinRanges(access.SkipAuth))
 	}
 	for _, r := range access.Require {
 		claim := strings.Join(r.Claim, " > ")
@@ -41,6 +51,18 @@ func (e *explanation) explainAccess(access config.Access) {
 			e.row("requires", "%s has %s", claim, strings.Join(r.Any, " or "))
 		}
 	}
+}
+
+func (e *explanation) explainJWT(a *config.Auth) {
+	e.row("auth", "%s: a token from %s for %s", a.Name, anyOf(a.Issuers, "issuer"), anyOf(a.Audiences, "audience"))
+	e.row("", "keys from %s", keySource(a))
+	if len(a.Types) > 0 {
+		e.row("", "of the type %s", strings.Join(a.Types, " or "))
+	}
+	if a.Cookie != "" {
+		e.row("", "also in the cookie %s", a.Cookie)
+	}
+	e.explainLists(a)
 }
 
 func keySource(a *config.Auth) string {

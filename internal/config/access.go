@@ -12,12 +12,57 @@ const (
 	maxRequirements = 64 // of one route
 )
 
-// Access says which tokens a route admits.
+// Access says whom a route admits.
 type Access struct {
-	// Auth is tried in order. Empty means that no token is needed.
-	Auth []*Auth
+	// Auth is tried in order. Empty means that no credentials are needed.
+	Auth     []*Auth
+	AuthMode AuthMode
+	// SkipAuth are the clients to which neither Auth nor Require applies.
+	SkipAuth Ranges
 	// Require must all hold.
 	Require []Requirement
+}
+
+// An AuthMode says how many of a route's auths must admit a request.
+type AuthMode uint8
+
+// The modes. AuthOptional is AuthAny, but admits a request that has no credentials.
+const (
+	AuthAny AuthMode = iota
+	AuthAll
+	AuthOptional
+)
+
+var authModes = []string{"any", "all", "optional"}
+
+func (a *Access) needsAuth() bool { return len(a.Auth) > 0 && a.AuthMode != AuthOptional }
+
+// hasAuthOf reports whether all credentials that satisfy a satisfy other.
+func (a *Access) hasAuthOf(other *Access) bool {
+	switch {
+	case len(a.Auth) == 0:
+		return false
+	case other.AuthMode == AuthAll:
+		return (a.AuthMode == AuthAll || len(a.Auth) == 1) && subset(other.Auth, a.Auth)
+	case a.AuthMode == AuthAll:
+		return slices.ContainsFunc(a.Auth, func(one *Auth) bool { return slices.Contains(other.Auth, one) })
+	}
+	return subset(a.Auth, other.Auth)
+}
+
+// AsksService reports whether any of the auths is a forward auth.
+func (a *Access) AsksService() bool {
+	return slices.ContainsFunc(a.Auth, func(each *Auth) bool { return each.Forward != nil })
+}
+
+// SecretHeaders are those that hold API keys which must not go upstream.
+func (a *Access) SecretHeaders() (names []string) {
+	for _, each := range a.Auth {
+		if k := each.Keys; k != nil && k.Header != "" && !k.Pass {
+			names = append(names, k.Header)
+		}
+	}
+	return names
 }
 
 // A Requirement is a condition on one claim.
@@ -33,7 +78,8 @@ func (r Requirement) equal(other Requirement) bool {
 }
 
 func (a Access) sameAccess(other Access) bool {
-	return slices.Equal(a.Auth, other.Auth) && slices.EqualFunc(a.Require, other.Require, Requirement.equal)
+	return slices.Equal(a.Auth, other.Auth) && a.AuthMode == other.AuthMode && a.SkipAuth.equal(other.SkipAuth) &&
+		slices.EqualFunc(a.Require, other.Require, Requirement.equal)
 }
 
 // access replaces the parts of a that s sets.
@@ -41,14 +87,21 @@ func (b *builder) access(s *spec.Route, a *Access) {
 	if b.says(&s.Auth, noneWords...) {
 		*a = Access{}
 	} else if b.at(&s.Auth).given() {
-		a.Auth = nil
+		*a = Access{Require: a.Require} // an exception to another auth is none to this one
 		for _, item := range atMost(b, maxRouteAuths, "auth", items(b, &s.Auth)) {
 			if isNone(*item) {
-				b.at(item).fail("none cannot stand in a list; a route either needs a token or does not")
+				b.at(item).fail("none cannot stand in a list; to admit clients without credentials too, write auth_mode: optional")
 			} else if found, ok := parseItem(b, item, b.authNamed); ok && !slices.Contains(a.Auth, found) {
 				a.Auth = append(a.Auth, found)
 			}
 		}
+	}
+
+	a.AuthMode = AuthMode(slices.Index(authModes, b.oneOf(&s.AuthMode, authModes[a.AuthMode], authModes...)))
+	if b.says(&s.SkipAuth, noneWords...) {
+		a.SkipAuth = nil
+	} else if b.at(&s.SkipAuth).given() {
+		a.SkipAuth = b.ranges(&s.SkipAuth)
 	}
 
 	if b.at(&s.Require).given() {
@@ -81,6 +134,14 @@ func (b *builder) checkAccess(s *spec.Route, r *Route) {
 	if len(r.Require) > 0 && len(r.Auth) == 0 && (!b.at(&s.Auth).given() || b.says(&s.Auth, noneWords...)) {
 		b.at(s).fail("route has require but no auth, so there are no claims to check; add auth, or write require: none")
 	}
+	if len(r.Require) > 0 && r.AuthMode == AuthOptional {
+		b.at(s).fail("route has require, which a client with no credentials cannot meet; remove auth_mode: optional, or write require: none")
+	}
+	for _, f := range []field{b.at(&s.AuthMode), b.at(&s.SkipAuth)} {
+		if f.given() && len(r.Auth) == 0 && (!b.at(&s.Auth).given() || b.says(&s.Auth, noneWords...)) {
+			f.fail("%s has no effect, since the route has no auth; add auth, or remove it", f.key())
+		}
+	}
 	// An inherited limit is left alone: going by address suits the odd public route.
 	if limits := b.at(&s.Limits); limits.given() && len(r.Auth) == 0 {
 		for _, l := range r.Limits {
@@ -90,12 +151,15 @@ func (b *builder) checkAccess(s *spec.Route, r *Route) {
 		}
 	}
 	for _, a := range r.Auth {
-		for _, h := range a.ClaimHeaders {
-			if slices.ContainsFunc(r.Limits, func(l *Limit) bool { return l.By.readsHeader(b.tables, h.Name) }) {
-				b.at(s).fail(`a limit goes by the header %s as the client sends it, not as auth fills it; use by: "claim:NAME" (see CHANGELOG.md)`, quote(h.Name))
+		for _, name := range a.FilledHeaders() {
+			if slices.ContainsFunc(r.Limits, func(l *Limit) bool { return l.By.readsHeader(b.tables, name) }) {
+				b.at(s).fail(`a limit goes by the header %s as the client sends it, not as auth fills it; use by: "claim:NAME" (see CHANGELOG.md)`, quote(name))
 			}
-			if slices.ContainsFunc(slices.Concat(r.RequestHeaders.Set, r.RequestHeaders.Add), func(set Header) bool { return strings.EqualFold(set.Name, h.Name) }) {
-				b.at(s).fail("route sets the header %s, which auth %s fills from a claim; keep one", quote(h.Name), quote(a.Name))
+			if key := r.ClientKey; key != nil && !a.TakesJWTs() && key.Template == nil && key.readsHeader(b.tables, name) {
+				b.at(s).fail(`client_key goes by the header %s as the client sends it, not as auth fills it; use "claim:NAME"`, quote(name))
+			}
+			if slices.ContainsFunc(slices.Concat(r.RequestHeaders.Set, r.RequestHeaders.Add), func(set Header) bool { return strings.EqualFold(set.Name, name) }) {
+				b.at(s).fail("route sets the header %s, which auth %s fills from a claim; keep one", quote(name), quote(a.Name))
 			}
 		}
 	}
@@ -109,13 +173,11 @@ func reserveClaimHeaders(routes []*Route) {
 	filled, upstreamsOf := map[*Upstream][]string{}, identityUpstreams(routes)
 	for _, r := range routes {
 		for _, a := range r.Auth {
-			for _, h := range a.ClaimHeaders {
-				for _, u := range upstreamsOf(r) {
-					filled[u] = addNames(filled[u], h.Name)
-				}
-				for u := range r.sideUpstreams() { // a route with no upstream may have mirrors
-					filled[u] = addNames(filled[u], h.Name)
-				}
+			for _, u := range upstreamsOf(r) {
+				filled[u] = addNames(filled[u], a.FilledHeaders()...)
+			}
+			for u := range r.sideUpstreams() { // a route with no upstream may have mirrors
+				filled[u] = addNames(filled[u], a.FilledHeaders()...)
 			}
 		}
 	}
@@ -145,6 +207,9 @@ func reserveClaimHeaders(routes []*Route) {
 		r.Reserved = ofRoute(reserved, r)
 		for u := range r.sideUpstreams() {
 			r.Reserved = addNames(believed.of(u), r.Reserved...)
+		}
+		for _, a := range r.Auth { // a route with no upstream may read them as variables
+			r.Reserved = addNames(r.Reserved, a.FilledHeaders()...)
 		}
 	}
 }

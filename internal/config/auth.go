@@ -24,9 +24,17 @@ const (
 	defaultTokenCache = 64 << 20
 )
 
-// An Auth is one way of accepting tokens.
+// An Auth is one way of identifying clients.
 type Auth struct {
 	Name string
+	// At most one of these is set. With none, the auth takes JWTs.
+	Forward      *ForwardAuth
+	Basic        *BasicAuth
+	Keys         *APIKeys
+	ClaimHeaders []ClaimHeader
+
+	// The rest is for JWTs.
+
 	// Issuers and Audiences accept any token when empty.
 	Issuers, Audiences []string
 	// Types are the values of typ to accept, as jwt.NormalType spells them. Empty
@@ -44,8 +52,7 @@ type Auth struct {
 	KeyOwner string
 
 	// Cookie holds the token of a request with no bearer token. Empty means none does.
-	Cookie       string
-	ClaimHeaders []ClaimHeader
+	Cookie string
 
 	AllowList, DenyList bool
 	// ListFile holds the lists. Nil means that Redis does. With both, the deny-list
@@ -108,7 +115,7 @@ type ListFile struct {
 	Loaded *tokenlist.File
 }
 
-func (b *builder) auths(list []spec.Auth, hasRedis bool) []*Auth {
+func (b *builder) auths(list []spec.Auth, c *Config) []*Auth {
 	if len(list) > maxAuths {
 		b.at(&list[maxAuths].Name).fail("auth has %d entries; the limit is %d", len(list), maxAuths)
 		list = list[:maxAuths]
@@ -118,6 +125,10 @@ func (b *builder) auths(list []spec.Auth, hasRedis bool) []*Auth {
 	for _, s := range pointers(list) {
 		if names.define(b, "auth", &s.Name); isNone(s.Name) {
 			b.at(&s.Name).fail("auth %s is what a route says to have no auth; choose another name", quote(s.Name))
+		}
+		if s.Forward != nil || s.Basic != nil || s.Keys != nil {
+			auths = append(auths, b.otherAuth(s, c))
+			continue
 		}
 		a := &Auth{
 			Name:         s.Name,
@@ -131,7 +142,7 @@ func (b *builder) auths(list []spec.Auth, hasRedis bool) []*Auth {
 			Local:        b.localKeys(s),
 		}
 		b.remoteKeys(s, a)
-		b.tokenLists(s, a, hasRedis, listFiles)
+		b.tokenLists(s, a, c.Redis != nil, listFiles)
 		b.checkAuth(s, a)
 		findKeyOwner(a, auths)
 		auths = append(auths, a)
@@ -143,7 +154,9 @@ func (b *builder) auths(list []spec.Auth, hasRedis bool) []*Auth {
 func (b *builder) checkAuth(s *spec.Auth, a *Auth) {
 	at := b.at(s)
 	if at.lacks(&s.Issuer, &s.JWKSURL, &s.KeyFile, &s.Secret, &s.SecretFile) {
-		at.fail("%s has no keys; add jwks_url, key_file or secret, or an issuer with OpenID discovery", at.key())
+		if at.lacks(&s.Forward, &s.Basic, &s.Keys) {
+			at.fail("%s has no keys; add jwks_url, key_file or secret, or an issuer with OpenID discovery; or use forward, basic or keys", at.key())
+		}
 		return
 	}
 	// An issuer signs every application's tokens with the same keys, and often every tenant's.

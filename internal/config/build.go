@@ -75,6 +75,7 @@ func (b *builder) build() (*Config, error) {
 		Kubernetes:     b.kubernetes(&s.Kubernetes),
 		Redis:          b.redis(s.Redis),
 		TokenCache:     b.tokenCache(&s.TokenCache),
+		DecisionCache:  b.decisionCacheSize(&s.DecisionCache),
 		Telemetry:      Telemetry{b.tracing(s.Tracing), b.flightRecorder(s.FlightRecorder)},
 	}
 	if s.DrainTimeout != nil {
@@ -84,7 +85,7 @@ func (b *builder) build() (*Config, error) {
 	c.Listeners = b.listeners(&s.Listeners, &sockets)
 	c.Admin = b.admin(s.Admin, &sockets)
 	c.Upstreams = b.upstreams(s.Upstreams)
-	c.Auths = b.auths(s.Auth, c.Redis != nil)
+	c.Auths = b.auths(s.Auth, c)
 	c.Limits = b.limits(s.Limits, c.Redis)
 	c.Routes = b.routes(c)
 	b.completeACME(c)

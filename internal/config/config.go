@@ -35,6 +35,8 @@ type Config struct {
 	Redis *Redis
 	// TokenCache bounds the memory of verified tokens, in bytes. Zero keeps none.
 	TokenCache int64
+	// DecisionCache bounds the memory of auth services' decisions and of checked passwords.
+	DecisionCache int64
 	// Admin is nil when there is no admin listener.
 	Admin *Admin
 	// AccessLog is nil when requests are not logged.

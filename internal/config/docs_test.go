@@ -30,6 +30,7 @@ func exampleFolder(t *testing.T) string {
 		"key.pem": leaf.KeyPEM, "other-key.pem": leaf.KeyPEM, "client-key.pem": leaf.KeyPEM,
 		"ca.pem": []byte(readFile(t, ca.File)), "tickets.txt": []byte(strings.Repeat("ab", 32)),
 		"50x.html": []byte("<h1>Sorry</h1>"), "secret.txt": []byte(strings.Repeat("cd", 32)),
+		"staff.htpasswd": []byte("ada:{PLAIN}lovelace"), "keys.txt": []byte("billing " + strings.Repeat("ef", 24)),
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), text, 0o600); err != nil {
 			t.Fatal(err)

@@ -15,8 +15,11 @@ func bareIssuer(iss string) string {
 	return strings.TrimSuffix(strings.TrimPrefix(iss, "https://"), "/")
 }
 
-// IssuerOf names who issued a token that a has accepted with this iss.
+// IssuerOf names who vouches for a client that a has admitted. iss is that of its JWT, if it has one.
 func (a *Auth) IssuerOf(iss string) string {
+	if !a.TakesJWTs() {
+		return "auth " + a.Name
+	}
 	if len(a.Issuers) == 0 && a.Local != nil {
 		return "auth " + a.KeyOwner // whoever holds the key can write any iss
 	}
@@ -25,7 +28,7 @@ func (a *Auth) IssuerOf(iss string) string {
 
 // knownIssuers returns what IssuerOf can, or nil if that is anything.
 func (a *Auth) knownIssuers() (names []string) {
-	if len(a.Issuers) == 0 && a.Local != nil {
+	if len(a.Issuers) == 0 && a.Remote == nil {
 		return []string{a.IssuerOf("")}
 	}
 	for _, iss := range a.Issuers {

@@ -66,11 +66,12 @@ func TestFlagsAndASmallFileHaveTheSameDefaults(t *testing.T) {
 			Name: "default", Path: "/", Upstream: upstream,
 			Timeouts: config.Timeouts{FirstByte: time.Minute, Idle: time.Minute, Tunnel: time.Hour},
 		}},
-		Admin:        &config.Admin{Address: tcp("127.0.0.1:9901")},
-		DrainTimeout: 30 * time.Second,
-		Buffers:      defaultBuffers,
-		CacheStore:   defaultCacheStore,
-		TokenCache:   64 << 20,
+		Admin:         &config.Admin{Address: tcp("127.0.0.1:9901")},
+		DrainTimeout:  30 * time.Second,
+		Buffers:       defaultBuffers,
+		CacheStore:    defaultCacheStore,
+		TokenCache:    64 << 20,
+		DecisionCache: 64 << 20,
 	}
 	got, err := config.FromFlags(config.Flags{Listen: ":8080", To: "http://app", Admin: "127.0.0.1:9901"})
 	if err != nil {
@@ -158,7 +159,8 @@ routes:
 		Warnings:       []string{filepath.Join("etc", "plateau.yaml") + `:7:13: warning: access_log "access.log" is in a folder that does not exist; create it`},
 		Buffers:        defaultBuffers,
 		CacheStore:     defaultCacheStore,
-		MaxConnections: 10000, DrainDelay: 5 * time.Second, DrainTimeout: time.Minute, TokenCache: 64 << 20, RequestID: "X-Request-Id",
+		MaxConnections: 10000, DrainDelay: 5 * time.Second, DrainTimeout: time.Minute, TokenCache: 64 << 20,
+		DecisionCache: 64 << 20, RequestID: "X-Request-Id",
 		AccessLog: &config.AccessLog{File: filepath.Join("etc", "access.log")},
 		DNS:       config.DNS{Servers: []netip.AddrPort{netip.MustParseAddrPort("10.0.0.2:53"), netip.MustParseAddrPort("[::1]:5353")}},
 		Listeners: []*config.Listener{{

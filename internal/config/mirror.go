@@ -92,7 +92,8 @@ var credentialEndings = []string{"authorization", "cookie", "token", "secret", "
 // IsCredential reports whether a request header of this route may prove who its sender is.
 func (r *Route) IsCredential(header string) bool {
 	header = strings.ToLower(header)
-	return slices.ContainsFunc(credentialEndings, func(ending string) bool { return strings.HasSuffix(header, ending) })
+	return slices.ContainsFunc(credentialEndings, func(ending string) bool { return strings.HasSuffix(header, ending) }) ||
+		slices.ContainsFunc(r.Auth, func(a *Auth) bool { return a.Keys != nil && strings.EqualFold(a.Keys.Header, header) })
 }
 
 // ForMirror returns the route as it is for the copies of one mirror.

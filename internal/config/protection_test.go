@@ -37,6 +37,8 @@ func TestAStricterRouteCoversALaxerOne(t *testing.T) {
 	for _, c := range []struct{ key, strict, lax string }{
 		{"auth", "auth: a", ""},
 		{"auth", "auth: a", "auth: [a, b]"},
+		{"auth_mode", "auth: a", "auth: a, auth_mode: optional"},
+		{"skip_auth", "auth: a", "auth: a, skip_auth: 10.0.0.0/8"},
 		{"require", "auth: a, require: {claim: scope, all: [x, y]}", "auth: a, require: {claim: scope, all: x}"},
 		{"require", "auth: a, require: {claim: scope, all: x}", "auth: a, require: {claim: scope, any: [x, y]}"},
 		{"require", "auth: a, require: {claim: scope, any: x}", "auth: a, require: {claim: scope, any: [x, y]}"},

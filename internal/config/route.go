@@ -101,9 +101,9 @@ type Route struct {
 
 // accessProtections decide who is admitted.
 var accessProtections = []protection{
-	{"auth", func(r, other *Route) bool {
-		return len(other.Auth) == 0 || len(r.Auth) > 0 && subset(r.Auth, other.Auth)
-	}},
+	{"auth", func(r, other *Route) bool { return !other.needsAuth() || r.hasAuthOf(&other.Access) }},
+	{"auth_mode", func(r, other *Route) bool { return !other.needsAuth() || r.needsAuth() }},
+	{"skip_auth", func(r, other *Route) bool { return !other.needsAuth() || every(r.SkipAuth, other.SkipAuth.holds) }},
 	{"require", func(r, other *Route) bool {
 		return every(other.Require, func(wanted Requirement) bool { return slices.ContainsFunc(r.Require, wanted.followsFrom) })
 	}},

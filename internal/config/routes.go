@@ -31,7 +31,7 @@ func (b *builder) routes(c *Config) (routes []*Route) {
 	defaults := &b.spec.Defaults
 	b.routing = routing{
 		listenerNamed:    byName(b, "listeners", c.Listeners, func(l *Listener) string { return l.Name }),
-		upstreamNamed:    byName(b, "upstreams", c.Upstreams, func(u *Upstream) string { return u.Name }),
+		upstreamNamed:    byName(b, "upstreams", c.Upstreams[:len(b.spec.Upstreams)], func(u *Upstream) string { return u.Name }),
 		authNamed:        byName(b, "auth", c.Auths, func(a *Auth) string { return a.Name }),
 		limitNamed:       byName(b, "limits", c.Limits, func(l *Limit) string { return l.Name }),
 		defaults:         defaultRoute(),

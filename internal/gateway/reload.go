@@ -152,7 +152,7 @@ func (g *Gateway) commit(cfg *config.Config, next *resources) {
 	g.cluster.Configure(cfg.Kubernetes)
 	targets, commitUpstreams := g.upstreams.Prepare(cfg)
 	redis := g.connectRedis(cfg.Redis)
-	policies := g.auth.Prepare(cfg, redis)
+	policies := g.auth.Prepare(cfg, redis, targets)
 	g.limits.Configure(cfg.Limits, redis)
 	g.canaries.Configure(cfg.Routes, redis)
 	g.telemetry.configure(cfg)

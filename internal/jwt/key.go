@@ -29,7 +29,7 @@ func NormalAlgorithm(name string) string {
 	return name
 }
 
-// Limits on keys. docs/auth.md states them.
+// Limits on keys. docs/jwt.md states them.
 const (
 	MaxKeySetSize = 1 << 20 // bytes
 	maxKeys       = 256     // in one set or file

@@ -1,5 +1,5 @@
 // Package tokenlist defines how the allow-list and the deny-list of tokens are
-// kept, in Redis and in a file. docs/auth.md describes both formats.
+// kept, in Redis and in a file. docs/jwt.md describes both formats.
 package tokenlist
 
 import "time"

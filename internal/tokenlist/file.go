@@ -57,7 +57,7 @@ func parseFile(path string, text []byte) (*File, error) {
 }
 
 func (f *File) addLine(line string) error {
-	words, err := splitWords(line)
+	words, err := SplitWords(line)
 	if err != nil || len(words) == 0 {
 		return err
 	}
@@ -74,7 +74,7 @@ func (f *File) addLine(line string) error {
 	f.add(e)
 	// The line is read again, and not the name, so that an escape such as \u00a0 is exact.
 	if plain := asItLooks(line); plain != line {
-		words, _ = splitWords(plain)
+		words, _ = SplitWords(plain)
 	}
 	if len(words) > 2 {
 		if other, ok := e.renamed(words[2]); ok {
@@ -92,9 +92,9 @@ func (f *File) add(e Entry) {
 	}
 }
 
-// splitWords splits at spaces, up to a word that starts with #. A word in double
+// SplitWords splits at spaces, up to a word that starts with #. A word in double
 // quotes has Go's escapes.
-func splitWords(line string) (words []string, err error) {
+func SplitWords(line string) (words []string, err error) {
 	for {
 		line = strings.TrimLeftFunc(line, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' })
 		if line == "" || line[0] == '#' {
@@ -125,7 +125,7 @@ func splitWords(line string) (words []string, err error) {
 // ParseName reads a line that holds one name, spelt as in a list file. It returns
 // "" for a blank line or a comment.
 func ParseName(line string) (string, error) {
-	words, err := splitWords(line)
+	words, err := SplitWords(line)
 	switch {
 	case err != nil || len(words) == 0:
 		return "", err

@@ -129,7 +129,7 @@ func FuzzLine(f *testing.F) {
 	f.Add(`deny sub "Ada\tL" before 1772366400 until 2026-03-01T13:00:00+01:00 # leaked`)
 	f.Add("allow jti 4f1c9a")
 	f.Fuzz(func(t *testing.T, line string) {
-		words, err := splitWords(line)
+		words, err := SplitWords(line)
 		if err != nil {
 			return
 		}

@@ -13,18 +13,22 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	refusalsDesc     = describe("refusals_total", "Requests that were refused for their token, or for want of one.", "reason")
-	verifiedDesc     = describe("verified_total", "Tokens that were accepted by their signature, not being in the cache.", "auth")
-	cachedTokensDesc = describe("cached_tokens", "Verified tokens in the cache.")
-	cacheBytesDesc   = describe("cache_bytes", "The memory that cached tokens are charged for.")
-	keysDesc         = describe("keys", "Keys in force.", "auth")
-	keysFailingDesc  = describe("keys_failing", "1 if the last attempt to fetch or read the keys failed, or found none.", "auth")
-	keysAgeDesc      = describe("keys_age_seconds", "Time since the keys were last fetched.", "auth")
-	fetchesDesc      = describe("key_fetches_total", "Fetches of an issuer's keys.", "auth", "result")
-	lookupsDesc      = describe("list_lookups_total", "Questions to Redis about a token.", "result")
-	listsFailingDesc = describe("lists_failing", "1 if Redis cannot be asked, or the list file cannot be used.", "auth")
-	emptyDesc        = describe("allowlist_empty", "1 if the allow-list has no entry.", "auth")
-	failedOpenDesc   = describe("failed_open_total", "Requests that passed the lists unchecked, since Redis could not be asked.", "auth")
+	refusalsDesc      = describe("refusals_total", "Requests that were refused for their credentials, or for want of any.", "reason")
+	verifiedDesc      = describe("verified_total", "Tokens that were accepted by their signature, not being in the cache.", "auth")
+	cachedTokensDesc  = describe("cached_tokens", "Verified tokens in the cache.")
+	cacheBytesDesc    = describe("cache_bytes", "The memory that cached tokens are charged for.")
+	keysDesc          = describe("keys", "Signing keys, API keys or users in force.", "auth")
+	keysFailingDesc   = describe("keys_failing", "1 if the last attempt to fetch or read the keys failed, or found none.", "auth")
+	keysAgeDesc       = describe("keys_age_seconds", "Time since the keys were last fetched.", "auth")
+	fetchesDesc       = describe("key_fetches_total", "Fetches of an issuer's keys.", "auth", "result")
+	lookupsDesc       = describe("list_lookups_total", "Questions to Redis about a token.", "result")
+	listsFailingDesc  = describe("lists_failing", "1 if Redis cannot be asked, or the list file cannot be used.", "auth")
+	emptyDesc         = describe("allowlist_empty", "1 if the allow-list has no entry.", "auth")
+	failedOpenDesc    = describe("failed_open_total", "Requests that passed the lists unchecked, since Redis could not be asked.", "auth")
+	checksDesc        = describe("checks_total", "Questions to an auth service, and passwords that were hashed.", "auth", "result")
+	hitsDesc          = describe("cache_hits_total", "Requests that were judged by a cached decision or password.", "auth")
+	decisionsDesc     = describe("cached_decisions", "Decisions and checked passwords in the cache.")
+	decisionBytesDesc = describe("decision_cache_bytes", "The memory that cached decisions are charged for.")
 )
 
 // Describe implements prometheus.Collector. It describes nothing, since which
@@ -34,11 +38,15 @@ func (r *Registry) Describe(chan<- *prometheus.Desc) {}
 // Collect implements prometheus.Collector.
 func (r *Registry) Collect(out chan<- prometheus.Metric) {
 	g := r.current.Load()
-	if len(g.issuers) == 0 {
+	if len(g.issuers)+len(g.services)+len(g.local) == 0 {
 		return
 	}
 	for why := range reasonCount {
 		out <- metric.Counter(refusalsDesc, r.refusals[why].Load(), reasons[why].label)
+	}
+	g.collectOthers(out)
+	if len(g.issuers) == 0 {
+		return
 	}
 	out <- metric.Gauge(cacheBytesDesc, r.cache.tokens.WeightedSize())
 	out <- metric.Gauge(cachedTokensDesc, r.cache.tokens.EstimatedSize())
@@ -48,6 +56,24 @@ func (r *Registry) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, i := range g.issuers {
 		i.collect(out)
+	}
+}
+
+// collectOthers is for the auths that take no JWTs.
+func (g *Generation) collectOthers(out chan<- prometheus.Metric) {
+	if d := g.registry.decisions.Load(); d != nil {
+		out <- metric.Gauge(decisionsDesc, d.kept.EstimatedSize())
+		out <- metric.Gauge(decisionBytesDesc, d.kept.WeightedSize())
+	}
+	for name, c := range g.counts {
+		out <- metric.Counter(checksDesc, c.allowed.Load(), name, "allowed")
+		out <- metric.Counter(checksDesc, c.refused.Load(), name, "refused")
+		out <- metric.Counter(checksDesc, c.failed.Load(), name, "error")
+		out <- metric.Counter(hitsDesc, c.cached.Load(), name)
+	}
+	for name, file := range g.credentials {
+		out <- metric.Gauge(keysDesc, file.entries.Load(), name)
+		out <- metric.Flag(keysFailingDesc, file.failing.Load(), name)
 	}
 }
 

@@ -1,142 +1,116 @@
-// Package auth decides whether a request's token admits it to a route. Start
-// reading at Policy.Check.
+// Package auth finds out who sent a request, and whether a route admits them. Start
+// reading at Policy.Check. Each kind of auth is a method: a JWT, a password, an API
+// key or a service's decision.
 //
-// A token is verified once and then kept, so that its later requests cost a hash
-// and a few comparisons, and allocate nothing. Whatever can change is still
-// checked each time: the clock, the key, the lists and the route's requirements.
+// Whatever is slow to check is checked once and then kept, so that later requests cost
+// a hash and a few comparisons, and allocate nothing.
 package auth
 
 import (
-	"bytes"
 	"context"
+	"net/http"
 	"slices"
-	"time"
 
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/httpmsg"
-	"example.com/plateau/internal/jwt"
+	"example.com/plateau/internal/sys/mono"
 )
 
-// A Policy decides which tokens one route accepts. It is safe for concurrent use.
+// A Policy decides whom one route admits. It is safe for concurrent use.
 type Policy struct {
-	registry  *Registry
-	issuerSet *issuerSet
-	require   []requirement
+	registry *Registry
+	methods  []method
+	mode     config.AuthMode
+	skip     config.Ranges
+	require  []requirement
+}
+
+// A method checks one kind of credentials, and returns either an identity or a refusal.
+type method interface {
+	check(*Request) (*attr.Identity, *Refusal)
+}
+
+// A Request is what a policy judges. Reuse it, since it keeps the memory that checks need.
+type Request struct {
+	attr.Request
+	Caller Caller
+	Now    mono.Time
+	// OriginalTarget is the client's own, before any reroute.
+	OriginalTarget []byte
+	// KeyQuery is the client's query, with the API keys that the targets no longer have.
+	KeyQuery []byte
+	// SetCookies gets the cookies that an auth service sets as it admits the request.
+	SetCookies httpmsg.Fields
+
+	text   []byte
+	fields httpmsg.Fields
 }
 
 // A Caller is whoever waits for a check.
 type Caller interface {
-	// WaitContext is called before a wait for Redis or for an issuer's keys. The
-	// context ends when the caller no longer wants the answer.
+	// WaitContext is called before any wait. The context ends when the caller no
+	// longer wants the answer.
 	WaitContext() (context.Context, context.CancelFunc)
-	// MayUseCookies is called when the token is in a cookie. It reports false if a
+	// MayUseCookies is called when a JWT is in a cookie. It reports false if a
 	// page that the route does not trust has made the browser send the request.
 	MayUseCookies() bool
+	// AppendForwarded appends the request's fields as a server may believe them.
+	AppendForwarded(httpmsg.Fields) httpmsg.Fields
 }
 
-// Check returns the identity of a request with these fields, or a refusal.
-func (g *Policy) Check(caller Caller, fields httpmsg.Fields) (*attr.Identity, *Refusal) {
-	token, refusal := g.check(caller, fields)
-	if refusal != nil {
-		g.registry.refusals[refusal.reason].Add(1)
-		return nil, refusal
+// Check admits a request unless it returns a refusal. The identity is nil for a
+// client that the route admits without credentials.
+func (p *Policy) Check(r *Request) (identity *attr.Identity, refusal *Refusal) {
+	if len(p.skip) > 0 && p.skip.Contains(r.Client) {
+		return nil, nil
 	}
-	return &token.identity, nil
+	if p.mode == config.AuthAll {
+		identity, refusal = p.checkAll(r)
+	} else {
+		identity, refusal = p.checkAny(r)
+	}
+	for i := 0; refusal == nil && i < len(p.require); i++ {
+		if required := &p.require[i]; !required.metBy(identity) {
+			refusal = required.refusal
+		}
+	}
+	if refusal != nil {
+		p.registry.refusals[refusal.reason].Add(1)
+	}
+	return identity, refusal
 }
 
-func (g *Policy) check(caller Caller, fields httpmsg.Fields) (token *verifiedToken, refusal *Refusal) {
-	raw, cookie, refusal := g.issuerSet.findToken(fields)
-	if refusal != nil {
-		return nil, refusal
+// checkAny lets the first method that admits the request decide.
+func (p *Policy) checkAny(r *Request) (*attr.Identity, *Refusal) {
+	refusals := make([]*Refusal, 0, 4)
+	for _, m := range p.methods {
+		identity, refusal := m.check(r)
+		if refusal == nil || refusal.isMalformed() {
+			return identity, refusal
+		}
+		refusals = append(refusals, refusal)
 	}
-	if cookie != "" && !caller.MayUseCookies() {
-		return nil, refuse(crossSite)
+	if p.mode == config.AuthOptional && !slices.ContainsFunc(refusals, func(r *Refusal) bool { return !r.asksToSignIn() }) {
+		return nil, nil
 	}
-	now, cache := time.Now(), g.registry.cache
-	if token = cache.get(g.issuerSet, raw); token == nil || !token.holds(now) {
-		if token, refusal = g.issuerSet.verify(caller, raw, now); refusal != nil {
+	chosen := slices.MaxFunc(refusals, func(a, b *Refusal) int { return a.rank() - b.rank() })
+	if len(refusals) == 1 || chosen.Status != http.StatusUnauthorized {
+		return nil, chosen
+	}
+	return nil, chosen.withChallengesOf(refusals)
+}
+
+// checkAll lets each method use the claims of those before it.
+func (p *Policy) checkAll(r *Request) (*attr.Identity, *Refusal) {
+	var all *attr.Identity
+	for _, m := range p.methods {
+		identity, refusal := m.check(r)
+		if refusal != nil {
 			return nil, refusal
 		}
-		cache.add(token)
-		now = time.Now()
+		all = join(all, identity)
+		r.Identity = all
 	}
-	if cookie != "" && cookie != token.issuer.Cookie {
-		return nil, refuse(wrongCookie)
-	}
-	if refusal = token.issuer.checkLists(caller, token, now); refusal != nil {
-		return nil, refusal
-	}
-	for i := range g.require {
-		if r := &g.require[i]; !r.metBy(&token.parsed.Claims) {
-			return nil, r.refusal
-		}
-	}
-	return token, nil
-}
-
-// findToken returns the bearer token or, failing that, the first cookie that an
-// issuer names. Two that differ are refused, as a server might read the other.
-func (p *issuerSet) findToken(fields httpmsg.Fields) (raw []byte, cookie string, refusal *Refusal) {
-	credentials, ok := attr.Header(fields, "Authorization", attr.Identical)
-	if !ok {
-		return nil, "", refuse(severalTokens)
-	}
-	if scheme, rest, _ := bytes.Cut(credentials, []byte(" ")); httpmsg.EqualFold(scheme, "Bearer") {
-		return bytes.TrimLeft(rest, " "), "", nil
-	}
-	for _, issuer := range p.issuers {
-		if issuer.Cookie == "" {
-			continue
-		}
-		if raw, ok = attr.Cookie(fields, issuer.Cookie, attr.Identical); !ok {
-			return nil, "", refuse(severalTokens)
-		}
-		if len(raw) > 0 {
-			return raw, issuer.Cookie, nil
-		}
-	}
-	return nil, "", refuse(missing)
-}
-
-type requirement struct {
-	config.Requirement
-	// isScope says that a string holds several values, with spaces between.
-	isScope bool
-	refusal *Refusal
-}
-
-// scopeClaims are those that issuers fill as in RFC 6749, section 3.3. Splitting
-// any other would let the group "not admin" pass for "admin".
-var scopeClaims = []string{"scope", "scp", "scopes"}
-
-func newRequirement(r config.Requirement) requirement {
-	if slices.Contains(scopeClaims, r.Claim[len(r.Claim)-1]) {
-		return requirement{r, true, refuseScope(r.All)}
-	}
-	return requirement{r, false, refuse(insufficient)}
-}
-
-func (r *requirement) metBy(claims *jwt.Claims) bool {
-	claim := claims.Get(r.Claim...)
-	has := claim.Has
-	if r.isScope && claim.Kind == jwt.String {
-		has = func(wanted string) bool { return hasWord(claim.Text(), wanted) }
-	}
-	for _, wanted := range r.All {
-		if !has(wanted) {
-			return false
-		}
-	}
-	return len(r.Any) == 0 || slices.ContainsFunc(r.Any, has)
-}
-
-func hasWord(text []byte, wanted string) bool {
-	for len(text) > 0 {
-		var word []byte
-		if word, text, _ = bytes.Cut(text, []byte(" ")); string(word) == wanted {
-			return true
-		}
-	}
-	return false
+	return all, nil
 }

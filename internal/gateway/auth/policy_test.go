@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/jwt"
 	"example.com/plateau/internal/redisconn"
@@ -39,6 +40,13 @@ func (waitingCaller) WaitContext() (context.Context, context.CancelFunc) {
 
 func (waitingCaller) MayUseCookies() bool { return true }
 
+func (waitingCaller) AppendForwarded(fields httpmsg.Fields) httpmsg.Fields { return fields }
+
+func with(fields httpmsg.Fields) *Request {
+	head := &httpmsg.Request{Head: httpmsg.Head{Fields: fields}}
+	return &Request{Request: attr.Request{Request: head}, Caller: waitingCaller{}}
+}
+
 // newPolicy returns the policy of a route that requires a scope and a role. top
 // and auth are further settings in those places, each followed by a comma.
 func newPolicy(t testing.TB, top, auth string) *Policy {
@@ -59,8 +67,8 @@ func newPolicy(t testing.TB, top, auth string) *Policy {
 	}
 	registry := NewRegistry(quiet)
 	t.Cleanup(registry.Close)
-	generation := registry.Prepare(cfg, redis)
-	policy := generation.Policy(cfg.Routes[0].Access)
+	generation := registry.Prepare(cfg, redis, nil)
+	policy := generation.Policy(cfg.Routes[0])
 	generation.Commit()()
 	return policy
 }
@@ -79,7 +87,7 @@ func request(s *jwttest.Signer, id string) httpmsg.Fields {
 }
 
 func mustAdmit(t testing.TB, g *Policy, fields httpmsg.Fields) {
-	if _, refusal := g.Check(waitingCaller{}, fields); refusal != nil {
+	if _, refusal := g.Check(with(fields)); refusal != nil {
 		t.Fatal(refusal)
 	}
 }
@@ -104,13 +112,15 @@ func allowingPolicies(t testing.TB) map[string]*Policy {
 
 func TestAHitAllocatesNothing(t *testing.T) {
 	for store, policy := range allowingPolicies(t) {
-		fields := request(signer, "one")
+		r := with(request(signer, "one"))
 		// The count is the whole process's, background work included.
 		fewest := 1.0
 		for range 10 {
 			fewest = min(fewest, testing.AllocsPerRun(1, func() {
 				for range 200 {
-					mustAdmit(t, policy, fields)
+					if _, refusal := policy.Check(r); refusal != nil {
+						t.Fatal(refusal)
+					}
 				}
 			}))
 		}
@@ -128,7 +138,8 @@ func TestRenewalsInOneBatchEachGetTheirOwnAnswer(t *testing.T) {
 	for id := range wanted {
 		redis.Do("SET", "plateau:allow:"+id, "1")
 		requests[id] = request(signer, id)
-		tokens[id], _ = policy.check(waitingCaller{}, requests[id])
+		identity, _ := policy.Check(with(requests[id]))
+		tokens[id] = identity.Claims.(*verifiedToken)
 	}
 	redis.Do("SET", "plateau:deny:jti:b", "1")
 	redis.Do("DEL", "plateau:allow:d")
@@ -142,7 +153,7 @@ func TestRenewalsInOneBatchEachGetTheirOwnAnswer(t *testing.T) {
 		if trusted := token.listStatus.trustedUntil.Load() > 0; trusted != (wanted[id] == nil) {
 			t.Errorf("%s: trusted is %v", id, trusted)
 		}
-		if _, refusal := policy.Check(waitingCaller{}, requests[id]); refusal != wanted[id] {
+		if _, refusal := policy.Check(with(requests[id])); refusal != wanted[id] {
 			t.Errorf("%s: got %v, want %v", id, refusal, wanted[id])
 		}
 	}
@@ -155,10 +166,10 @@ func TestACachedTokenEndsAtItsExpiry(t *testing.T) {
 		time.Sleep(time.Hour + 5*time.Second - 1)
 		mustAdmit(t, policy, fields)
 		time.Sleep(time.Nanosecond)
-		if _, refusal := policy.Check(waitingCaller{}, fields); refusal != refuse(expired) {
+		if _, refusal := policy.Check(with(fields)); refusal != refuse(expired) {
 			t.Errorf("got %v", refusal)
 		}
-		if n := policy.issuerSet.issuers[0].counts.verified.Load(); n != 1 {
+		if n := policy.methods[0].(*issuerSet).issuers[0].counts.verified.Load(); n != 1 {
 			t.Errorf("verified %d times", n)
 		}
 	})
@@ -169,7 +180,7 @@ func TestWithoutACacheEveryRequestIsVerified(t *testing.T) {
 	for range 3 {
 		mustAdmit(t, policy, fields)
 	}
-	if n := policy.issuerSet.issuers[0].counts.verified.Load(); n != 3 {
+	if n := policy.methods[0].(*issuerSet).issuers[0].counts.verified.Load(); n != 3 {
 		t.Errorf("verified %d times", n)
 	}
 }
@@ -198,7 +209,7 @@ func TestDistinctTokensStayWithinTheBoundAndLeaveABusyOneCached(t *testing.T) {
 	if peak > bound || peak < bound/2 {
 		t.Errorf("the heap grew by %d bytes; want most of %d, and no more", peak, bound)
 	}
-	if again := policy.issuerSet.issuers[0].counts.verified.Load() - tokens; again > 5 {
+	if again := policy.methods[0].(*issuerSet).issuers[0].counts.verified.Load() - tokens; again > 5 {
 		t.Errorf("the busy token was verified %d times", again)
 	}
 }

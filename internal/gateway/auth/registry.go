@@ -8,23 +8,27 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"reflect"
+	"runtime"
 	"slices"
 	"sync/atomic"
 
 	"example.com/plateau/client"
 	"example.com/plateau/dnscache"
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/upstream"
 	"example.com/plateau/internal/jwt"
 	"example.com/plateau/internal/redisconn"
 )
 
-// A Registry holds a gateway's keys, lists and verified tokens. Each outlives the
+// A Registry holds a gateway's keys, lists, verified tokens and decisions. Each outlives the
 // reloads that leave its settings as they are, and no other. Only Collect may be
 // called while another method runs.
 type Registry struct {
-	log     *slog.Logger
-	cache   *cache
-	current atomic.Pointer[Generation]
+	log       *slog.Logger
+	cache     *cache
+	decisions atomic.Pointer[decisions] // nil until an auth needs it
+	hashing   *hashQueue
+	current   atomic.Pointer[Generation]
 
 	refusals [reasonCount]atomic.Uint64
 	lookups  lookupCounts
@@ -32,48 +36,68 @@ type Registry struct {
 
 // A Generation is the running parts for one config.
 type Generation struct {
-	registry  *Registry
-	cacheSize int64
-	dns       []netip.AddrPort
+	registry                 *Registry
+	cacheSize, decisionsSize int64
+	dns                      []netip.AddrPort
 
 	issuers    map[string]*issuer
 	issuerSets map[string]*issuerSet // by their issuers' names
 	files      map[string]*fileLists
 	redis      *redisLists // nil unless some list is in Redis
+
+	// The auths that take no JWTs, by name. local has those with passwords or API keys.
+	services    map[string]*service
+	local       map[string]method
+	credentials map[string]*fileState
+	counts      map[string]*checkCounts
 }
 
 // NewRegistry returns a registry with no issuers. Logging must not block.
 func NewRegistry(log *slog.Logger) *Registry {
-	r := &Registry{log: log, cache: newCache()}
+	r := &Registry{log: log, cache: newCache(), hashing: newHashQueue(runtime.GOMAXPROCS(0))}
 	r.current.Store(&Generation{})
 	return r
 }
 
 // Prepare starts what cfg needs and the config in force lacks. Nothing changes
 // for requests under the old config. redis is nil if cfg has none.
-func (r *Registry) Prepare(cfg *config.Config, redis *redisconn.Conn) *Generation {
+func (r *Registry) Prepare(cfg *config.Config, redis *redisconn.Conn, targets map[*config.Upstream]*upstream.Target) *Generation {
 	old := r.current.Load()
 	g := &Generation{
-		registry: r, cacheSize: cfg.TokenCache, dns: cfg.DNS.Servers,
+		registry: r, cacheSize: cfg.TokenCache, decisionsSize: cfg.DecisionCache, dns: cfg.DNS.Servers,
 		issuers: map[string]*issuer{}, issuerSets: map[string]*issuerSet{}, files: map[string]*fileLists{},
+		services: map[string]*service{}, local: map[string]method{}, credentials: map[string]*fileState{}, counts: map[string]*checkCounts{},
 	}
 	if len(cfg.Auths) > 0 {
 		r.cache.resize(max(g.cacheSize, old.cacheSize))
 	}
 	for _, a := range cfg.Auths {
-		next := &issuer{Auth: a, counts: new(issuerCounts)}
-		was := old.issuers[a.Name]
-		if was != nil {
-			next.counts = was.counts
+		switch {
+		case a.Forward != nil:
+			g.services[a.Name] = g.newService(a, targets[a.Forward.Upstream])
+		case a.Basic != nil:
+			g.local[a.Name] = g.newBasic(a)
+		case a.Keys != nil:
+			g.local[a.Name] = g.newAPIKeys(a)
+		default:
+			g.issuers[a.Name] = g.newIssuer(a, redis, old)
 		}
-		g.setKeyrings(next, was, old)
-		g.setLists(next, redis, old)
-		if was != nil && slices.Equal(next.keyrings, was.keyrings) && next.file == was.file && next.redis == was.redis && sameRules(*a, *was.Auth) {
-			next = was
-		}
-		g.issuers[a.Name] = next
 	}
 	return g
+}
+
+func (g *Generation) newIssuer(a *config.Auth, redis *redisconn.Conn, old *Generation) *issuer {
+	next := &issuer{Auth: a, counts: new(issuerCounts)}
+	was := old.issuers[a.Name]
+	if was != nil {
+		next.counts = was.counts
+	}
+	g.setKeyrings(next, was, old)
+	g.setLists(next, redis, old)
+	if was != nil && slices.Equal(next.keyrings, was.keyrings) && next.file == was.file && next.redis == was.redis && sameRules(*a, *was.Auth) {
+		return was
+	}
+	return next
 }
 
 // setKeyrings gives i its keys, and takes from was, which may be nil, those whose
@@ -165,29 +189,21 @@ func (g *Generation) setLists(i *issuer, redis *redisconn.Conn, old *Generation)
 	i.redis = g.redis
 }
 
-// Policy returns the policy for a route of the generation's config, or nil if the
-// route needs no token.
-func (g *Generation) Policy(access config.Access) *Policy {
-	if len(access.Auth) == 0 {
-		return nil
-	}
+// issuerSet returns the method for the JWTs of some auths.
+func (g *Generation) issuerSet(auths ...*config.Auth) *issuerSet {
 	var issuers []*issuer
 	var names string
-	for _, a := range access.Auth {
+	for _, a := range auths {
 		issuers, names = append(issuers, g.issuers[a.Name]), names+a.Name+"\n"
 	}
 	if g.issuerSets[names] == nil {
 		p := g.registry.current.Load().issuerSets[names]
 		if p == nil || !slices.Equal(p.issuers, issuers) {
-			p = &issuerSet{issuers, rand.Uint64()}
+			p = &issuerSet{issuers, rand.Uint64(), g.registry.cache}
 		}
 		g.issuerSets[names] = p
 	}
-	policy := &Policy{registry: g.registry, issuerSet: g.issuerSets[names]}
-	for _, r := range access.Require {
-		policy.require = append(policy.require, newRequirement(r))
-	}
-	return policy
+	return g.issuerSets[names]
 }
 
 // Commit makes g the generation in force, once its policies are. It returns a
@@ -210,6 +226,9 @@ func (g *Generation) Commit() (retire func()) {
 	r.cache.resize(g.cacheSize)
 
 	return func() {
+		for _, file := range old.credentials {
+			file.Stop()
+		}
 		for name, i := range old.issuers {
 			for _, ring := range i.keyrings {
 				if next := g.issuers[name]; next == nil || !slices.Contains(next.keyrings, ring) {
@@ -233,4 +252,7 @@ func (r *Registry) Close() {
 	retire := (&Generation{registry: r}).Commit()
 	retire()
 	r.cache.close()
+	if d := r.decisions.Load(); d != nil {
+		d.kept.StopAllGoroutines()
+	}
 }

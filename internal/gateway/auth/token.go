@@ -49,6 +49,14 @@ func (t *verifiedToken) Claim(path ...string) []byte {
 	return nil
 }
 
+func (t *verifiedToken) meets(r *requirement) bool {
+	claim := t.parsed.Claims.Get(r.Claim...)
+	if r.isScope && claim.Kind == jwt.String {
+		return r.holds(func(wanted string) bool { return hasWord(claim.Text(), wanted) })
+	}
+	return r.holds(claim.Has)
+}
+
 // holds reports whether verifying t again would give the same result.
 func (t *verifiedToken) holds(now time.Time) bool {
 	return now.Before(t.validUntil) && t.ring.current.Load().has(t.key, now)
@@ -57,9 +65,11 @@ func (t *verifiedToken) holds(now time.Time) bool {
 // tokenOverhead covers the struct itself and its place in the cache's table, queues and timers.
 const tokenOverhead = 704
 
+// fieldSize is that of an httpmsg.Field.
+const fieldSize = 48
+
 // size is the memory that keeping t takes, with an eighth for the allocator's rounding.
 func (t *verifiedToken) size() int {
-	const fieldSize = 48
 	n := len(t.parsed.Raw) + len(t.parsed.KeyID) + len(t.parsed.Type) + cap(t.identity.Issuer) + cap(t.identity.Headers)*fieldSize
 	for _, field := range t.identity.Headers {
 		n += cap(field.Name) + cap(field.Value)

@@ -19,7 +19,8 @@ const clockSkew = 10 * time.Second
 type issuerSet struct {
 	issuers []*issuer
 	// salt sets the issuer set's tokens apart in the cache.
-	salt uint64
+	salt  uint64
+	cache *cache
 }
 
 // An issuer is an auth of the config, with the running parts that it refers to.

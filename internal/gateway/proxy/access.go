@@ -1,12 +1,9 @@
 package proxy
 
 import (
-	"context"
 	"net/http"
-	"time"
 
 	"example.com/plateau/internal/gateway/attr"
-	"example.com/plateau/internal/gateway/auth"
 	"example.com/plateau/internal/gateway/cors"
 	"example.com/plateau/internal/gateway/observe/record"
 	"example.com/plateau/internal/gateway/route"
@@ -44,40 +41,6 @@ func (x *exchange) limitByRequest() record.Cause {
 	}
 	x.Err = x.limits.Err()
 	return record.RateLimited
-}
-
-// authenticate finds the client's identity, if the route needs one.
-func (x *exchange) authenticate() record.Cause {
-	if x.route.auth == nil {
-		return record.OK
-	}
-	x.Enter(record.Auth)
-	var refusal *auth.Refusal
-	if x.identity, refusal = x.route.auth.Check(x, x.in.Fields); refusal == nil {
-		x.Enter(record.Route)
-		return record.OK
-	}
-	x.Enter(record.Auth)
-	x.limits.Unauthenticated(x.Now)
-	if x.aborted() != nil || (x.deadline != 0 && x.Now >= x.deadline) {
-		return x.interrupted()
-	}
-	switch x.Err = refusal; refusal.Status {
-	case http.StatusBadRequest:
-		return record.BadRequest
-	case http.StatusForbidden:
-		return record.Forbidden
-	case http.StatusServiceUnavailable:
-		x.retryAfter = time.Second
-		return record.AuthUnavailable
-	}
-	return record.Unauthenticated
-}
-
-// WaitContext implements auth.Caller.
-func (x *exchange) WaitContext() (context.Context, context.CancelFunc) {
-	x.client.Watch(x)
-	return x.context()
 }
 
 // limitByClaim applies the rest of the limits.

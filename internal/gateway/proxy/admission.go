@@ -85,7 +85,7 @@ func (x *exchange) clientKey() rate.Key {
 		return ratelimits.KeyOf(*by, x.attrs())
 	}
 	if subject := x.identity.Claim("sub"); subject != nil {
-		return rate.BytesKey(subject) ^ rate.BytesKey(x.identity.Claim("iss"))<<1
+		return rate.BytesKey(subject) ^ rate.BytesKey(x.identity.Issuer)<<1
 	}
 	// A proxy's own certificate says nothing of who is behind it.
 	if certificate := x.in.Peer.Certificate; len(certificate) > 0 && !x.viaProxy {

@@ -147,6 +147,6 @@ func (x *exchange) noteConnAuthReply() {
 func handshakeGoesOn(head *httpmsg.Response) bool {
 	return head.Status == http.StatusUnauthorized && slices.ContainsFunc(head.Fields, func(f httpmsg.Field) bool {
 		first, _, _ := bytes.Cut(f.Value, []byte(","))
-		return httpmsg.EqualFold(f.Name, challengeName) && isConnectionAuth(first) && bytes.Contains(bytes.TrimSpace(first), []byte(" "))
+		return httpmsg.EqualFold(f.Name, "WWW-Authenticate") && isConnectionAuth(first) && bytes.Contains(bytes.TrimSpace(first), []byte(" "))
 	})
 }

@@ -50,7 +50,7 @@ func newFilledField(name string, t variable.Template) filledField {
 }
 
 func newRequestEdits(r *config.Route, tables variable.Tables) edits {
-	reserved := r.Reserved
+	reserved := slices.Concat(r.Reserved, r.SecretHeaders())
 	if r.AccelRedirect {
 		reserved = slices.Concat(reserved, sendfileFields)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"example.com/plateau/internal/adaptive"
 	"example.com/plateau/internal/gateway/attr"
+	"example.com/plateau/internal/gateway/auth"
 	"example.com/plateau/internal/gateway/canary"
 	"example.com/plateau/internal/gateway/compress"
 	"example.com/plateau/internal/gateway/front"
@@ -30,8 +31,9 @@ type exchange struct {
 	ownHead httpmsg.Response
 	tried   []*upstream.Server
 	// captures are those of routedPath, once a variable has needed one.
-	captures []attr.Capture
-	caching  *caching // nil until a route with a cache needs it
+	captures    []attr.Capture
+	caching     *caching // nil until a route with a cache needs it
+	authRequest auth.Request
 	// scratch holds the bytes of values that the gateway generates.
 	scratch []byte
 	line    []byte // of the access log, or the spans of a trace

@@ -41,6 +41,13 @@ func (p *Proxy) logAttempt(level slog.Level, message string, r *record.Record, c
 	}
 }
 
+func (p *Proxy) logAuthFailure(route string, err error) {
+	const message = "an auth service gave no decision"
+	if log := p.throttled(logs.Topic{Message: message, Where: route}); log != nil {
+		log.Warn(message, "route", route, "error", err)
+	}
+}
+
 // TroubleLogger returns what a listener reports its troubles to.
 func (p *Proxy) TroubleLogger(listener string) func(front.Trouble, error) {
 	const message = "connection trouble"

@@ -15,8 +15,8 @@ type filter struct {
 }
 
 // chooseFilters gives each route the filters that its config needs, in the order in
-// which they run. The route's own header edits come late, so that they always win. Only
-// compression follows, since it must see the head as the client will.
+// which they run. The route's own header edits come late, so that they always win. Only an
+// auth service's cookies follow, and compression, since it must see the head as the client will.
 func (s *site) chooseFilters() {
 	for _, r := range append([]*liveRoute{s.unrouted}, s.routes...) {
 		add := func(needed bool, f filter) {
@@ -33,6 +33,7 @@ func (s *site) chooseFilters() {
 		add(s.hasCache && r.target != nil, filter{response: (*exchange).invalidateCache, evenIfReplaced: true})
 		add(r.ServerTiming, filter{response: editHead((*exchange).addServerTiming)})
 		add(r.responseEdits.any(), filter{response: (*exchange).editResponse, fields: (*exchange).stripEdited})
+		add(r.AsksService(), filter{response: editHead((*exchange).addAuthCookies)})
 		add(r.compress != nil, filter{response: (*exchange).compressResponse})
 		add(s.logFields != nil, filter{response: (*exchange).noteLogFields})
 	}

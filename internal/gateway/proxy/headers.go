@@ -150,6 +150,16 @@ func (x *exchange) scheme() string {
 
 // requestFields returns the fields to send upstream, in the memory of fields.
 func (x *exchange) requestFields(fields httpmsg.Fields) httpmsg.Fields {
+	fields = x.forwardedFields(fields)
+	x.route.requestEdits.apply(x, &fields, sameVariable)
+	if x.identity != nil {
+		fields = append(fields, x.identity.Headers...)
+	}
+	return fields
+}
+
+// forwardedFields appends the client's fields, with the gateway's word on who it is in place of its own.
+func (x *exchange) forwardedFields(fields httpmsg.Fields) httpmsg.Fields {
 	var hasProto, hasHost, needsRealIP bool
 	peer := x.in.Peer
 	chain := x.scratch
@@ -175,6 +185,9 @@ func (x *exchange) requestFields(fields httpmsg.Fields) httpmsg.Fields {
 		}
 	}
 
+	for _, secret := range x.secretHeaders {
+		fields.RemoveFunc(func(name []byte) bool { return httpmsg.SameVariable(name, secret) })
+	}
 	fields.Add(forwardedFor, x.keep(peer.Addr.AppendTo(chain)))
 	if needsRealIP {
 		fields.Add(realIP, x.keep(x.Client.AppendTo(x.scratch)))
@@ -194,10 +207,6 @@ func (x *exchange) requestFields(fields httpmsg.Fields) httpmsg.Fields {
 	}
 	if x.site.requestIDName != nil {
 		fields.Add(x.site.requestIDName, x.RequestID)
-	}
-	x.route.requestEdits.apply(x, &fields, sameVariable)
-	if x.identity != nil {
-		fields = append(fields, x.identity.Headers...)
 	}
 	return fields
 }

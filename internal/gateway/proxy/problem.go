@@ -82,7 +82,6 @@ var (
 	proxyStatusName = []byte("Proxy-Status")
 	retryAfterName  = []byte("Retry-After")
 	allowName       = []byte("Allow")
-	challengeName   = []byte("WWW-Authenticate")
 	grpcStatusName  = []byte("grpc-status")
 	grpcMessageName = []byte("grpc-message")
 	problemJSON     = []byte("application/problem+json")
@@ -91,10 +90,13 @@ var (
 
 func problemOf(cause record.Cause, err error) problem {
 	p := problems[cause]
-	switch err.(type) { //nolint:errorlint // these are never wrapped
+	switch err := err.(type) { //nolint:errorlint // these are never wrapped
 	case nil, selfprotect.Reason, selfprotect.ClientLimit, *front.Eviction:
 		return p
-	case *auth.Refusal, cors.Refusal:
+	case *auth.Refusal:
+		p.status, p.detail = err.Status, err.Error()
+		return p
+	case cors.Refusal:
 		p.detail = err.Error()
 		return p
 	}
@@ -168,6 +170,10 @@ func (x *exchange) sendProblem(p problem) {
 }
 
 func (x *exchange) problemResponse(p problem) (*httpmsg.Response, []byte) {
+	refusal, refused := errors.AsType[*auth.Refusal](x.Err)
+	if refused && refusal.Relayed && !x.speaksGRPC() {
+		return x.relayRefusal(refusal)
+	}
 	head := x.newHead(p.status)
 	status := append(append(x.scratch, "plateau; error="...), p.proxyError...)
 	status = append(append(append(status, `; details="`...), x.Cause.String()...), '"')
@@ -175,8 +181,8 @@ func (x *exchange) problemResponse(p problem) (*httpmsg.Response, []byte) {
 	if x.Cause == record.MethodNotAllowed {
 		head.Fields.Add(allowName, x.keep(append(x.scratch, x.match.Allow...)))
 	}
-	if refusal, ok := errors.AsType[*auth.Refusal](x.Err); ok && refusal.Challenge != nil {
-		head.Fields.Add(challengeName, refusal.Challenge)
+	if refused && !refusal.Relayed {
+		head.Fields = append(head.Fields, refusal.Fields...)
 	}
 	if x.retryAfter > 0 {
 		seconds := int64((x.retryAfter + time.Second - 1) / time.Second)

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"errors"
+	"slices"
 
 	"example.com/plateau/internal/adaptive"
 	"example.com/plateau/internal/config"
@@ -20,6 +21,7 @@ var (
 
 // A rerouting is what a request keeps of the routes that it has left.
 type rerouting struct {
+	authState
 	reroutes int
 	// earlier is the route that it left last, or nil.
 	earlier *liveRoute
@@ -77,6 +79,7 @@ func (x *exchange) rerouteTo(target []byte, by *config.Reroute, url attr.URL) re
 func (x *exchange) leaveRoute() {
 	x.limits.Continue()
 	x.reroutes++
+	x.secretHeaders = slices.Concat(x.secretHeaders, x.route.SecretHeaders())
 	x.earlier, x.earlierMaxBody = x.route, x.maxBody()
 	if x.earlierCORS == nil {
 		x.earlierCORS = x.route.cors
@@ -116,6 +119,9 @@ func (x *exchange) maxBody() int64 {
 func (x *exchange) addEarlierFields(fields *httpmsg.Fields) {
 	if x.route.limits == nil {
 		x.addRateLimit(fields)
+	}
+	if !x.route.AsksService() {
+		x.addAuthCookies(fields)
 	}
 	// A browser goes by the policy that answered its preflight.
 	if x.earlierCORS != nil && x.route.cors == nil {

@@ -43,6 +43,7 @@ type site struct {
 	logRequests   bool
 	logFields     []config.LogField
 	pageBodies    map[*config.Respond][]byte
+	keyParameters []string // those in which any auth finds API keys
 	tables        variable.Tables
 	port          int  // the listener's, or zero for a Unix socket
 	hasCORS       bool // on some route
@@ -74,6 +75,9 @@ type liveRoute struct {
 	filters                     []filter
 	upstreamHost                []byte
 	variableHost                variable.Template // nil unless the host has variables
+	// hiddenParameters are those with API keys that must not be passed on.
+	hiddenParameters []string
+	readsQueryKeys   bool
 	// rewrites says that the target or the host is filled in for each request, or has to be checked.
 	rewrites bool
 	// leadsOn says that its requests may go on to another route, and mayReplace that
@@ -111,7 +115,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 		tables:      cfg.Variables,
 	}
 	if cfg.AccessLog != nil {
-		common.logFields = cfg.AccessLog.Fields
+		common.logFields, common.keyParameters = cfg.AccessLog.Fields, keyParameters(cfg.Auths, true)
 	}
 	if cfg.RequestID != "" {
 		common.requestIDName = []byte(cfg.RequestID)
@@ -123,7 +127,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 			id:            adaptive.Hash(0, r.Name),
 			target:        parts.Targets[r.Upstream],
 			counts:        counts[r.Name],
-			auth:          parts.Auth.Policy(r.Access),
+			auth:          parts.Auth.Policy(r),
 			limits:        parts.Limits.Set(r.Limits),
 			compress:      p.Compressor.Policy(r.Compress),
 			cache:         parts.Cache.For(r),
@@ -136,6 +140,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 		live.setRequestChanges(cfg.Variables)
 		live.mirrors = p.newMirrors(live, cfg, parts)
 		live.leadsOn, live.mayReplace = r.LeadsOn(), r.AccelRedirect || r.ErrorPages != nil
+		live.hiddenParameters, live.readsQueryKeys = keyParameters(r.Auth, false), keyParameters(r.Auth, true) != nil
 		if r.Respond != nil {
 			live.contentType, live.body = []byte(r.Respond.ContentType), []byte(r.Respond.Body)
 		}

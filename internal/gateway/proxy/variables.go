@@ -118,8 +118,10 @@ func (x *exchange) fillLogFields() {
 		return // the head could not be read
 	}
 	request := x.attrs()
-	current := x.in.Target
-	x.in.Target = x.originalTarget()
+	current, sent := x.in.Target, x.sentTarget
+	if x.in.Target = x.originalTarget(); x.site.keyParameters != nil {
+		x.hideKeys(x.site.keyParameters)
+	}
 	start := len(x.scratch)
 	fields := x.scratch
 	for _, field := range x.site.logFields {
@@ -129,5 +131,5 @@ func (x *exchange) fillLogFields() {
 		fields = logs.AppendField(fields, field.Name, fields[from:])
 		fields = append(fields[:from], fields[end:]...)
 	}
-	x.in.Target, x.scratch, x.LogFields = current, fields, fields[start:]
+	x.in.Target, x.sentTarget, x.scratch, x.LogFields = current, sent, fields, fields[start:]
 }
