@@ -56,6 +56,8 @@ func (b *bench) probe(ctx context.Context, sc scenario, s *server) error {
 	var token string
 	if sc.users > 0 {
 		token = b.tokens.issued[0]
+	} else if sc.session {
+		token = sessionCookie
 	}
 	resp, err := get(ctx, sc, s, token)
 	if err != nil {
@@ -70,7 +72,9 @@ func get(ctx context.Context, sc scenario, s *server, token string) (*http.Respo
 	if err != nil {
 		return nil, err
 	}
-	if token != "" {
+	if sc.session {
+		req.Header.Set("Cookie", token)
+	} else if token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
 	var protocols http.Protocols

@@ -56,8 +56,8 @@ func (o options) referenceFor(sc scenario) subject {
 
 // pairs returns what a scenario measures, each beside its reference. The control is first.
 func (o options) pairs(sc scenario) (pairs [][2]subject) {
-	if sc.users > 0 {
-		return o.guardedPairs()
+	if sc.isGuarded() {
+		return o.guardedPairs(sc)
 	}
 	reference := o.referenceFor(sc)
 	if _, err := exec.LookPath(reference.program); err != nil && reference.optional {

@@ -41,6 +41,8 @@ type scenario struct {
 	inTurn bool
 	// users is how many tokens are sent in turn. Zero means that requests have none.
 	users int
+	// session sends a cookie, about which a guarded plateau asks the origin.
+	session bool
 	// store is where a guarded plateau keeps its rate limit.
 	store string
 }
@@ -153,6 +155,8 @@ var scenarios = []scenario{
 		driver: wrk, connections: 64, users: 1, store: "redis"},
 	{name: "token-local", about: "token, with the limit in memory", driver: wrk, connections: 64, users: 1, store: "local"},
 	{name: "token-1000", about: "token-local, with 1,000 tokens in turn", driver: wrk, connections: 64, users: 1000, store: "local"},
+	{name: "forward-auth", about: "h1 with a session cookie of 64 bytes; an auth service's decision is cached for 30 s, and gives one header",
+		driver: wrk, connections: 64, session: true, args: []string{"--header=Cookie: " + sessionCookie}, peers: []subject{plateau}},
 	{name: "idle", about: "9,000 keep-alive connections, each used once", driver: idleConnections, connections: 9000},
 	{name: "idle-tls", about: "idle, over TLS", driver: idleConnections, tls: true, connections: 9000},
 	{name: "idle-ws", about: "9,000 silent WebSockets, each with its connection to the origin", driver: idleTunnels, connections: 9000},
@@ -190,6 +194,9 @@ func wrkHeaders(fields []string) (args []string) {
 func (sc scenario) suits(sub subject) bool {
 	return len(sc.peers) == 0 || sub.isPlateau() || slices.ContainsFunc(sc.peers, sub.is)
 }
+
+// isGuarded reports whether a route with auth is set beside a plain one.
+func (sc scenario) isGuarded() bool { return sc.users > 0 || sc.session }
 
 func (sc scenario) url(s *server) string {
 	if sc.tls {

@@ -22,7 +22,7 @@ type subject struct {
 	versionArg string
 	// config names a file in configs. It and args are templates over a server.
 	config, args string
-	// guarded subjects check tokens.
+	// guarded subjects check credentials.
 	guarded bool
 }
 
@@ -69,7 +69,8 @@ type server struct {
 	Plain, TLS, Admin, Origin string // addresses
 	rig.Certificate
 	Tuning
-	Auth *Auth // nil unless the subject is guarded
+	Auth        *Auth // nil unless the subject checks tokens
+	ForwardAuth bool
 
 	*rig.Process
 }
@@ -82,7 +83,7 @@ func (b *bench) start(ctx context.Context, sc scenario, sub subject, core rig.Co
 			return nil, err
 		}
 	}
-	if sub.guarded {
+	if s.ForwardAuth = sub.guarded && sc.session; sub.guarded && !sc.session {
 		auth := b.tokens.Auth
 		auth.Store, s.Auth = sc.store, &auth
 	}

@@ -31,7 +31,7 @@ func (t *tables) print() {
 func (t *tables) add(b *bench, sc scenario, pair [2]subject, rounds []round, invalid int) []string {
 	table, figure, format := &t.cpu, cost.microseconds, "%.1f"
 	switch {
-	case sc.users > 0:
+	case sc.isGuarded():
 		table = &t.tokens
 	case sc.inTurn:
 		table, figure, format = &t.latency, func(c cost) float64 { return c.p99.Seconds() * 1e3 }, "%.2f"

@@ -25,14 +25,17 @@ type tokens struct {
 	issued []string
 }
 
+// sessionCookie is one that the origin's /check admits.
+var sessionCookie = "session=" + strings.Repeat("8f14e45fceea167a", 4)
+
 // checksTokens names the subjects whose configs can. HAProxy has no allow-list or
 // limit in its own, and verifies the signature of every request.
 var checksTokens = []string{"plateau", "haproxy"}
 
 // guardedPairs sets each subject's guarded route beside its own plain one.
-func (o options) guardedPairs() (pairs [][2]subject) {
+func (o options) guardedPairs(sc scenario) (pairs [][2]subject) {
 	for _, sub := range o.subjects {
-		if !slices.Contains(checksTokens, sub.name) {
+		if !slices.Contains(checksTokens, sub.name) || !sc.suits(sub) {
 			continue
 		}
 		if o.control && sub.is(plateau) {
@@ -97,17 +100,20 @@ end`)
 	return []string{"--script=" + script}, err
 }
 
-// checkGuard makes sure that a guarded server does check signatures.
+// checkGuard makes sure that a guarded server does check credentials.
 func (b *bench) checkGuard(ctx context.Context, sc scenario, s *server) error {
-	token := b.tokens.issued[0]
-	forged := token[:strings.LastIndexByte(token, '.')+1] + strings.Repeat("A", 342)
+	forged := "session=forged"
+	if !sc.session {
+		token := b.tokens.issued[0]
+		forged = token[:strings.LastIndexByte(token, '.')+1] + strings.Repeat("A", 342)
+	}
 	resp, err := get(ctx, sc, s, forged)
 	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusUnauthorized {
-		return fmt.Errorf("%s answers a forged token with %s", s.Subject, resp.Status)
+		return fmt.Errorf("%s answers forged credentials with %s", s.Subject, resp.Status)
 	}
 	return nil
 }

@@ -26,6 +26,11 @@ limits:
   per-user: {rate: 1000000/s, by: "claim:sub", store: {{.Store}}}
 defaults: {auth: users, require: {claim: scope, all: "orders:read"}, limits: per-user}
 {{- end}}
+{{- if .ForwardAuth}}
+auth:
+  sso: {forward: {url: "http://{{.Origin}}/check", copy_headers: [X-User], cache: 30s}}
+defaults: {auth: sso}
+{{- end}}
 routes:
 {{- range .Rules}}
   - path: ~^/api/v[12]/{{.}}/(\d+)$
