@@ -137,7 +137,7 @@ func (v value) decodeList(target reflect.Value, tag reflect.StructTag) {
 			target.Set(reflect.MakeSlice(target.Type(), n, n))
 		}
 	}
-	if named := hasForm(tag, "named"); named || hasForm(tag, "pairs") && !(hasForm(tag, "several") && v.is(yaml.SequenceNode)) {
+	if named := hasForm(tag, "named"); named || hasForm(tag, "pairs") && (!hasForm(tag, "several") || !v.is(yaml.SequenceNode)) {
 		entries := v.mapping().entries
 		if grow(len(entries)); len(entries) == 0 && hasForm(tag, "several") {
 			v.fail(emptyList, v.key)

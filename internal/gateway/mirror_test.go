@@ -93,8 +93,8 @@ func TestAMirrorHasItsOwnTargetAndHost(t *testing.T) {
 	gw, shadow := startMirrored(t, plain, `replace_prefix: /v1/, upstream_host: "{header.X-Site}.test", mirror: [
 		{upstream: shadow, rewrite: "/copy{request.path}", upstream_host: shadow.test, body: false}]`, nil)
 	gw.WantOK(gw.Do(gw.Request("POST /a?b", strings.NewReader("text"), "X-Site: one")), "text")
-	real, copied := gw.Origin.Received(), shadow.Received()
-	want(t, "the real request", real.Host+real.RequestURI, "one.test/v1/a?b")
+	served, copied := gw.Origin.Received(), shadow.Received()
+	want(t, "the real request", served.Host+served.RequestURI, "one.test/v1/a?b")
 	want(t, "the copy", copied.Host+copied.RequestURI+shadow.body(), "shadow.test/copy/a?b")
 }
 
@@ -131,4 +131,18 @@ func TestAMirrorsFailuresAreOnlyCounted(t *testing.T) {
 	gw, _ := startMirrored(t, plain, "mirror: {upstream: shadow, timeout: 20ms}", hold)
 	gw.WantOK(gw.Call("GET /"), "")
 	gw.WantMetric(1, "plateau_mirror_requests_total", `outcome="failed"`)
+}
+
+func TestAReroutedRequestIsCopiedOnce(t *testing.T) {
+	t.Parallel()
+	shadow := startOrigin(t, h1, nil)
+	gw := plain.start(t, setup{
+		Upstreams: fmt.Sprintf("shadow: %q", shadow.URL), Top: "self_protection: off, defaults: {mirror: shadow}",
+		Routes: []string{"{path: /old, reroute: /new}", "{path: /new, upstream: origin}"},
+	})
+	gw.WantOK(gw.Do(gw.Request("POST /old", unsized("text"))), "text")
+	gw.WantMetric(0, "plateau_mirror_requests_in_flight")
+	gw.WantMetric(1, "plateau_mirror_requests_total")
+	copied := shadow.Received()
+	want(t, "the copy", fmt.Sprint(copied.RequestURI, copied.ContentLength), "/old4")
 }

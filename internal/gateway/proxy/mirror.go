@@ -81,9 +81,10 @@ func (x *exchange) mirror() {
 // mirrorBody gives the body of a prepared request to the copies that wait for it.
 func (x *exchange) mirrorBody() {
 	waiting, limit := x.mirroring.waiting, int64(0)
-	if x.mirroring.waiting = nil; waiting == nil {
+	if waiting == nil || x.in.Framing == httpmsg.NoBody { // a request may lose its body when it is rerouted
 		return
 	}
+	x.mirroring.waiting = nil
 	deliver := func(body []byte, outcome mirror.Outcome) {
 		for _, c := range waiting {
 			switch {
