@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"example.com/plateau/internal/config"
@@ -20,5 +21,7 @@ func (e *explanation) explainCompress(c *config.Compress) {
 		how += ", also for other sites' requests with credentials"
 	}
 	e.row("compress", "%s", how)
-	e.row("", "%s", strings.Join(c.Types, " "))
+	for types := range slices.Chunk(c.Types, 5) {
+		e.row("", "%s", strings.Join(types, " "))
+	}
 }
