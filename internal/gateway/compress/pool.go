@@ -3,9 +3,13 @@ package compress
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"example.com/plateau/internal/buffer"
 )
+
+// trimEvery is how often a pool drops the encoders that it has not needed meanwhile.
+const trimEvery = 2 * time.Second
 
 // A pool lends a bounded number of encoders of one kind. Between two steps of a stream
 // its encoder is parked: the stream gets it back, with what it remembers of the body,
@@ -19,6 +23,9 @@ type pool struct {
 	made     int
 	free     []*encoder
 	parked   []*encoder // the oldest first
+
+	// unneeded is the least that has been free since the last trim.
+	unneeded int
 }
 
 func newPool(kind encoderKind, limit int) *pool {
@@ -52,9 +59,12 @@ func (p *pool) take(s *stream) (e *encoder, continues bool) {
 		switch {
 		case len(p.free) > 0:
 			e, p.free = p.free[len(p.free)-1], p.free[:len(p.free)-1] // the likeliest to be in the CPU's cache
+			p.unneeded = min(p.unneeded, len(p.free))
 			return e, false
 		case p.made == 0 || (p.made < p.limit && !buffer.Saving()):
-			p.made++
+			if p.made++; p.made == 1 {
+				time.AfterFunc(trimEvery, p.trim)
+			}
 			return nil, false
 		case len(p.parked) > 0:
 			e = p.parked[0]
@@ -63,6 +73,17 @@ func (p *pool) take(s *stream) (e *encoder, continues bool) {
 		}
 		p.returned.Wait()
 	}
+}
+
+// trim runs for as long as the pool has an encoder.
+func (p *pool) trim() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.free, p.made = slices.Delete(p.free, 0, p.unneeded), p.made-p.unneeded
+	if p.unneeded = len(p.free); p.made > 0 {
+		time.AfterFunc(trimEvery, p.trim)
+	}
+	p.returned.Broadcast() // one may now be made
 }
 
 // put takes an encoder back, and parks it for owner unless that is nil.
