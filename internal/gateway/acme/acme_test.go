@@ -47,6 +47,26 @@ func TestEitherChallengeIsEnough(t *testing.T) {
 	})
 }
 
+func TestTheStorageIsNeverServedAsFiles(t *testing.T) {
+	s := newSite(t, quarter)
+	root := filepath.Dir(s.storage)
+	s.top = fmt.Sprintf("  - {listeners: http, path: /files/, strip_prefix: true, files: %q}", root)
+	must(t, os.WriteFile(filepath.Join(root, "public.pem"), nil, 0o600))
+	g := s.serve(t)
+	g.await(shop, nil)
+
+	statusOf := func(name string) int {
+		resp, err := http.Get("http://" + g.Addr("http").String() + "/files/" + name)
+		must(t, err)
+		must(t, resp.Body.Close())
+		return resp.StatusCode
+	}
+	keys, err := fs.Glob(os.DirFS(root), "acme/*/account.pem")
+	if must(t, err); len(keys) != 1 || statusOf(keys[0]) != http.StatusNotFound || statusOf("public.pem") != http.StatusOK {
+		t.Errorf("%q must be hidden, and nothing beside the storage", keys)
+	}
+}
+
 // A challenge's handshake asks for no client certificate.
 func TestAChallengeIsNoWayPastMutualTLS(t *testing.T) {
 	s := newSite(t, quarter)

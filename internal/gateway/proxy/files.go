@@ -60,7 +60,7 @@ func (x *exchange) askForFile() *static.Response {
 		w.SentBefore = x.in.SentBefore()
 	}
 	w.Path, _, _ = bytes.Cut(x.rewrittenTarget(), []byte("?"))
-	if x.site.mounts != nil && !x.route.hasOwnPaths() || x.route.files.scripts != nil {
+	if x.site.mounts != nil && !x.route.hasOwnPaths() || x.route.files.hidden != nil {
 		w.Guard, w.Fixed = x, x.fixedSegments()
 	}
 	return w

@@ -28,7 +28,7 @@ type routeFiles struct {
 	place    string // the root, written as in a mount
 	patterns []config.Pattern
 	mounts   []mount
-	scripts  []scriptFolder
+	hidden   []hiddenFiles
 }
 
 func (p *Proxy) newRouteFiles(r *config.Route) *routeFiles {
@@ -96,7 +96,7 @@ func (x *exchange) AdmitsFile(folder string, name []byte, fixed int) bool {
 	chosen := bytes.Count(name, rootPath) - fixed
 	for ; name != nil; name = static.OriginalOf(name) {
 		path := x.keep(append(append(x.scratch, folder...), name...))
-		if x.route.files.isScript(path) || chosen > 0 && !x.route.hasOwnPaths() && x.isProtected(path, chosen) {
+		if x.route.files.hides(path) || chosen > 0 && !x.route.hasOwnPaths() && x.isProtected(path, chosen) {
 			return false
 		}
 	}

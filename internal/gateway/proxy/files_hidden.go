@@ -1,0 +1,97 @@
+package proxy
+
+import (
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"example.com/plateau/internal/cgi"
+	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/static"
+)
+
+// hiddenFiles are those under a place, which is written as in a mount, that no route may serve.
+type hiddenFiles struct {
+	place    string
+	patterns []cgi.Pattern
+}
+
+// hideFiles keeps from each route with files what the config shows to be secret: the source
+// of FastCGI scripts, whatever their extensions, and the keys that ACME stores. A route's
+// files are taken for a copy of its own upstream's root, wherever they are.
+func hideFiles(routes []*liveRoute, listeners []*config.Listener) {
+	var all []hiddenFiles
+	for _, r := range routes {
+		for _, site := range sitesOf(r.Route) {
+			for _, root := range []string{site.Root, site.LocalRoot} {
+				if root != "" {
+					all = addHidden(all, hiddenFiles{placeOf(root), site.Patterns()})
+				}
+			}
+		}
+	}
+	for _, l := range listeners {
+		if l.TLS != nil && l.TLS.ACME != nil && l.TLS.ACME.Dir != "" {
+			all = addHidden(all, hiddenFiles{placeOf(l.TLS.ACME.Dir), []cgi.Pattern{{"**", "*.pem"}, {"secret"}}})
+		}
+	}
+	for _, r := range routes {
+		if r.files == nil {
+			continue
+		}
+		for _, h := range all {
+			r.files.hide(h)
+		}
+		for _, site := range sitesOf(r.Route) {
+			r.files.hide(hiddenFiles{r.files.place, site.Patterns()})
+		}
+	}
+}
+
+func sitesOf(r *config.Route) (sites []cgi.Site) {
+	for u := range r.Upstreams() {
+		if u.FastCGI != nil {
+			sites = append(sites, u.FastCGI.SiteFor(r.FastCGI))
+		}
+	}
+	return sites
+}
+
+func placeOf(folder string) string {
+	if absolute, err := filepath.Abs(folder); err == nil {
+		folder = absolute
+	}
+	return static.Place(folder)
+}
+
+func addHidden(list []hiddenFiles, h hiddenFiles) []hiddenFiles {
+	if len(h.patterns) == 0 || slices.ContainsFunc(list, func(other hiddenFiles) bool {
+		return other.place == h.place && slices.EqualFunc(other.patterns, h.patterns, slices.Equal)
+	}) {
+		return list
+	}
+	return append(list, h)
+}
+
+// hide leaves out what f would not serve anyway, so that most routes have nothing to check.
+func (f *routeFiles) hide(h hiddenFiles) {
+	overlaps := func(folder string) bool {
+		place := static.Place(folder)
+		return strings.HasPrefix(h.place+"/", place+"/") || strings.HasPrefix(place, h.place+"/")
+	}
+	if overlaps(f.place) || slices.ContainsFunc(f.Links, overlaps) {
+		h.patterns = slices.DeleteFunc(slices.Clone(h.patterns), func(p cgi.Pattern) bool {
+			return slices.Contains(f.Scripts, strings.TrimPrefix(path.Ext(p.String()), "."))
+		})
+		f.hidden = addHidden(f.hidden, h)
+	}
+}
+
+// hides takes a file's path, written as a place is.
+func (f *routeFiles) hides(file []byte) bool {
+	return slices.ContainsFunc(f.hidden, func(h hiddenFiles) bool {
+		rest, inside := strings.CutPrefix(string(file), h.place+"/")
+		return inside && slices.ContainsFunc(h.patterns, func(p cgi.Pattern) bool { return p.MatchesFile(rest) })
+	})
+}
