@@ -184,6 +184,26 @@ func TestGRPCIsNotBuffered(t *testing.T) {
 	gw.Origin.Received()
 }
 
+func TestAnUpgradeFollowsItsBufferedBody(t *testing.T) {
+	t.Parallel()
+	switched := message("HTTP/1.1 101 UPGRADED", "Connection: Upgrade", "Upgrade: tcp")
+	gw := plain.start(t, setup{Route: "buffer: true", Servers: []string{startScripted(t, h1, func(w *wire) {
+		w.ReadHead()
+		w.Send(switched)
+		all, _ := io.ReadAll(w)
+		w.Send("got " + string(all))
+	})}})
+	w := gw.Dial()
+	w.Send(post("/", "Connection: Upgrade", "Upgrade: tcp", "Content-Length: 2") + "{")
+	gw.awaitBuffered()
+	w.Send("}stdin")
+	w.CloseWrite()
+	want(t, "head", w.ReadHead(), switched)
+	want(t, "output", w.Rest(), "got {}stdin")
+	gw.WantCause("ok")
+	gw.WantMetric(0, "plateau_buffer_bytes")
+}
+
 func TestSlowClientsBlockNoWorkerOfDjango(t *testing.T) {
 	t.Parallel()
 	const workers = 2
@@ -192,25 +212,28 @@ func TestSlowClientsBlockNoWorkerOfDjango(t *testing.T) {
 	gw.WantOK(gw.Do(gw.Request("POST /digest", unsized(text))), sha256Hex(text))
 
 	var uploads []*wire
-	for range workers {
+	for i := range 3 * workers {
 		w := gw.Dial()
-		w.Send(post("/digest", "Content-Length: 4", "Expect: 100-continue"))
+		pose := []string{"Accept: */*", "Content-Type: application/grpc", "Connection: Upgrade\r\nUpgrade: websocket"}[i%3]
+		w.Send(post("/digest", "Content-Length: 4", "Expect: 100-continue", pose))
 		want(t, "asked for the body", strings.Contains(w.ReadHead(), " 100 "), true)
 		w.Send("sl")
 		uploads = append(uploads, w)
 	}
 	var downloads []*call
 	for range workers {
-		c := gw.Start(gw.Request(fmt.Sprint("GET /bytes/", beyondSockets), nil))
+		c := gw.Start(gw.Request(fmt.Sprint("GET /bytes/", beyondSockets), nil, "Content-Type: application/grpc"))
 		c.Head()
 		downloads = append(downloads, c)
 	}
 	gw.WantOK(gw.Call("GET /"), "hello")
 
-	for i := range workers {
-		uploads[i].Send("ow")
-		gw.WantOK(uploads[i].Reply(), sha256Hex("slow"))
-		n, err := io.Copy(io.Discard, downloads[i].Head().Body)
+	for _, w := range uploads {
+		w.Send("ow")
+		gw.WantOK(w.Reply(), sha256Hex("slow"))
+	}
+	for _, c := range downloads {
+		n, err := io.Copy(io.Discard, c.Head().Body)
 		check(t, err)
 		want(t, "downloaded", n, beyondSockets)
 		gw.WantCause("ok")

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"time"
@@ -28,7 +29,7 @@ var (
 func (x *exchange) bufferRequest() record.Cause {
 	out := &x.out
 	needsLength := x.target.Config.FastCGI != nil && out.Framing == httpmsg.Chunked
-	if (!needsLength && !x.route.Buffer.Request.For(x.target.Config)) || x.call != nil || len(out.Upgrade) > 0 {
+	if (!needsLength && !x.route.Buffer.Request.For(x.target.Config)) || x.isNeverBuffered() {
 		return record.OK
 	}
 	if out.Length > x.site.proxy.Buffers.Largest() {
@@ -53,6 +54,12 @@ func (x *exchange) bufferRequest() record.Cause {
 		out.Framing, out.Length = httpmsg.Sized, x.BytesIn
 	}
 	return record.OK
+}
+
+// isNeverBuffered reports whether the bodies are streams that may wait for each other. A
+// header alone does not make them so, or any client could keep a worker waiting.
+func (x *exchange) isNeverBuffered() bool {
+	return x.isExtendedConnect() || x.call != nil && x.target.Config.MayServeGRPC()
 }
 
 // sendContinue answers an Expect in the server's place.
@@ -131,7 +138,10 @@ func (x *exchange) receivedBody(err error) record.Cause {
 		x.Err = err
 		return record.BodyTooLarge
 	case errors.Is(err, spool.ErrFull):
-		return x.refuse(record.BufferFull, errors.Join(err, x.buffered.DiskError()))
+		if diskErr := x.buffered.DiskError(); diskErr != nil {
+			err = fmt.Errorf("%w: %w", err, diskErr)
+		}
+		return x.refuse(record.BufferFull, err)
 	case x.aborted() != nil && !errors.Is(err, io.ErrUnexpectedEOF):
 		return x.interrupted()
 	}

@@ -14,7 +14,7 @@ import (
 // buffersResponse reports whether to read the response of the attempt under way as fast
 // as its server writes.
 func (x *exchange) buffersResponse() bool {
-	return x.server != nil && !x.sendsStored() && x.route.Buffer.Response.For(x.target.Config) && x.call == nil &&
+	return x.server != nil && !x.sendsStored() && x.route.Buffer.Response.For(x.target.Config) && !x.isNeverBuffered() &&
 		!httpmsg.EqualFold(x.up.Response.Fields.Get("X-Accel-Buffering"), "no")
 }
 

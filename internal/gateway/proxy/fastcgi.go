@@ -23,8 +23,7 @@ func (x *exchange) prepareFastCGI() record.Cause {
 	if x.isExtendedConnect() {
 		return x.refuseTunnel()
 	}
-	// FastCGI has neither, so a client cannot keep its request from being buffered with them.
-	out.Upgrade, out.GRPC, x.call = nil, false, nil
+	out.Upgrade, out.GRPC, x.call = nil, false, nil // FastCGI has no tunnels and no gRPC
 
 	site := settings.SiteFor(x.route.FastCGI)
 	path, query, _ := bytes.Cut(out.Target, []byte("?"))

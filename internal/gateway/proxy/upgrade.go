@@ -65,11 +65,16 @@ func (x *exchange) switchProtocols() record.Cause {
 			return x.recordFailure(&transport.Error{Fault: transport.Malformed, Err: err})
 		}
 	}
-	if x.body != nil {
+	if x.body != nil || x.buffered != nil {
 		if err := x.up.AwaitUpload(x.abortContext()); err != nil {
 			return x.recordFailure(err)
 		}
+	}
+	if x.body != nil {
 		x.BytesIn, x.body = x.body.close(), nil
+	}
+	if x.buffered != nil {
+		x.buffered.Close() // a tunnel does not keep it for finish
 	}
 	x.sendHead(x.fromUpstream())
 	if err := x.client.Flush(); err != nil {
