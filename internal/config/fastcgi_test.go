@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -29,4 +30,17 @@ func TestFastCGIMistakes(t *testing.T) {
 			t.Errorf("%s\ngot %v, want %q", text, err, want)
 		}
 	}
+}
+
+func TestFlagsRunTheScriptsOfTheServedFolder(t *testing.T) {
+	flags := config.Flags{Listen: ":8080", To: "fastcgi://127.0.0.1:9000"}
+	_, err := config.FromFlags(flags)
+	wantEqual(t, fmt.Sprint(err), `--to "fastcgi://127.0.0.1:9000" needs the scripts' folder; name it with --files, or use --config if only the server has it`)
+
+	flags.Files = t.TempDir()
+	cfg, err := config.FromFlags(flags)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, cfg.Upstreams[0].FastCGI.Root, flags.Files)
 }

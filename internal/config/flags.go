@@ -73,7 +73,7 @@ func FromFlags(f Flags) (*Config, error) {
 	if f.To != "" {
 		checkFlag(&checks, "--to", f.To, checks.parseServer)
 		s.Upstreams = []spec.Upstream{{Name: "default", Servers: []spec.Server{{URL: f.To}}}}
-		s.Routes[0].Upstream = "default"
+		s.Routes[0].Upstream, s.Upstreams[0].FastCGI = "default", checks.fastCGI(f)
 	}
 	if f.Files != "" {
 		checks.files(f)
@@ -105,6 +105,17 @@ func (c *flagChecks) files(f Flags) {
 		c.check("--files", f.Files, errors.New("does not exist; name a folder or a file"))
 	}
 	checkFlag(c, "--fallback", f.Fallback, parseFallback)
+}
+
+// fastCGI has a FastCGI server run the index.php of the folder that is served.
+func (c *flagChecks) fastCGI(f Flags) *spec.FastCGI {
+	if server, err := c.parseServer(f.To); err != nil || !server.speaksFastCGI() {
+		return nil
+	}
+	if f.Files == "" {
+		c.check("--to", f.To, errors.New("needs the scripts' folder; name it with --files, or use --config if only the server has it"))
+	}
+	return &spec.FastCGI{Root: f.Files}
 }
 
 func (c *flagChecks) site(f Flags) {
