@@ -37,6 +37,8 @@ func (w *world) config(v variant) string {
 	line := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
 	line(`admin: {address: "127.0.0.1:0"}`)
 	line("access_log: stdout\nrequest_id: true\nredis: %q\ndns: {servers: %q}", w.redis.URL(), w.dns.Addr())
+	// Small, so that bodies go to disk, and documents are evicted.
+	line("buffers: {memory: 4MiB, body_memory: 64KiB, disk: 32MiB}\ncache: {memory: 1MiB, disk: 4MiB}")
 
 	listener := fmt.Sprintf(`address: "127.0.0.1:0", timeouts: {head: %v, handshake: %[1]v, idle: %v}`, timeout, 2*timeout)
 	line("listeners:\n- {name: plain, %s}", listener)
@@ -46,7 +48,7 @@ func (w *world) config(v variant) string {
 	line("auth: {signed: {%s}, listed: {%[1]s, allowlist: true}}", auth)
 	line(`limits: {wide: {rate: 100000/s, by: "claim:sub", store: redis}, tight: {rate: %d/s, burst: %d, store: redis}}`, tightRate, tightBurst)
 
-	line("upstreams:")
+	line("upstreams:\n  php: {servers: %q, fastcgi: {root: %q}}", w.php.URL, w.php.Dir)
 	for _, s := range w.services {
 		settings := v.upstream
 		if s.scheme == "https" {
@@ -62,7 +64,12 @@ func (w *world) config(v variant) string {
 		line("- {path: /%s/%s/, upstream: %[2]s, auth: signed, limits: wide}", signed, s.name)
 		line("- {path: /%s/%s/, upstream: %[2]s, auth: listed, priority: high}", listed, s.name)
 		line("- {path: /%s/%s/, upstream: %[2]s, limits: tight, priority: low}", limited, s.name)
+		line("- {path: /%s/%s/, upstream: %[2]s, compress: true}", compressed, s.name)
+		line("- {path: /%s/%s/, upstream: %[2]s, compress: true, buffer: true}", buffered, s.name)
+		line("- {path: /%s/%s/, upstream: %[2]s, compress: true, cache: true}", cached, s.name)
 	}
+	line("- {path: /%s/, upstream: php, compress: true}", scripted)
+	line(`- {path: "/%s/{service}/", strip_prefix: true, files: {root: %q, default_type: text/plain}, compress: true}`, filed, w.root)
 	return b.String()
 }
 

@@ -107,6 +107,9 @@ var lanes = [][]fault{{
 		lasts()
 		check(w.t, os.WriteFile(w.cert.CertFile, next.CertPEM, 0o600))
 	}},
+}, {
+	{"the files are replaced", func(w *world, _ *rand.Rand, _ func()) { w.publishAll() }},
+	{"the cache is purged", func(w *world, _ *rand.Rand, _ func()) { w.gateway.purge() }},
 }}
 
 func (w *world) someOrigin(r *rand.Rand) *origin { return pick(r, w.services...).origins[r.IntN(2)] }

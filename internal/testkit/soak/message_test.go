@@ -16,12 +16,23 @@ import (
 	"testing/iotest"
 )
 
-const maxBody = 1 << 20
+const (
+	maxBody = 1 << 20
+	// stride is how far apart in the noise the bodies of two ids start.
+	stride = 7919
+)
 
-var noise = sync.OnceValue(func() []byte {
-	b := make([]byte, 2*maxBody)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(b) // never fails
-	return b
+// noise is random words, so that compression finds matches in it.
+var noise = sync.OnceValue(func() (text []byte) {
+	r := rand.New(rand.NewChaCha8([32]byte{}))
+	words := make([]string, 4096)
+	for i := range words {
+		words[i] = strconv.FormatUint(r.Uint64()>>r.IntN(48), 36) + " "
+	}
+	for len(text) < 2*maxBody {
+		text = append(text, pick(r, words...)...)
+	}
+	return text
 })
 
 // A message is a request or a reply. Its body follows from its id and size, so
@@ -43,7 +54,7 @@ func someSize(r *rand.Rand) int {
 }
 
 func (m message) body() []byte {
-	return noise()[(m.id*7919+uint64(m.size))%maxBody:][:m.size]
+	return noise()[(m.id*stride+uint64(m.size))%maxBody:][:m.size]
 }
 
 func checksum(id uint64, body []byte) string {

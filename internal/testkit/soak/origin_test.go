@@ -174,6 +174,10 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (o *origin) serve(w http.ResponseWriter, r *http.Request) {
 	id, _ := strconv.ParseUint(path.Base(r.URL.Path), 10, 64)
+	if strings.HasPrefix(r.URL.Path, "/"+string(cached)) {
+		o.serveDocument(w, r, id)
+		return
+	}
 	size, _ := strconv.Atoi(r.Header.Get("Soak-Size"))
 	replySize, _ := strconv.Atoi(r.Header.Get("Soak-Reply-Size"))
 	if r.Method == http.MethodPost {

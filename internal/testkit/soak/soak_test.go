@@ -6,12 +6,14 @@ import (
 	"context"
 	"flag"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"sync"
 	"testing"
 	"time"
 
 	"example.com/plateau/internal/cli"
+	"example.com/plateau/internal/testkit/apptest"
 	"example.com/plateau/internal/testkit/certstest"
 	"example.com/plateau/internal/testkit/dnstest"
 	"example.com/plateau/internal/testkit/redistest"
@@ -50,6 +52,8 @@ type world struct {
 	redis    *redistest.Server
 	users    *users
 	services []*service
+	php      *apptest.Server
+	root     string // of the files
 	gateway  *gateway
 	fronts   []*front
 }
@@ -59,6 +63,9 @@ func newWorld(t *testing.T) *world {
 	w.cert, w.users = w.ca.Server(), newUsers(t)
 	w.users.allow(w.redis)
 	w.startServices()
+	w.startPHP()
+	w.root = t.TempDir()
+	w.publishAll()
 	w.startGateway()
 	w.openFronts()
 	return w
@@ -71,8 +78,10 @@ func TestSoak(t *testing.T) {
 	w := newWorld(t)
 	defer w.report()
 	w.awaitCleanRound()
+	w.gateway.wantSiteUsed()
 	w.wantNeighboursUnharmed()
 	w.closeFronts()
+	w.gateway.purge()
 	before := w.gateway.restingUsage()
 
 	began := time.Now()
@@ -81,8 +90,10 @@ func TestSoak(t *testing.T) {
 	w.reload(calm)
 	w.awaitCleanRound()
 	w.closeFronts()
+	w.gateway.purge()
 	w.gateway.wantReturnTo(before)
 	w.gateway.stop()
+	w.checkPHPPosts()
 }
 
 // random returns a source of its own for each stream, so that what a visit does
@@ -121,7 +132,7 @@ func (w *world) storm() {
 	}
 }
 
-// awaitCleanRound waits until every front, service, guarded route and kind of
+// awaitCleanRound waits until every front, service, kind of route and kind of
 // stream serves sound requests without a single failure.
 func (w *world) awaitCleanRound() {
 	w.t.Helper()
@@ -137,6 +148,9 @@ func (w *world) awaitCleanRound() {
 					}
 				}
 			}
+			if last = w.tourSite(front); last != whole {
+				return false
+			}
 		}
 		for _, streams := range []func(*visit) outcome{(*visit).webSocket, (*visit).callGRPC} {
 			if last = streams(w.newVisit()); last != whole {
@@ -148,6 +162,32 @@ func (w *world) awaitCleanRound() {
 	if !clean {
 		w.t.Fatalf("with nothing wrong, requests still end as %q", last)
 	}
+}
+
+// tourSite makes a sound request of each route that compresses, in each coding.
+func (w *world) tourSite(front *front) outcome {
+	upload := func(to access) func(*visit) outcome {
+		return func(v *visit) outcome {
+			v.access, v.method, v.sent.size, v.wanted.size = to, http.MethodPost, maxBody/8, maxBody/16
+			return v.call()
+		}
+	}
+	get := func(from access, document uint64) func(*visit) outcome {
+		return func(v *visit) outcome { return v.getDocument(from, document) }
+	}
+	for _, do := range []func(*visit) outcome{
+		upload(compressed), upload(buffered), upload(scripted),
+		get(filed, 0), get(filed, largeDocument), get(cached, largeDocument), get(cached, smallDocument),
+	} {
+		for _, coding := range codings {
+			v := w.newVisit()
+			v.front, v.service, v.act, v.coding, v.careful = front, w.services[0], answer, coding, true
+			if result := do(v); result != whole {
+				return result
+			}
+		}
+	}
+	return whole
 }
 
 func check(t *testing.T, err error) {

@@ -25,7 +25,7 @@ const (
 // A usage is what the gateway holds.
 type usage struct {
 	goroutines, descriptors, heap, resident float64
-	// busy sums the gauges of connections and requests.
+	// busy sums the gauges of connections, requests, buffered bytes and encoders.
 	busy float64
 }
 
@@ -44,7 +44,8 @@ func (g *gateway) usage() usage {
 		descriptors: g.sum(metrics, "process_open_fds"),
 		resident:    g.sum(metrics, "process_resident_memory_bytes"),
 		busy: g.sum(metrics, "plateau_connections", "plateau_requests_in_flight", "plateau_upstream_requests_in_flight",
-			"plateau_upstream_idle_connections", "plateau_overload_in_flight", "plateau_overload_queued"),
+			"plateau_upstream_idle_connections", "plateau_overload_in_flight", "plateau_overload_queued",
+			"plateau_buffer_bytes", "plateau_cache_waiting", "plateau_compression_encoders"),
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 	"example.com/plateau/internal/testkit/redistest"
 )
 
-// An access is what a route asks of its clients.
+// An access is a kind of route.
 type access string
 
 const (
@@ -23,6 +23,13 @@ const (
 	signed  access = "signed"  // a token, and a wide shared limit
 	listed  access = "listed"  // a token on the allow-list
 	limited access = "limited" // a tight shared limit
+
+	// These all compress.
+	compressed access = "compressed"
+	buffered   access = "buffered"
+	scripted   access = "scripted" // PHP, in place of the visit's service
+	cached     access = "cached"
+	filed      access = "filed"
 )
 
 const (

@@ -62,6 +62,9 @@ type visit struct {
 	user    user
 	method  string
 	act     act
+	coding  string // the one that it accepts
+	// careful says that it reads a whole document at once.
+	careful bool
 	// sent and wanted are the request and its reply.
 	sent, wanted message
 }
@@ -71,7 +74,8 @@ func (w *world) newVisit() *visit {
 	r := random(id)
 	v := &visit{
 		world: w, rand: r, front: pick(r, w.fronts...), service: pick(r, w.services...),
-		access: pick(r, open, open, open, open, signed, signed, listed, listed, limited), user: pick(r, w.users.all...),
+		access: pick(r, open, open, open, open, signed, signed, listed, listed, limited, compressed, buffered, buffered, scripted),
+		coding: pick(r, codings...), user: pick(r, w.users.all...),
 		method: pick(r, http.MethodGet, http.MethodGet, http.MethodPost, http.MethodPost, http.MethodPut),
 		act:    pick(r, answer, answer, answer, answer, stream, hint),
 		sent:   message{id, someSize(r)}, wanted: message{id, someSize(r)},
@@ -109,9 +113,14 @@ var manners = []struct {
 
 func (v *visit) run() {
 	name, do := "calls", (*visit).call
-	if v.rand.IntN(4) == 0 {
+	switch v.rand.IntN(12) {
+	case 0, 1, 2:
 		manner := pick(v.rand, manners...)
 		name, do = manner.name, manner.do
+	case 3:
+		name, do = "gets a file", (*visit).getFile
+	case 4, 5:
+		name, do = "gets a cached document", (*visit).getCached
 	}
 	began := time.Now()
 	result := do(v)
@@ -139,6 +148,10 @@ func (v *visit) request() *http.Request {
 	v.sent.label(req.Header)
 	req.Header.Set("Soak-Act", string(v.act))
 	req.Header.Set("Soak-Reply-Size", strconv.Itoa(v.wanted.size))
+	req.Header.Set("Accept-Encoding", v.coding)
+	if v.access == scripted {
+		req.Header.Set("Soak-Reply-Sum", checksum(v.wanted.id, v.wanted.body()))
+	}
 	if v.access == signed || v.access == listed {
 		req.Header.Set("Authorization", "Bearer "+v.user.token)
 		req.Header.Set("Soak-User", v.user.name)
@@ -169,13 +182,13 @@ func (v *visit) judge(resp *http.Response) outcome {
 	if resp.Header.Get("Proxy-Status") != "" {
 		return v.judgeRefusal(resp)
 	}
-	isWhole, err := v.wanted.verify(resp.Header, resp.Body)
+	isWhole, err := v.wanted.verify(resp.Header, v.decode(resp))
 	switch {
 	case err != nil:
 		v.wrong("%v: %s: %v", v, resp.Status, err)
 	case (resp.StatusCode == http.StatusOK) == (v.act == refuse):
 		v.wrong("%v: %s", v, resp.Status)
-	case isWhole && v.act == stream && resp.Trailer.Get("Soak-End") != resp.Header.Get("Soak-Id"):
+	case isWhole && v.act == stream && v.access != scripted && resp.Trailer.Get("Soak-End") != resp.Header.Get("Soak-Id"):
 		v.wrong("%v: the trailers are %q", v, resp.Trailer)
 	case isWhole:
 		return whole
@@ -193,6 +206,7 @@ func (v *visit) judgeRefusal(resp *http.Response) outcome {
 	switch cause := problem.Cause; {
 	case err == nil && slices.Contains(causes, cause):
 	case cause == "rate_limited" && v.access == limited:
+	case cause == "buffer_full" && (v.access == buffered || v.access == scripted):
 	case cause == "auth_unavailable" && v.access == listed:
 	// A Redis that restarts has an empty allow-list for a moment.
 	case cause == "unauthenticated" && (v.access == listed || v.user.name == intruder):
