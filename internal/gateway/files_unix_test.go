@@ -5,6 +5,7 @@ package gateway_test
 import (
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"strings"
 	"sync"
@@ -63,7 +64,7 @@ func TestOnlyPlainFilesInsideTheRootAreServed(t *testing.T) {
 		/device /null /mounted/x.txt /linked/shared/staff/x.txt /folders/up/ /folders/git/ /folders/private/`) {
 		w := gw.Dial()
 		w.Send(get(path))
-		if r := w.Reply(); r.StatusCode != 404 && r.StatusCode != 400 {
+		if r := w.Reply(); r.StatusCode != http.StatusNotFound && r.StatusCode != http.StatusBadRequest {
 			t.Errorf("%s got %d and %q", path, r.StatusCode, r.Text)
 		}
 	}
@@ -128,7 +129,7 @@ func TestALinkThatKeepsChangingNeverLeadsOut(t *testing.T) {
 		}
 	})
 	for range 300 {
-		if r := gw.Call("GET /x/a"); r.StatusCode != 404 && r.Text != "www/in/a" {
+		if r := gw.Call("GET /x/a"); r.StatusCode != http.StatusNotFound && r.Text != "www/in/a" {
 			t.Errorf("got %d and %q", r.StatusCode, r.Text)
 		}
 	}
