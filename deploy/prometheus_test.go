@@ -44,13 +44,15 @@ listeners:
 admin: "127.0.0.1:0"
 redis: {url: "${REDIS}"}
 tracing: "${ORIGIN}"
-upstreams: {stable: "${ORIGIN}", next: "${ORIGIN}"}
+kubernetes: {api_server: "${ORIGIN}"}
+upstreams: {stable: "${ORIGIN}", next: "${ORIGIN}", pods: "kubernetes://orders.shop"}
 auth:
   users: {issuer: "${ISSUER}", audience: api, jwks_url: "${ORIGIN}/keys", allowlist: true, fail_open: true}
 limits:
   shared: {rate: 1000/s, by: ip, store: redis}
 routes:
   - {name: shop, host: shop.test, path: /shop, respond: {status: 204}}
+  - {name: mirrored, path: /mirrored, upstream: stable, mirror: pods}
   - {name: private, path: /private/, upstream: stable, auth: users}
   - {name: app, path: /, upstream: stable, limits: shared, objective: {errors: 1%}, canary: {upstream: next, steps: [50%]}}
 `
