@@ -29,6 +29,7 @@ func explainRequest(c *config.Config, text string, sender sampleSender) (string,
 		e := explanation{sampleRequest: request, pages: c.ErrorPages}
 		e.fillRequest(c, listener)
 		e.explain(c.Routes, listener)
+		e.explainLogFields(c.AccessLog)
 		sections = append(sections, e.text.String())
 	}
 	return strings.Join(sections, "\n"), nil
@@ -126,6 +127,7 @@ func (e *explanation) explainRoute(r *config.Route, prefix int) {
 	e.explainCompress(r.Compress)
 	e.explainAccess(r.Access)
 	e.explainLimits(r.Limits)
+	e.explainTables(r)
 	e.explainErrorPages(r.ErrorPages)
 	if r.Files != nil {
 		e.explainFiles(r, prefix)
