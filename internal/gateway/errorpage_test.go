@@ -1,11 +1,14 @@
 package gateway_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
 	"testing"
+
+	"example.com/plateau/internal/testkit/apptest"
 )
 
 // byQuery answers with the status and the headers in the query, and the path as its body.
@@ -117,6 +120,22 @@ func TestAnErrorPageDoesNotUndoItsError(t *testing.T) {
 	gw.WantRefusal(gw.Call("GET /limited"), 429, "rate_limited")
 }
 
+func TestAnErrorPagesScriptIsNotToldARefusedPath(t *testing.T) {
+	t.Parallel()
+	s := phpSetup(apptest.PHP(t, apptest.Pool{Files: phpSite, Workers: 1}), "script: index.php")
+	s.Top = "defaults: {error_pages: {4xx: /error}}"
+	s.Routes = []string{`{path: /, upstream: origin}`, `{path: /admin/, upstream: origin, allow: 192.0.2.1}`, mapping("path: /img/, files: " + t.TempDir())}
+	gw := plain.start(t, s)
+	for line, told := range map[string]string{"POST /admin/users?q": "/error", "GET /img/missing.png": "/img/missing.png"} {
+		var params struct {
+			Method string `json:"REQUEST_METHOD"`
+			URI    string `json:"REQUEST_URI"`
+		}
+		check(t, json.Unmarshal([]byte(gw.Call(line).Text), &params))
+		want(t, "the page of "+line, params.Method+" "+params.URI, "GET "+told)
+	}
+}
+
 func TestAccelRedirectSendsAnInternalFile(t *testing.T) {
 	t.Parallel()
 	eachFront(t, func(t *testing.T, p pairing) {
@@ -146,14 +165,16 @@ func TestAccelRedirectIsGuarded(t *testing.T) {
 	gw := plain.start(t, setup{Origin: byQuery, Routes: []string{
 		`{path: /, upstream: origin, accel_redirect: true}`, `{path: /off, upstream: origin}`,
 		`{path: /loop, upstream: origin, accel_redirect: true, rewrite: "/?X-Accel-Redirect=/loop"}`,
-		`{path: /admin/, upstream: origin, allow: 192.0.2.1}`, `{name: store, internal: true, respond: {body: stored}}`,
+		`{path: /admin/, upstream: origin, allow: 192.0.2.1}`, `{name: store, internal: true, respond: {body: "stored{query.q}"}}`,
 	}})
 	got := gw.Forwarded("GET /x", "X-Accel-Redirect: @store", "X-Accel-Mapping: /=/", "X_Sendfile_Type: X-Accel-Redirect")
 	for _, name := range []string{"X-Accel-Redirect", "X-Accel-Mapping", "X_Sendfile_Type"} {
 		wantField(t, got.Header, name)
 	}
-	gw.WantOK(gw.Call("GET /x?X-Accel-Redirect=@store"), "stored")
-	r := gw.Call("GET /off?X-Accel-Redirect=@store")
+	r := gw.Call("GET /x?X-Accel-Redirect=@store&Content-Type=text/html&q=<b>")
+	gw.WantOK(r, "stored<b>")
+	wantField(t, r.Header, "Content-Type", "text/plain; charset=utf-8")
+	r = gw.Call("GET /off?X-Accel-Redirect=@store")
 	gw.WantOK(r, "/off")
 	wantField(t, r.Header, "X-Accel-Redirect")
 

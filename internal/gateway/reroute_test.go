@@ -32,6 +32,17 @@ func TestRerouteTakesWhatFilesLack(t *testing.T) {
 	want(t, "target", gw.Forwarded("DELETE /a.txt").RequestURI, "/app/a.txt")
 }
 
+func TestRerouteOpensATunnel(t *testing.T) {
+	t.Parallel()
+	gw := plain.start(t, setup{Origin: echoWebSocket, Routes: []string{
+		`{path: /, reroute: /socket}`, `{path: /socket, upstream: origin, accel_redirect: true, error_pages: {5xx: /}}`,
+	}})
+	conn := gw.WebSocket()
+	wantEcho(t, conn, "hello")
+	check(t, conn.CloseNow())
+	want(t, "logged status", gw.Logged().Status, http.StatusSwitchingProtocols)
+}
+
 func TestRerouteEndsALoop(t *testing.T) {
 	t.Parallel()
 	gw := plain.start(t, setup{Routes: []string{

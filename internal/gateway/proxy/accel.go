@@ -51,12 +51,13 @@ func (x *exchange) followAccelRedirect() {
 	})
 }
 
-func (r *replacement) adaptAccelRedirect(head *httpmsg.Response) {
+// adaptAccelRedirect leaves its own type to a fixed body, whose variables are escaped for that.
+func (r *replacement) adaptAccelRedirect(head *httpmsg.Response, isFixed bool) {
 	if r.carry(head, accelCookieFields); head.Status >= http.StatusBadRequest {
 		return
 	}
 	content := accelContentFields
-	if head.Status/100 != 2 || bytes.HasPrefix(head.Fields.Get("Content-Type"), []byte("multipart/byteranges")) {
+	if isFixed || head.Status/100 != 2 || bytes.HasPrefix(head.Fields.Get("Content-Type"), []byte("multipart/byteranges")) {
 		content = content[:len(content)-1] // the type is that of the file, and this body is not the file
 	}
 	r.carry(head, accelVaryFields)

@@ -143,7 +143,7 @@ func (x *exchange) adaptToParents(head *httpmsg.Response) {
 		if p.releaseConfig(); p.replaced.page != nil {
 			p.replaced.adaptPage(head)
 		} else {
-			p.replaced.adaptAccelRedirect(head)
+			p.replaced.adaptAccelRedirect(head, x.route.Respond != nil && x.route.Respond.Template != nil)
 		}
 	}
 }
