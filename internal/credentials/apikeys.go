@@ -57,11 +57,7 @@ func ParseAPIKeys(file, text string) (APIKeys, error) {
 		if err != nil || len(words) == 0 {
 			return err
 		}
-		if name, key, ok := strings.Cut(words[0], ":"); ok && key == "" {
-			words[0] = name
-		} else if ok {
-			words = slices.Replace(words, 0, 1, name, key)
-		}
+		words = withoutColon(words)
 		// Read as a name and a key, a lone hash would itself be accepted as the key.
 		if len(words) < 2 || strings.EqualFold(words[0], "sha256") {
 			return errNoKeyEntry
@@ -80,6 +76,19 @@ func ParseAPIKeys(file, text string) (APIKeys, error) {
 		return nil, err
 	}
 	return keys, nil
+}
+
+// withoutColon drops a colon between the name and the key, whichever word it is in.
+func withoutColon(words []string) []string {
+	if name, key, ok := strings.Cut(words[0], ":"); ok {
+		words = slices.Replace(words, 0, 1, name, key)
+	} else if len(words) > 1 {
+		words[1] = strings.TrimPrefix(words[1], ":")
+	}
+	if len(words) > 1 && words[1] == "" {
+		return slices.Delete(words, 1, 2)
+	}
+	return words
 }
 
 // Add takes a key, or "sha256:" and its hash.

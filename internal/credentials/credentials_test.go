@@ -95,11 +95,13 @@ const key = "hunter2-hunter2-hunter2="
 func TestTheFormsOfAKeyEntry(t *testing.T) {
 	digest := sha256.Sum256([]byte(key))
 	for line, want := range map[string]string{
-		"app " + key:                                           "{app []}",
-		"app:" + key:                                           "{app []}",
-		"\tapp:  \"" + key + "\"  # a comment":                 "{app []}",
-		fmt.Sprintf("app:SHA256:%X", digest):                   "{app []}",
-		fmt.Sprintf("app sha256:%x a=b", digest):               "{app [{a b}]}",
+		"app " + key:                             "{app []}",
+		`"The App": ` + key:                      "{The App []}",
+		"app : " + key:                           "{app []}",
+		"app:" + key:                             "{app []}",
+		"\tapp:  \"" + key + "\"  # a comment":   "{app []}",
+		fmt.Sprintf("app:SHA256:%X", digest):     "{app []}",
+		fmt.Sprintf("app sha256:%x a=b", digest): "{app [{a b}]}",
 		`"The App" ` + key + ` scope=a:read,b "team=Data Eng"`: "{The App [{scope a:read,b} {team Data Eng}]}",
 	} {
 		keys, err := credentials.ParseAPIKeys("file", line)
