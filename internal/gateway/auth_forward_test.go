@@ -236,4 +236,5 @@ func TestAClientThatLeavesEndsTheQuestion(t *testing.T) {
 	c.Abort()
 	gw.WantCause("client_gone")
 	wait.Receive(t, asked.Context().Done(), "the end of the question")
+	want(t, "refusals", gw.Metric("plateau_auth_refusals_total"), 0)
 }

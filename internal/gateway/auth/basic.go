@@ -96,8 +96,10 @@ func (m *basic) check(r *Request) (*attr.Identity, *Refusal) {
 		d = m.await(r, key, name, func() bool { return u.hash.Verify(password) && known })
 	}
 	switch {
-	case d == nil || d.refusal == refuse(passwordsBusy):
-		return nil, refuse(passwordsBusy)
+	case d == nil:
+		return nil, unanswered
+	case d.refusal == refuse(passwordsBusy):
+		return nil, d.refusal
 	case d.refusal != nil || !known:
 		return nil, m.wrong
 	}
@@ -121,8 +123,8 @@ func (t *userTable) find(name []byte) (u *user, known bool) {
 
 // await returns nil if the caller stops waiting.
 func (m *basic) await(r *Request, key [sha256.Size]byte, name []byte, verify func() bool) *decision {
-	ctx, cancel := r.Caller.WaitContext()
-	defer cancel()
+	ctx, end := r.waitContext()
+	defer end()
 	return m.decisions.resolve(ctx, key[:], func() *decision {
 		return m.decide(ctx, guesser{rate.AddressKey(r.Client), rate.BytesKey(name)}, verify)
 	})

@@ -32,7 +32,7 @@ func (f *forward) check(r *Request) (*attr.Identity, *Refusal) {
 	if d != nil {
 		f.counts.cached.Add(1)
 	} else if d = f.await(r, q); d == nil {
-		return nil, refuse(serviceUnavailable)
+		return nil, unanswered
 	}
 	if d.refusal != nil && f.Forward.SignIn != nil {
 		return nil, signIn(f.Forward.SignIn, r, d.refusal)
@@ -42,8 +42,8 @@ func (f *forward) check(r *Request) (*attr.Identity, *Refusal) {
 
 // await returns nil if the caller stops waiting.
 func (f *forward) await(r *Request, q question) *decision {
-	ctx, cancel := r.Caller.WaitContext()
-	defer cancel()
+	ctx, end := r.waitContext()
+	defer end()
 	if f.decisions == nil {
 		return f.decide(ctx, r, q)
 	}

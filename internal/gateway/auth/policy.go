@@ -47,6 +47,12 @@ type Request struct {
 	fields httpmsg.Fields
 }
 
+// waitContext is Caller.WaitContext. Ending the wait brings Now up to date for the next method.
+func (r *Request) waitContext() (ctx context.Context, end func()) {
+	ctx, cancel := r.Caller.WaitContext()
+	return ctx, func() { cancel(); r.Now = mono.Now() }
+}
+
 // A Caller is whoever waits for a check.
 type Caller interface {
 	// WaitContext is called before any wait. The context ends when the caller no
@@ -75,7 +81,7 @@ func (p *Policy) Check(r *Request) (identity *attr.Identity, refusal *Refusal) {
 			refusal = required.refusal
 		}
 	}
-	if refusal != nil {
+	if refusal != nil && refusal != unanswered {
 		p.registry.refusals[refusal.reason].Add(1)
 	}
 	return identity, refusal
@@ -86,7 +92,7 @@ func (p *Policy) checkAny(r *Request) (*attr.Identity, *Refusal) {
 	refusals := make([]*Refusal, 0, 4)
 	for _, m := range p.methods {
 		identity, refusal := m.check(r)
-		if refusal == nil || refusal.isMalformed() {
+		if refusal == nil || refusal == unanswered || refusal.isMalformed() {
 			return identity, refusal
 		}
 		refusals = append(refusals, refusal)

@@ -179,6 +179,9 @@ var refusals = func() (all [reasonCount]Refusal) {
 	return all
 }()
 
+// unanswered is for a caller that stopped waiting. It says nothing of the request or the auth, so it is not counted.
+var unanswered = &Refusal{Status: http.StatusServiceUnavailable, reason: serviceUnavailable}
+
 func refuse(why reason) *Refusal { return &refusals[why] }
 
 // refuseScope names the scopes to ask for, if a challenge can hold them.
