@@ -16,7 +16,7 @@ func TestMistakesInOtherKindsOfAuth(t *testing.T) {
 	name := filepath.Join(exampleFolder(t), "plateau.yaml")
 	forward := func(keys string) string { return withAuth("forward: {url: 'http://sso/check', " + keys + "}") }
 	for text, want := range map[string]string{
-		withAuth("foward: 'http://sso'"):                                                         `did you mean "forward"?`,
+		withAuth("forwardd: 'http://sso'"):                                                       `did you mean "forward"?`,
 		withAuth("forward: {cache: 1s}"):                                                         "has no url",
 		withAuth("forward: /check"):                                                              "or add upstream",
 		withAuth("forward: 'sso:4180/?hunter2'"):                                                 "is not like http://sso:4180/check",

@@ -53,7 +53,7 @@ func TestWhichAnswersAreCached(t *testing.T) {
 	service := startOrigin(t, h1, func(w http.ResponseWriter, r *http.Request) {
 		var status int
 		text, field, _ := strings.Cut(r.Header.Get("X-Answer"), " ")
-		fmt.Sscan(text, &status)
+		_, _ = fmt.Sscan(text, &status)
 		if name, value, ok := strings.Cut(field, ": "); ok {
 			w.Header().Set(name, value)
 		}

@@ -112,7 +112,7 @@ func TestAServicesRefusalReachesTheClientAsItIs(t *testing.T) {
 		w.Header()["Set-Cookie"] = []string{"state=1", "old=; Max-Age=0"}
 		w.Header().Set("Location", "/login?state=1")
 		var status, size int
-		fmt.Sscanf(r.Header.Get("X-Forwarded-Uri"), "/%d/%d", &status, &size)
+		_, _ = fmt.Sscanf(r.Header.Get("X-Forwarded-Uri"), "/%d/%d", &status, &size)
 		w.WriteHeader(status)
 		w.Write([]byte(strings.Repeat("x", size)))
 	})
@@ -141,7 +141,7 @@ func TestGRPCLearnsThatAServiceRefused(t *testing.T) {
 func TestAServiceThatGivesNoDecisionAdmitsNobody(t *testing.T) {
 	for name, handler := range map[string]http.HandlerFunc{
 		"silent": hold, "hangs up": abort,
-		"fails":      func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "at 127.0.0.1", 500) },
+		"fails":      func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "at 127.0.0.1", http.StatusBadGateway) },
 		"breaks off": func(w http.ResponseWriter, r *http.Request) { flush(w, "o"); abort(w, r) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -161,7 +161,7 @@ func TestAConnectionThatTheServiceHasDroppedCostsNoRequest(t *testing.T) {
 	server := startScripted(t, h1, func(w *wire) {
 		buffer, end := make([]byte, 4096), []byte("\r\n\r\n")
 		if readThrough(w.Conn, buffer, end) == nil {
-			w.Write([]byte(okReply))
+			_, _ = w.Write([]byte(okReply))      // the next read fails too
 			_ = readThrough(w.Conn, buffer, end) // the next question goes unanswered
 		}
 		w.Close()
