@@ -71,6 +71,8 @@ type Limit struct {
 	// Headers is "always" or "refusals".
 	Headers string `key:"headers"`
 	MaxKeys int    `key:"max_keys"`
+	// Status is that of a refusal. The default is 429.
+	Status int `key:"status"`
 }
 
 // CORS says which other sites' pages may call a route.

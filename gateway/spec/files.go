@@ -7,6 +7,8 @@ type Files struct {
 	Index []string `key:"index"`
 	// MissingIndex is "skip", the default, or "forbid" to answer 403 for a folder that has none.
 	MissingIndex string `key:"missing_index"`
+	// OtherMethods is "skip", the default, or "refuse" to answer 405 only for what exists.
+	OtherMethods string `key:"other_methods"`
 	// RerouteIndex routes a request for a folder again, if another route takes its index's path.
 	RerouteIndex bool `key:"reroute_index"`
 	// Fallback is the path of the page that a single-page app shows for what is not found.

@@ -23,6 +23,8 @@ type Listener struct {
 	// TrustedProxies are addresses and CIDR ranges, or just "all".
 	TrustedProxies []string `key:"trusted_proxies"`
 	TrustedHeaders []string `key:"trusted_headers"`
+	// ClientIPHeader is where those proxies put the client's address, if not in the chain of X-Forwarded-For.
+	ClientIPHeader string `key:"client_ip_header"`
 }
 
 // ListenerTimeouts bound a client's connection outside a request.

@@ -37,6 +37,8 @@ type Respond struct {
 	Body        string `key:"body"`
 	Status      int    `key:"status"`
 	ContentType string `key:"content_type"`
+	// Close sends nothing, and ends the connection or the stream.
+	Close bool `key:"close"`
 }
 
 // HeaderEdits are laid over those of the defaults, header by header.

@@ -139,6 +139,8 @@ func (e *explanation) explainRoute(r *config.Route, prefix int) {
 		return
 	case r.Redirect != nil:
 		e.explainRedirect(r, prefix)
+	case r.Respond != nil && r.Respond.Close:
+		e.row("reply", "none; the connection is closed")
 	case r.Respond != nil:
 		e.row("reply", "%d with %d bytes of %s", r.Respond.Status, len(r.Respond.Body), r.Respond.ContentType)
 	default:

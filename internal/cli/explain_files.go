@@ -9,7 +9,9 @@ import (
 
 func (e *explanation) explainFiles(r *config.Route, prefix int) {
 	f := r.Files
-	if e.method != "GET" && e.method != "HEAD" {
+	if e.method != "GET" && e.method != "HEAD" && f.RefuseMethods {
+		e.row("method", "405 if the file exists")
+	} else if e.method != "GET" && e.method != "HEAD" {
 		if e.row("files", "only for GET and HEAD"); r.OnlyFiles() {
 			e.row("reply", "405")
 		}

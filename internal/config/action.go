@@ -109,10 +109,15 @@ func checkURLText(text string) error {
 	return nil
 }
 
+// statusNoResponse is the one that nginx logs for a connection that it closes unanswered.
+const statusNoResponse = 444
+
 // Respond is a fixed reply.
 type Respond struct {
 	Status            int
 	ContentType, Body string
+	// Close says that nothing is sent. Status is then only recorded.
+	Close bool
 	// Template is nil unless Body has to be filled in, in that Syntax.
 	Template variable.Template
 	Syntax   variable.Syntax
@@ -128,6 +133,12 @@ func (b *builder) respond(s *spec.Respond) *Respond {
 		Status:      cmp.Or(s.Status, http.StatusOK), // a mistyped 4030 still marks a route that refuses
 		ContentType: b.headerValue("content_type", &s.ContentType, plainText),
 		Body:        s.Body,
+	}
+	if respond.Close = s.Close; s.Close {
+		if s.Status != 0 || s.Body != "" {
+			b.at(&s.Close).fail("close sends no response, so there is no status or body; remove those, or close")
+		}
+		respond.Status = statusNoResponse
 	}
 	switch respond.Status {
 	case http.StatusNoContent, http.StatusResetContent, http.StatusNotModified:

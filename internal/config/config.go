@@ -123,6 +123,8 @@ type Listener struct {
 	// TrustedHeaders are believed from those peers, beside X-Forwarded-For and
 	// X-Forwarded-Proto, and are removed from all others.
 	TrustedHeaders []string
+	// ClientIPHeader ends in the client's address. If it is empty, X-Forwarded-For is followed through all trusted proxies.
+	ClientIPHeader string
 
 	// HeadTimeout bounds the arrival of a request's head, from its first byte
 	// or, on a new connection, from the accept.

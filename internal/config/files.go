@@ -26,6 +26,8 @@ type Files struct {
 	Index []string
 	// ForbidFolders ends the search at a folder with no index.
 	ForbidFolders bool
+	// RefuseMethods looks for the file whatever the method, and answers 405 if it is there.
+	RefuseMethods bool
 	// RerouteIndex hands an index to the route of its own path.
 	RerouteIndex bool
 	// Fallback is a path as in a URL. Empty means none.
@@ -51,6 +53,7 @@ func (b *builder) files(s *spec.Files) *Files {
 		Root:          parse(b, &s.Root, "", b.parseRoot),
 		Links:         fileChoices(b, &s.Links, nil, b.parseRoot),
 		Index:         fileChoices(b, &s.Index, []string{"index.html"}, parseIndex),
+		RefuseMethods: b.oneOf(&s.OtherMethods, "skip", "skip", "refuse") == "refuse",
 		ForbidFolders: parse(b, &s.MissingIndex, false, parseMissingIndex),
 		RerouteIndex:  s.RerouteIndex,
 		Fallback:      parse(b, &s.Fallback, "", parseFallback),

@@ -36,6 +36,8 @@ type Limit struct {
 	DryRun bool
 	// Quiet sends the RateLimit fields only with a refusal.
 	Quiet bool
+	// Status is that of a refusal, or zero for the usual one.
+	Status int
 	// MaxKeys bounds the budgets in memory. Zero means as many as fit in 32 MiB.
 	MaxKeys int
 }
@@ -141,6 +143,7 @@ func (b *builder) limit(s *spec.Limit, redis *Redis) *Limit {
 		By:      parse(b, &s.By, ClientKey{}, b.parseClientKey),
 		Shared:  b.oneOf(&s.Store, "local", "local", "redis") == "redis",
 		DryRun:  s.DryRun,
+		Status:  b.integer(&s.Status, 0, 400, 599),
 		Quiet:   b.oneOf(&s.Headers, "always", "always", "refusals") == "refusals",
 		MaxKeys: b.integer(&s.MaxKeys, 0, 1, rate.MaxKeys),
 	}

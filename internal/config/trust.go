@@ -25,7 +25,10 @@ func (b *builder) trust(s *spec.Listener, l *Listener) {
 	if l.TrustedHeaders = parseEach(b, &s.TrustedHeaders, parseEditableHeader); len(l.TrustedHeaders) > maxTrustedHeaders {
 		headers.fail("there are %d trusted_headers; the limit is %d", len(l.TrustedHeaders), maxTrustedHeaders)
 	}
+	l.ClientIPHeader = parse(b, &s.ClientIPHeader, "", parseEditableHeader)
 	switch {
+	case l.ClientIPHeader != "" && noProxies:
+		b.at(&s.ClientIPHeader).fail("client_ip_header is believed only from trusted_proxies; name those, like trusted_proxies: 10.0.0.0/8")
 	case l.ProxyProtocol && noProxies:
 		b.at(&s.ProxyProtocol).fail("proxy_protocol without trusted_proxies lets whoever connects claim any address; " +
 			"name the balancers, like trusted_proxies: 10.0.0.0/8, or write trusted_proxies: all if nobody else can reach this listener (see CHANGELOG.md)")

@@ -31,6 +31,7 @@ const (
 	RequestID
 	OriginalTarget // as the client sent it, before any reroute
 	RequestProtocol
+	Reroutes     // how often it has been routed again
 	ForwardedFor // the X-Forwarded-For that goes upstream
 	PeerIP
 	ListenerName
@@ -70,6 +71,7 @@ var names = [...]string{
 	RequestProtocol:  "request.protocol",
 	ForwardedFor:     "request.forwarded_for",
 	PeerIP:           "peer.ip",
+	Reroutes:         "request.reroutes",
 	ListenerName:     "listener.name",
 	ListenerPort:     "listener.port",
 	RouteName:        "route.name",
@@ -115,7 +117,7 @@ func (k Kind) Phase() Phase {
 
 // IsNumber reports whether the value is always a number.
 func (k Kind) IsNumber() bool {
-	return k == RequestPort || k == ListenerPort || k == ResponseStatus || k == Time
+	return k == RequestPort || k == ListenerPort || k == ResponseStatus || k == Time || k == Reroutes
 }
 
 // IsTarget reports whether the value is a path with its query.

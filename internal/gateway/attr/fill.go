@@ -1,9 +1,11 @@
 package attr
 
 import (
+	"bytes"
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/regex"
 	"example.com/plateau/internal/variable"
+	"slices"
 )
 
 // Append appends a template with its variables filled in, and nothing escaped. That
@@ -70,7 +72,11 @@ func (r *Request) fill(dst []byte, t variable.Template, c *cursor, m *Match, aft
 		case part.Kind == variable.Var:
 			dst = r.appendLookup(dst, part.Text, c, next)
 		case part.Kind == variable.Match && m != nil:
-			dst = c.escape(m.appendGroup(dst, part.Text), from, variable.Part{Kind: m.Kind}, next)
+			if dst = m.appendGroup(dst, part.Text); m.Kind == variable.Path && i+1 == len(t) && next == "" && c.url.part < atQuery {
+				dst = c.escapeWithQuery(dst, from)
+			} else {
+				dst = c.escape(dst, from, variable.Part{Kind: m.Kind}, next)
+			}
 		default:
 			dst = c.escape(r.AppendPart(dst, part), from, part, next)
 		}
@@ -98,6 +104,8 @@ func (r *Request) appendLookup(dst []byte, name string, c *cursor, after string)
 // kindOfGroups returns the kind of variable that a piece of from's value resembles.
 func kindOfGroups(from variable.Template) variable.Kind {
 	switch {
+	case len(from) > 1 && (from[0].Kind == variable.RequestPath || from[0].Kind == variable.Literal && from[0].Text[0] == '/') && isPath(from[1:]):
+		return variable.Path
 	case len(from) != 1:
 	case from[0].Kind.IsTarget(), from[0].Kind == variable.RequestPath, from[0].Kind == variable.Path:
 		return variable.Path
@@ -107,4 +115,22 @@ func kindOfGroups(from variable.Template) variable.Kind {
 		return variable.RequestHost
 	}
 	return variable.Match
+}
+
+func isPath(t variable.Template) bool {
+	return !slices.ContainsFunc(t, func(p variable.Part) bool {
+		return p.Kind != variable.Literal && p.Kind != variable.Path && p.Kind != variable.RequestPath
+	})
+}
+
+// escapeWithQuery escapes b[from:], which is a piece of a target and the last thing in its template.
+// What follows a "?" in it stays a query.
+func (c *cursor) escapeWithQuery(b []byte, from int) []byte {
+	mark := bytes.IndexByte(b[from:], '?')
+	if mark < 0 {
+		return c.escape(b, from, variable.Part{Kind: variable.Path}, "")
+	}
+	query := append(make([]byte, 0, 256), b[from+mark:]...)
+	b = c.escape(b[:from+mark], from, variable.Part{Kind: variable.Path}, "")
+	return c.escape(append(b, query...), len(b), variable.Part{Kind: variable.RequestSearch}, "")
 }

@@ -16,17 +16,23 @@ import (
 // the route's other action.
 func (x *exchange) serveFile() (cause record.Cause, answered bool) {
 	alone := x.route.OnlyFiles()
-	switch method := string(x.in.Method); {
+	method := string(x.in.Method)
+	reads := method == http.MethodGet || method == http.MethodHead
+	switch {
 	case x.route.Files.Closed:
 		return record.OK, false
-	case method != http.MethodGet && method != http.MethodHead:
+	case !reads && x.route.Files.RefuseMethods:
+		if alone && method != http.MethodPost {
+			return x.refuseMethod(), true
+		}
+	case !reads:
 		if index := x.indexElsewhere(); index != "" {
 			return x.rerouteToIndex(index), true // a form may post to a folder's script
 		}
 		if alone {
-			x.match.Allow = "GET, HEAD"
+			return x.refuseMethod(), true
 		}
-		return record.MethodNotAllowed, alone
+		return record.OK, false
 	case len(x.in.Upgrade) > 0 && !alone && x.mayTunnel(x.in.Upgrade):
 		return record.OK, false // a WebSocket may share its path with a page
 	}
@@ -38,6 +44,8 @@ func (x *exchange) serveFile() (cause record.Cause, answered bool) {
 		x.logUnreadable(err)
 	case err != nil:
 		return x.recordFailure(err), true
+	case !reads && (outcome == static.Found || outcome != static.NotFound && method != http.MethodPost):
+		return x.refuseMethod(), true
 	case outcome == static.Found:
 		return x.sendFile(w), true
 	case outcome == static.AddSlash:
@@ -50,6 +58,11 @@ func (x *exchange) serveFile() (cause record.Cause, answered bool) {
 		return x.rerouteToIndex(w.Index()), true
 	}
 	return record.NoFile, alone
+}
+
+func (x *exchange) refuseMethod() record.Cause {
+	x.match.Allow = "GET, HEAD"
+	return record.MethodNotAllowed
 }
 
 // askForFile returns a Response that the caller must close.

@@ -104,6 +104,10 @@ func (x *exchange) believes(name []byte) bool {
 // followProxies reads X-Forwarded-For from the right for as long as trusted
 // proxies wrote it. Whatever stands further left, the client could have written.
 func (x *exchange) followProxies() {
+	if name := x.site.listener.ClientIPHeader; name != "" {
+		x.takeAddressFrom(name)
+		return
+	}
 	for _, field := range slices.Backward(x.in.Fields) {
 		if !httpmsg.EqualFold(field.Name, forwardedFor) {
 			continue
@@ -118,6 +122,18 @@ func (x *exchange) followProxies() {
 				return
 			}
 			list = list[:max(comma, 0)]
+		}
+	}
+}
+
+// takeAddressFrom reads the last address in a header, which is the one that the proxy wrote.
+func (x *exchange) takeAddressFrom(name string) {
+	for _, field := range slices.Backward(x.in.Fields) {
+		if httpmsg.EqualFold(field.Name, name) {
+			if addr, ok := parseHop(bytes.TrimSpace(field.Value[bytes.LastIndexByte(field.Value, ',')+1:])); ok {
+				x.Client = addr
+			}
+			return
 		}
 	}
 }

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"example.com/plateau/internal/gateway/cors"
 	"example.com/plateau/internal/gateway/front"
 	"example.com/plateau/internal/gateway/observe/record"
+	"example.com/plateau/internal/gateway/ratelimits"
 	"example.com/plateau/internal/gateway/selfprotect"
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/transport"
@@ -95,6 +97,9 @@ func problemOf(cause record.Cause, err error) problem {
 		return p
 	case *auth.Refusal:
 		p.status, p.detail = err.Status, err.Error()
+		return p
+	case *ratelimits.Refusal:
+		p.status = cmp.Or(err.Status, p.status)
 		return p
 	case cors.Refusal:
 		p.detail = err.Error()

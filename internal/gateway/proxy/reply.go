@@ -41,6 +41,11 @@ func (x *exchange) redirectTo(to *config.Redirect, rest int) record.Cause {
 
 // respond answers for a route with a fixed response.
 func (x *exchange) respond() record.Cause {
+	if x.route.Respond.Close {
+		x.Status, x.replying = x.route.Respond.Status, true
+		x.client.Break()
+		return record.OK
+	}
 	head := x.newHead(x.route.Respond.Status)
 	if len(x.route.body) > 0 {
 		head.Fields.Add(contentTypeName, x.route.contentType)

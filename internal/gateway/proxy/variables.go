@@ -35,6 +35,8 @@ func (x *exchange) AppendVariable(dst []byte, part variable.Part) []byte {
 		return append(dst, x.originalTarget()...)
 	case variable.RequestProtocol:
 		return append(dst, x.Protocol...)
+	case variable.Reroutes:
+		return strconv.AppendInt(dst, int64(x.reroutes), 10)
 	case variable.ForwardedFor:
 		for _, field := range x.in.Fields {
 			if x.viaProxy && len(field.Value) > 0 && httpmsg.EqualFold(field.Name, forwardedFor) {

@@ -4,7 +4,6 @@ package ratelimits
 
 import (
 	"cmp"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync/atomic"
@@ -74,7 +73,7 @@ func (r *Registry) newLimit(settings *config.Limit, old *limit, redis *redisconn
 		Limit:    settings,
 		registry: r,
 		fields:   rate.NewFields(settings.Name, settings.Rule),
-		refusal:  fmt.Errorf("over the limit %s", settings.Name),
+		refusal:  &Refusal{settings.Name, settings.Status},
 		selector: selectorFor(settings.By),
 		counts:   &counts{},
 	}
@@ -165,3 +164,12 @@ func (l *limit) peek(who *client, now mono.Time) rate.Decision {
 	}
 	return d
 }
+
+// A Refusal is the error of a request that is over a limit.
+type Refusal struct {
+	Limit string
+	// Status is zero unless the limit has one of its own.
+	Status int
+}
+
+func (r *Refusal) Error() string { return "over the limit " + r.Limit }
