@@ -17,17 +17,19 @@ import (
 func importCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import",
-		Short: "Write a scenario from a HAR file, curl commands or an access log",
-		Long: `Write a scenario to stdout, and say on stderr what was left out. FILE may be - for stdin.
+		Short: "Write a config from nginx's, or a scenario from recorded requests",
+		Long: `Write a config or a scenario to stdout, and say on stderr what was left out. FILE may be - for stdin.
 
-Only GET, HEAD and OPTIONS are kept unless you ask, and credentials become {{env.NAME}}.`,
-		Example: `  plateau import access-log access.log.gz > today.yaml
+In a scenario only GET, HEAD and OPTIONS are kept unless you ask, and credentials become {{env.NAME}}.`,
+		Example: `  plateau import nginx /etc/nginx/nginx.conf > plateau.yaml
+  plateau import access-log access.log.gz > today.yaml
   plateau import har shop.har --all-methods > checkout.yaml`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	const oneHost = "keep this `host`; repeatable, and the first is the base (default the site's busiest)"
 	cmd.AddCommand(
+		importNginxCommand(),
 		importScenarioCommand("har", "Write a scenario from a browser's recording", oneHost, importer.HAR),
 		importScenarioCommand("curl", "Write a scenario from curl commands, without running them", oneHost, importer.Curl),
 		importScenarioCommand("access-log", "Write a scenario with the mix of Plateau's or nginx's access log",
@@ -43,16 +45,11 @@ func importScenarioCommand(name, short, hostUsage string, read func(io.Reader, i
 		Short: short,
 		Args:  arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			input, source := cmd.InOrStdin(), "stdin"
-			if args[0] != "-" {
-				source = format.Printable(args[0])
-				file, err := os.Open(args[0])
-				if err != nil {
-					return usageErrorf("%s: %w", source, files.WithoutPath(err))
-				}
-				defer file.Close()
-				input = file
+			input, source, err := openImported(cmd, args[0])
+			if err != nil {
+				return err
 			}
+			defer input.Close()
 			imported, err := read(input, options)
 			if err != nil {
 				return usageErrorf("%s: %w", source, err)
@@ -71,6 +68,17 @@ func importScenarioCommand(name, short, hostUsage string, read func(io.Reader, i
 	cmd.Flags().BoolVar(&options.AllMethods, "all-methods", false, "keep POST, PUT, PATCH and DELETE too, which may change data")
 	cmd.Flags().StringArrayVar(&options.Hosts, "host", nil, hostUsage)
 	return cmd
+}
+
+// openImported opens a file or stdin, and returns its name for messages.
+func openImported(cmd *cobra.Command, path string) (input io.ReadCloser, name string, err error) {
+	if path == "-" {
+		return io.NopCloser(cmd.InOrStdin()), "stdin", nil
+	}
+	if input, err = os.Open(path); err != nil {
+		return nil, "", usageErrorf("%s: %w", format.Printable(path), files.WithoutPath(err))
+	}
+	return input, format.Printable(path), nil
 }
 
 func reportImport(w io.Writer, im *importer.Import) {

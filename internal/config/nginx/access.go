@@ -1,0 +1,186 @@
+package nginx
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/variable"
+)
+
+// A guard has the keys of a route that decide who is admitted.
+type guard struct {
+	allow, deny, auth, skipAuth, limits []string
+	authMode                            string
+}
+
+func guardOf(r spec.Route) guard {
+	return guard{r.Allow, r.Deny, r.Auth, r.SkipAuth, r.Limits, r.AuthMode}
+}
+
+func (g guard) applyTo(r *spec.Route) {
+	r.Allow, r.Deny, r.Auth, r.SkipAuth, r.Limits, r.AuthMode = g.allow, g.deny, g.auth, g.skipAuth, g.limits, g.authMode
+}
+
+var everyone = []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}
+
+// checkAccess is nginx's access phase. It returns a status if that refuses every request.
+func (im *importer) checkAccess(st state) (_ state, refusal int) {
+	if st.guard = (guard{}); st.asked {
+		return st, 0
+	}
+	allowed, denied, gap := addressRules(st.scope.all("allow", "deny"))
+	if st = im.applyLimits(st); gap != nil {
+		st.gaps = plus(st.gaps, gap)
+	}
+	st = im.basicAuth(st)
+	st, refusal = im.forwardAuth(st)
+	g := &st.guard
+	if st.scope.arg("satisfy", "all") == "any" && (g.auth != nil || refusal != 0) {
+		switch rest := without(everyone, allowed); {
+		case len(rest) == 0:
+			g.auth = nil
+			return st, 0
+		case g.auth != nil:
+			g.skipAuth = written(allowed)
+			return st, 0
+		default:
+			denied, refusal = rest, 0
+		}
+	}
+	if len(g.auth) > 1 {
+		g.authMode = "all"
+	}
+	switch admitted := without(everyone, denied); {
+	case len(admitted) == 0:
+		return st, http.StatusForbidden
+	case len(denied) == 0:
+	case len(admitted) <= len(denied):
+		g.allow = written(admitted)
+	default:
+		g.deny = written(denied)
+	}
+	return st, refusal
+}
+
+// addressRules returns the addresses for which the first rule that matches is an allow, and a deny.
+func addressRules(rules []*directive) (allowed, denied []netip.Prefix, gap *flaw) {
+	undecided := everyone
+	for _, d := range rules {
+		ranges := everyone
+		if p, ok := parseRange(d.Args[0]); ok {
+			ranges = []netip.Prefix{p}
+		} else if d.Args[0] == "unix:" {
+			continue
+		} else if d.Args[0] != "all" {
+			gap = flawf(d, "it is not an address or a range")
+			continue
+		}
+		var decided []netip.Prefix
+		for _, p := range undecided {
+			for _, r := range ranges {
+				if p.Overlaps(r) {
+					decided = append(decided, slices.MaxFunc([]netip.Prefix{p, r}, func(a, b netip.Prefix) int { return a.Bits() - b.Bits() }))
+				}
+			}
+		}
+		if undecided = without(undecided, ranges); d.Name == "allow" {
+			allowed = append(allowed, decided...)
+		} else {
+			denied = append(denied, decided...)
+		}
+	}
+	return allowed, denied, gap
+}
+
+func parseRange(text string) (netip.Prefix, bool) {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		return netip.PrefixFrom(addr, addr.BitLen()), true
+	}
+	p, err := netip.ParsePrefix(text)
+	return p.Masked(), err == nil
+}
+
+// without returns the fewest ranges that have the addresses of all, but for those of others.
+func without(all, others []netip.Prefix) (rest []netip.Prefix) {
+	for _, p := range all {
+		var inside []netip.Prefix
+		for _, other := range others {
+			if other.Overlaps(p) {
+				inside = append(inside, other)
+			}
+		}
+		switch {
+		case inside == nil:
+			rest = append(rest, p)
+		case every(inside, func(other netip.Prefix) bool { return other.Bits() > p.Bits() }):
+			upper := p.Addr().AsSlice()
+			upper[p.Bits()/8] |= 0x80 >> (p.Bits() % 8)
+			addr, _ := netip.AddrFromSlice(upper)
+			rest = append(rest, without([]netip.Prefix{netip.PrefixFrom(p.Addr(), p.Bits()+1), netip.PrefixFrom(addr, p.Bits()+1)}, inside)...)
+		}
+	}
+	return rest
+}
+
+func written(ranges []netip.Prefix) (texts []string) {
+	for _, p := range ranges {
+		if p.IsSingleIP() {
+			texts = append(texts, p.Addr().String())
+		} else {
+			texts = append(texts, p.String())
+		}
+	}
+	return texts
+}
+
+// applyLimits returns the state with the scope's rate limits.
+func (im *importer) applyLimits(st state) state {
+	for _, d := range st.scope.all("limit_req") {
+		if name, err := im.limit(st, d); err != nil {
+			st.gaps = plus(st.gaps, &flaw{d, err})
+		} else if name != "" {
+			st.guard.limits = plus(st.guard.limits, name)
+		}
+	}
+	return st
+}
+
+// limit returns no name for a limit whose key is always empty.
+func (im *importer) limit(st state, d *directive) (string, error) {
+	name := option(d.Args, "zone")
+	zone := im.zones[name]
+	if zone == nil {
+		return "", errors.New("its limit_req_zone is not in this config")
+	}
+	key, err := im.expand(st, zone.Args[0])
+	if err != nil || len(key) == 0 {
+		return "", err
+	}
+	burst, _ := strconv.Atoi(option(d.Args, "burst"))
+	if delay, _ := strconv.Atoi(option(d.Args, "delay")); burst > delay && !slices.Contains(d.Args, "nodelay") {
+		im.lose(d, "a burst passes at once, as with nodelay")
+	}
+	l := spec.Limit{
+		Rate: strings.Replace(option(zone.Args, "rate"), "r/", "/", 1), Burst: burst + 1, By: text(key), SkipEmpty: mayBeEmpty(key), Headers: "refusals",
+		Status: st.scope.number("limit_req_status", http.StatusServiceUnavailable), DryRun: st.scope.isOn("limit_req_dry_run"),
+	}
+	if l.Rate = cmp.Or(l.Rate, "1/s"); l.Status == http.StatusTooManyRequests {
+		l.Status = 0
+	}
+	if is(key, variable.ClientIP) {
+		l.By = "ip"
+	} else if key.Constant() {
+		l.By = ""
+	}
+	own := section(im, &im.spec.Limits, name, l, d)
+	if own != name {
+		im.note("the zone %s is used with different settings, and each has a budget of its own", name)
+	}
+	return own, nil
+}

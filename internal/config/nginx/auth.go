@@ -1,0 +1,145 @@
+package nginx
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/variable"
+)
+
+func (im *importer) basicAuth(st state) state {
+	d, file := st.scope.get("auth_basic"), st.scope.get("auth_basic_user_file")
+	if d == nil || file == nil || d.Args[0] == "off" {
+		return st.with("remote_user", bound(nil, nil))
+	}
+	realm, realmErr := im.expand(st, d.Args[0])
+	name, err := im.expand(st, file.Args[0])
+	if !realm.Constant() || !name.Constant() {
+		err = errors.New("the realm and the file of basic auth cannot depend on the request")
+	}
+	if err = cmp.Or(realmErr, err); err != nil {
+		st.gaps = plus(st.gaps, &flaw{d, err})
+		return st.with("remote_user", bound(nil, nil))
+	} else if realm.String() == "off" {
+		return st.with("remote_user", bound(nil, nil))
+	}
+	auth := spec.Auth{Basic: &spec.BasicAuth{File: under(im.dir, name.String()), Realm: realm.String()}}
+	st.guard.auth = plus(st.guard.auth, section(im, &im.spec.Auth, cmp.Or(slug(realm.String()), "basic"), auth, file))
+	return st.with("remote_user", bound(value{{Kind: variable.Claim, Text: "sub"}}, nil))
+}
+
+// ask returns the one route that answers a request of nginx's own.
+func (im *importer) ask(st state, path string, args value) (*route, error) {
+	if !strings.HasPrefix(path, "/") || strings.ContainsAny(path, "$?") {
+		return nil, errors.New("it is not a fixed path")
+	}
+	own := st
+	own.asked, own.inPage, own.args, own.gaps, own.hops, own.guard = true, true, args, nil, 0, guard{}
+	routes := im.jump(own, path)
+	switch {
+	case len(routes) != 1:
+		return nil, errors.New("its location does different things for different requests")
+	case routes[0].gaps != nil:
+		return nil, errors.New("its location cannot be carried over")
+	case routes[0].Respond == nil && (routes[0].Upstream == "" || routes[0].FastCGI != nil || routes[0].Files != nil):
+		return nil, errors.New("its location has no proxy_pass")
+	}
+	return routes[0], nil
+}
+
+// forwardAuth translates auth_request. It returns a status if the location that is asked refuses everyone.
+func (im *importer) forwardAuth(st state) (_ state, refusal int) {
+	d := st.scope.get("auth_request")
+	if d == nil || d.Args[0] == "off" {
+		return st, 0
+	}
+	r, err := im.ask(st, d.Args[0], nil)
+	switch {
+	case err != nil:
+		st.gaps = plus(st.gaps, &flaw{d, err})
+		return st, 0
+	case r.Respond == nil:
+	case r.Respond.Status/100 == 2:
+		return st, 0
+	case r.Respond.Status == http.StatusUnauthorized || r.Respond.Status == http.StatusForbidden:
+		return st, r.Respond.Status
+	default:
+		return st, http.StatusInternalServerError
+	}
+	f := &spec.ForwardAuth{Upstream: r.Upstream, URL: strings.TrimSuffix(r.Rewrite, "?"), Timeout: cmp.Or(r.Timeouts.FirstByte, time.Minute)}
+	if f.Host = cmp.Or(r.UpstreamHost, "{request.authority}"); f.Host == "{server}" {
+		f.Host = ""
+	}
+	if edits := r.RequestHeaders; edits != nil {
+		f.SetHeaders = edits.Set
+		for _, name := range edits.Remove {
+			f.SetHeaders = append(f.SetHeaders, spec.Pair{Name: name})
+		}
+	}
+	asked := st.server.find(d.Args[0])
+	if f.Method = asked.arg("proxy_method", ""); asked.isOff("proxy_pass_request_headers") {
+		f.SendHeaders = []string{"Cookie"}
+	}
+	if asked.arg("proxy_cache", "off") != "off" {
+		im.note("the decisions of an auth service are not cached; see cache under forward")
+	}
+	f.SignIn = im.signIn(im.withDecision(st, variable.ResponseHeader))
+	name := section(im, &im.spec.Auth, cmp.Or(slug(d.Args[0]), "forward"), spec.Auth{Forward: f}, d)
+	st.guard.auth = plus(st.guard.auth, name)
+	return im.withDecision(st, variable.Claim), 0
+}
+
+// withDecision binds the variables of auth_request_set. The headers of the service's response are variables of the given kind.
+func (im *importer) withDecision(st state, kind variable.Kind) state {
+	for _, d := range st.scope.all("auth_request_set") {
+		v, err := im.expand(st, d.Args[1])
+		v = slices.Clone(v)
+		for i, part := range v {
+			switch {
+			case part.Kind == variable.ResponseHeader:
+				v[i].Kind = kind
+			case part.Kind == variable.ResponseStatus && kind == variable.Claim:
+				v[i] = literal("200")[0]
+			}
+		}
+		st = st.with(variableName(d.Args[0]), bound(v, err))
+	}
+	return st
+}
+
+// signIn returns where the page for 401 sends a client, if that depends on the service's response.
+func (im *importer) signIn(st state) string {
+	if page, ok := pageFor(st, http.StatusUnauthorized); ok {
+		if p, err := im.errorPage(st, page); err == nil && p.Redirect != nil && strings.Contains(p.Redirect.To, "{response.") {
+			return strings.TrimSuffix(p.Redirect.To, "?")
+		}
+	}
+	return ""
+}
+
+func (im *importer) mirrors(st state) (mirrors []spec.Mirror) {
+	for _, d := range st.scope.all("mirror") {
+		if d.Args[0] == "off" {
+			return nil
+		}
+		r, err := im.ask(st, d.Args[0], st.args)
+		if err != nil {
+			im.lose(d, "%v", err)
+		} else if r.Respond == nil {
+			m := spec.Mirror{
+				Upstream: r.Upstream, Credentials: true, Rewrite: cmp.Or(r.Rewrite, "{request.target}"),
+				UpstreamHost: cmp.Or(r.UpstreamHost, "{client}"), RequestHeaders: r.RequestHeaders,
+			}
+			if st.scope.isOff("mirror_request_body") {
+				m.Body = new(false)
+			}
+			mirrors = append(mirrors, m)
+		}
+	}
+	return mirrors
+}

@@ -1,0 +1,125 @@
+package nginx
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/variable"
+)
+
+// A page is an error_page directive, taken apart.
+type page struct {
+	*directive
+	statuses []string
+	// override is empty, "=", or "=" and a status.
+	override, target string
+}
+
+func parsePage(d *directive) page {
+	p := page{directive: d, statuses: d.Args[:len(d.Args)-1], target: last(d.Args)}
+	if end := last(p.statuses); strings.HasPrefix(end, "=") {
+		p.statuses, p.override = p.statuses[:len(p.statuses)-1], end
+	}
+	return p
+}
+
+// takesOver reports whether the request goes on in a named location, as if there had been no error.
+func (p page) takesOver() bool { return p.override == "=" && strings.HasPrefix(p.target, "@") }
+
+func pageFor(st state, status int) (page, bool) {
+	for _, d := range st.scope.all("error_page") {
+		if p := parsePage(d); !st.inPage && slices.Contains(p.statuses, strconv.Itoa(status)) {
+			return p, true
+		}
+	}
+	return page{}, false
+}
+
+// ownErrors are the statuses that Plateau may answer with, whatever the route does.
+var ownErrors = []int{400, 401, 403, 405, 408, 413, 429, 500, 502, 503, 504}
+
+func (im *importer) errorPages(st state, intercept bool) (pages []spec.ErrorPage) {
+	if st.inPage {
+		return nil
+	}
+	seen := map[int]bool{}
+	for _, d := range st.scope.all("error_page") {
+		p := parsePage(d)
+		var statuses []string
+		for _, text := range p.statuses {
+			switch status, _ := strconv.Atoi(text); {
+			case seen[status], p.takesOver() && !intercept && !slices.Contains(ownErrors, status):
+			case status < http.StatusBadRequest || status >= 494 && status <= 497 || status > 599:
+				im.lose(d, "there can be no page for status %s", text)
+			default:
+				seen[status], statuses = true, append(statuses, text)
+			}
+		}
+		if statuses == nil {
+			continue
+		}
+		s, err := im.errorPage(st, p)
+		if err != nil {
+			im.lose(d, "%v", err)
+		} else if s.Redirect == nil || !strings.Contains(s.Redirect.To, "{claim.") { // that one is the auth's sign_in
+			s.For, s.Intercept = strings.Join(statuses, ", "), intercept
+			pages = append(pages, s)
+		}
+	}
+	return pages
+}
+
+func (im *importer) errorPage(st state, p page) (s spec.ErrorPage, err error) {
+	if s.Status = strings.TrimPrefix(p.override, "="); p.override == "=" {
+		s.Status = "page"
+	}
+	if strings.HasPrefix(p.target, "@") {
+		return im.namedPage(st, p, s)
+	}
+	to, err := im.expand(st, p.target)
+	if err != nil {
+		return s, err
+	}
+	status, _ := strconv.Atoi(s.Status)
+	if isPath := strings.HasPrefix(start(to), "/") || len(to) > 0 && im.isPath(to[0]); isPath && !isRedirect(status) {
+		if s.Path = urlText(to); strings.HasPrefix(s.Path, "{request.path}") && s.Status == "200" {
+			return s, errors.New("a page cannot be the request's own path")
+		}
+		return s, nil
+	}
+	if !isRedirect(status) {
+		status = http.StatusFound
+	}
+	if len(to) > 0 && (to[0].Kind == variable.Claim || to[0].Kind == variable.ResponseHeader) {
+		return spec.ErrorPage{Redirect: &spec.Redirect{To: urlText(to)}}, nil
+	}
+	return spec.ErrorPage{Redirect: im.redirectTo(st, status, to)}, nil
+}
+
+func (im *importer) namedPage(st state, p page, s spec.ErrorPage) (spec.ErrorPage, error) {
+	st = im.withoutCaptures(st)
+	st.selector, st.taken, st.takenPaths = selector{paths: []pattern{anyPath}}, nil, nil
+	st.inPage, st.guard, st.gaps, st.maxBody, st.hops = true, guard{}, nil, 0, 0
+	routes := im.jumpByName(st, p.directive, p.target)
+	if len(routes) != 1 {
+		return s, errors.New("its location does different things for different requests")
+	}
+	switch r := routes[0]; {
+	case r.Redirect != nil && r.Files == nil && (r.ResponseHeaders == nil || strings.Contains(r.Redirect.To, "{response.") || strings.Contains(r.Redirect.To, "{claim.")):
+		return spec.ErrorPage{Redirect: &spec.Redirect{To: r.Redirect.To, Status: r.Redirect.Status}}, nil
+	case r.Reroute != nil && r.Reroute.To != "" && r.Files == nil:
+		s.Path = r.Reroute.To
+	default:
+		if r.Respond != nil && r.Respond.Body == "" || r.Redirect != nil {
+			s.Status = "page"
+		}
+		if s.Route = im.addNamed(r); r.Upstream != "" {
+			im.lose(p.directive, "%s gets a GET with no body, whatever the client sent", p.target)
+		}
+	}
+	return s, nil
+}

@@ -1,0 +1,60 @@
+package nginx
+
+import (
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+)
+
+// fileFacts are what the conditions on the way have found of the request's own file.
+type fileFacts struct {
+	// exists is the test that held, such as "f", and lacks has those that did not.
+	exists, lacks string
+	// indexed says that the requests for folders have their routes.
+	indexed bool
+}
+
+// branchByFile returns the routes for an if that tests a file. Plateau looks for a file only to serve it or
+// run it, so that is what present must do.
+func (im *importer) branchByFile(st state, d *directive, c condition, present, absent continuation) []*route {
+	if c.subject.Constant() {
+		im.lose(d, "Plateau does not look for a file on each request, so the routes are those for how it is now")
+		if _, err := os.Stat(c.subject.String()); err == nil {
+			return present(st)
+		}
+		return absent(st)
+	}
+	own, _ := im.fileName(st)
+	root, _ := im.documentRoot(st)
+	switch known := st.file; {
+	case c.fileTest == "x" || !slices.Equal(c.subject, own) && !slices.Equal(c.subject, concat(root, scriptName)):
+		im.lose(d, "a route can test only the request's own file, so this one counts as missing; see files.try")
+		return absent(st)
+	case known.exists == c.fileTest, known.exists != "" && c.fileTest == "e":
+		return present(st)
+	case known.exists != "", strings.ContainsAny(known.lacks, c.fileTest+"e"):
+		return absent(st)
+	}
+	found, missing := st, st
+	found.file.exists, missing.file.lacks = c.fileTest, st.file.lacks+c.fileTest
+	routes := present(found)
+	if len(routes) == 1 && routes[0].Files != nil {
+		if c.fileTest == "f" {
+			routes[0].Files.Try = []string{"{request.path}"}
+		}
+		return im.filesFirst(missing, routes[0], absent)
+	}
+	others := absent(missing)
+	if every(routes, func(r *route) bool { return r.FastCGI != nil }) {
+		if !every(others, func(r *route) bool { return r.Respond != nil && r.Respond.Status == http.StatusNotFound }) {
+			im.lose(d, "a request for a script that does not exist gets 404")
+		}
+		return routes
+	}
+	if every(routes, (*route).refusesAll) && !every(others, func(r *route) bool { return r.Files == nil }) {
+		return routes
+	}
+	im.lose(d, "Plateau looks for a file only to serve it, so here it counts as missing")
+	return others
+}

@@ -1,0 +1,241 @@
+package nginx
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/config/specyaml"
+	"example.com/plateau/internal/variable"
+)
+
+var (
+	// framesMessage matches the headers that are the gateway's own job.
+	framesMessage = anyOf(`(?i:connection|upgrade|keep-alive|proxy-connection|te|trailer|transfer-encoding|content-length|expect)`)
+	// describesClient matches the headers that Plateau takes only from a trusted proxy.
+	describesClient = anyOf(`(?i:x-forwarded-.+|forwarded|x-real-ip)`)
+)
+
+func header(name string) value { return value{{Kind: variable.Header, Text: name}} }
+
+// readsHeader has the server's listeners accept a header from their proxies, if it is one that needs that.
+func (im *importer) readsHeader(s *server, name string) {
+	if !describesClient.MatchString(name) {
+		return
+	}
+	for _, l := range s.listeners {
+		switch {
+		case l.TrustedProxies == nil:
+			im.note("safer default: the config reads %s, which is empty until you name the proxy that sends it in the listener's trusted_proxies", name)
+		case name != "X-Forwarded-For" && name != "X-Forwarded-Proto" && !slices.Contains(l.TrustedHeaders, name):
+			l.TrustedHeaders = append(l.TrustedHeaders, name)
+		}
+	}
+}
+
+// forwardedFor is $proxy_add_x_forwarded_for. Behind a proxy, nginx adds the client's address, and Plateau by default the proxy's.
+func (im *importer) forwardedFor(st state) value {
+	if !st.server.trustsProxies() {
+		return ofKind(variable.ForwardedFor)
+	}
+	sent, client := header("X-Forwarded-For"), ofKind(variable.ClientIP)
+	return im.ifEmpty("forwarded_for", sent, client, concat(sent, literal(", "), client))
+}
+
+// isSentAnyway reports whether Plateau gives a request header this value without being told.
+func (im *importer) isSentAnyway(s *server, name string, v value) bool {
+	switch name = strings.ToLower(name); {
+	case !describesClient.MatchString(name):
+		return is(v, variable.Header) && strings.EqualFold(v[0].Text, name)
+	case s.trustsProxies():
+		return false
+	case name == "x-forwarded-for":
+		return is(v, variable.ForwardedFor) || is(v, variable.ClientIP)
+	case name == "x-forwarded-proto":
+		return slices.Equal(v, im.byTLS(s, "scheme", "https", "http"))
+	}
+	return name == "x-forwarded-host" && is(v, variable.RequestAuthority)
+}
+
+func (im *importer) requestHeaders(st state, module string, r *route) {
+	edits := new(spec.HeaderEdits)
+	seen := map[string]bool{}
+	for _, d := range st.scope.all(module + "_set_header") {
+		name := d.Args[0]
+		if framesMessage.MatchString(name) {
+			continue
+		}
+		v, err := im.expand(st, d.Args[1])
+		if err != nil {
+			im.lose(d, "%v, so the header is removed", err)
+			v = nil
+		}
+		repeated := seen[strings.ToLower(name)]
+		switch seen[strings.ToLower(name)] = true; {
+		case strings.EqualFold(name, "Host") && is(v, variable.RequestAuthority):
+			r.UpstreamHost = ""
+		case strings.EqualFold(name, "Host") && len(v) > 0:
+			r.UpstreamHost = text(v)
+		case strings.EqualFold(name, "Host"), repeated && len(v) == 0:
+		case repeated:
+			edits.Add = addLine(edits.Add, name, text(v))
+		case len(v) == 0:
+			edits.Remove = append(edits.Remove, name)
+		case st.asked || !im.isSentAnyway(st.server, name, v):
+			edits.Set = append(edits.Set, spec.Pair{Name: name, Value: text(v)})
+		}
+	}
+	r.RequestHeaders = unlessEmpty(edits)
+}
+
+func addLine(all []spec.HeaderValues, name, line string) []spec.HeaderValues {
+	if i := slices.IndexFunc(all, func(h spec.HeaderValues) bool { return strings.EqualFold(h.Name, name) }); i >= 0 {
+		all[i].Values = append(all[i].Values, line)
+		return all
+	}
+	return append(all, spec.HeaderValues{Name: name, Values: []string{line}})
+}
+
+func unlessEmpty(e *spec.HeaderEdits) *spec.HeaderEdits {
+	if len(e.Set)+len(e.Add)+len(e.Remove)+len(e.ForStatus)+len(e.Expires) == 0 {
+		return nil
+	}
+	return e
+}
+
+// addedHeaders returns the add_header directives in effect.
+func addedHeaders(s *scope) []*directive {
+	if s == nil {
+		return nil
+	}
+	switch mode := s.arg("add_header_inherit", "on"); {
+	case mode == "merge", mode == "on" && s.own["add_header"] == nil:
+		return slices.Concat(s.own["add_header"], addedHeaders(s.parent))
+	default:
+		return s.own["add_header"]
+	}
+}
+
+func (im *importer) responseHeaders(st state) *spec.HeaderEdits {
+	always, success := new(spec.HeaderEdits), new(spec.HeaderEdits)
+	for _, d := range addedHeaders(st.scope) {
+		edits := success
+		if last(d.Args[2:]) == "always" {
+			edits = always
+		}
+		switch v, err := im.expand(st, d.Args[1]); {
+		case err != nil:
+			im.lose(d, "%v", err)
+		case framesMessage.MatchString(d.Args[0]):
+		case slices.Contains([]string{"etag", "last-modified"}, strings.ToLower(d.Args[0])): // these it replaces
+			setHeader(edits, d.Args[0], v)
+		case len(v) > 0:
+			edits.Add = addLine(edits.Add, d.Args[0], strings.Join(strings.FieldsFunc(text(v), func(r rune) bool { return r == '\n' }), " "))
+		}
+	}
+	im.moreHeaders(st, st.scope, always)
+	if d := st.scope.get("expires"); d != nil {
+		im.expires(st, d, success)
+	}
+	if unlessEmpty(success) != nil {
+		success.Status = []string{"success"}
+		always.ForStatus = []spec.HeaderEdits{*success}
+	}
+	return unlessEmpty(always)
+}
+
+// setHeader replaces a header, or removes it if v is empty.
+func setHeader(e *spec.HeaderEdits, name string, v value) {
+	e.Set = slices.DeleteFunc(e.Set, func(p spec.Pair) bool { return strings.EqualFold(p.Name, name) })
+	if e.Remove = slices.DeleteFunc(e.Remove, func(other string) bool { return strings.EqualFold(other, name) }); len(v) == 0 {
+		e.Remove = append(e.Remove, name)
+	} else {
+		e.Set = append(e.Set, spec.Pair{Name: name, Value: text(v)})
+	}
+}
+
+// moreHeaders translates the directives of the headers-more module, which add up from the outermost block.
+func (im *importer) moreHeaders(st state, s *scope, edits *spec.HeaderEdits) {
+	if s == nil {
+		return
+	}
+	im.moreHeaders(st, s.parent, edits)
+	for _, d := range slices.Concat(s.own["more_set_headers"], s.own["more_clear_headers"]) {
+		if slices.ContainsFunc(d.Args, func(arg string) bool {
+			return strings.HasPrefix(arg, "-") || strings.HasSuffix(arg, "*") && !strings.Contains(arg, ":")
+		}) {
+			im.lose(d, "its options and wildcards have no counterpart")
+			continue
+		}
+		for _, line := range d.Args {
+			name, source, _ := strings.Cut(line, ":")
+			if v, err := im.expand(st, strings.TrimSpace(source)); err != nil {
+				im.lose(d, "%v", err)
+			} else if !framesMessage.MatchString(name) {
+				setHeader(edits, strings.TrimSpace(name), v)
+			}
+		}
+	}
+}
+
+// hideHeaders adds the upstream's headers that nginx does not pass on.
+func hideHeaders(s *scope, module string, edits *spec.HeaderEdits) *spec.HeaderEdits {
+	if edits == nil {
+		edits = new(spec.HeaderEdits)
+	}
+	for _, name := range append([]string{"Server"}, s.args(module+"_hide_header")...) {
+		same := func(other string) bool { return strings.EqualFold(name, other) }
+		isSet := slices.ContainsFunc(edits.Set, func(p spec.Pair) bool { return same(p.Name) })
+		if !isSet && !framesMessage.MatchString(name) && !slices.ContainsFunc(slices.Concat(edits.Remove, s.args(module+"_pass_header")), same) {
+			edits.Remove = append(edits.Remove, name)
+		}
+	}
+	return unlessEmpty(edits)
+}
+
+// lifetime returns the Cache-Control for an argument of expires, and its Expires if that is a fixed date.
+func lifetime(arg string) (cacheControl, expires string, ok bool) {
+	d, ok := parseTime(strings.TrimLeft(arg, "+-"))
+	switch {
+	case arg == "epoch", ok && arg[0] == '-':
+		return "no-cache", "Thu, 01 Jan 1970 00:00:01 GMT", true
+	case arg == "max":
+		return "max-age=315360000", "Thu, 31 Dec 2037 23:55:55 GMT", true
+	}
+	return "max-age=" + strconv.FormatInt(int64(d/time.Second), 10), "", ok
+}
+
+func (im *importer) expires(st state, d *directive, edits *spec.HeaderEdits) {
+	v, err := im.expand(st, last(d.Args))
+	if err != nil || len(d.Args) > 1 {
+		im.lose(d, "a lifetime counts from the response, and is a time or the result of a map")
+		return
+	}
+	if v.String() == "off" || len(v) == 0 {
+		return
+	}
+	if span, ok := parseTime(strings.TrimPrefix(v.String(), "+")); ok && span >= time.Second && span <= year {
+		edits.Expires = specyaml.Duration(span.Truncate(time.Second))
+		return
+	}
+	// Clients that know Cache-Control ignore Expires, so that is left out unless it is fixed.
+	sent := func(name string) value { return value{{Kind: variable.ResponseHeader, Text: name}} }
+	controls, dates := table{from: v, fallback: sent("Cache-Control")}, table{from: v, fallback: sent("Expires")}
+	args := []value{v}
+	if is(v, variable.Var) {
+		args = im.results[v[0].Text]
+	}
+	for _, arg := range args {
+		if control, date, ok := lifetime(arg.String()); ok {
+			controls.rows, dates.rows = append(controls.rows, row{arg.String(), literal(control)}), append(dates.rows, row{arg.String(), literal(date)})
+		} else if arg.String() != "off" && len(arg) > 0 {
+			im.lose(d, "a lifetime counts from the response, and is a time or the result of a map")
+			return
+		}
+	}
+	controls.rows, dates.rows = withoutRepeats(controls.rows), withoutRepeats(dates.rows)
+	setHeader(edits, "Cache-Control", im.addTable("cache_control", controls, d))
+	setHeader(edits, "Expires", im.addTable("expires_date", dates, d))
+}

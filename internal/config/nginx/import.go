@@ -1,0 +1,126 @@
+// Package nginx translates an nginx config into Plateau's.
+//
+// It follows a request through nginx's phases with variables in place of the request's
+// values. Each way through a server's rewrites, locations and conditions ends in one route,
+// so a server becomes a list in which the first match wins. That list then gets the few
+// orders that make Plateau's ranking agree with it.
+package nginx
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/config/nginx/conf"
+	"example.com/plateau/internal/config/specyaml"
+)
+
+type directive = conf.Directive
+
+// Options change how a config is read.
+type Options struct {
+	// Prefix is nginx's -p, the folder at which a relative root starts. The default is that of nginx.conf.
+	Prefix string
+}
+
+// A Result is a config file that loads, and how it differs from the original.
+type Result struct {
+	YAML []byte
+	Report
+}
+
+// An importer is the state of one import.
+type importer struct {
+	reporter
+	// dir is the folder of nginx.conf. Like prefix, it is absolute.
+	dir, prefix string
+	http        *scope
+	servers     []*server
+	listeners   []*listener
+	definitions
+
+	spec spec.Spec
+	// origins have the directive behind each named section of spec, by its kind and name.
+	origins map[[2]string]*directive
+	// results have the values that each table in spec can have, the default last.
+	results map[string][]value
+	// named are the routes that have no path.
+	named []*route
+	// routes are all that are in spec, and sites have the same ones but for those that are named.
+	routes []*route
+	groups []group
+	steps  int
+}
+
+// Import translates the file called name, which is read from input. It may be a whole nginx.conf,
+// or a part of its http block or of a server block. An error is one that nginx would have too.
+func Import(name string, input io.Reader, options Options) (*Result, error) {
+	file, err := conf.Read(name, input)
+	if err != nil {
+		return nil, err
+	}
+	im := &importer{origins: map[[2]string]*directive{}, results: map[string][]value{}}
+	if im.dir, err = filepath.Abs(file.Dir); err != nil {
+		return nil, err
+	}
+	if im.prefix, err = filepath.Abs(cmp.Or(options.Prefix, im.dir)); err != nil {
+		return nil, err
+	}
+	if err := im.read(name, file.Directives); err != nil {
+		return nil, err
+	}
+	if err := im.addListeners(); err != nil {
+		return nil, err
+	}
+	im.addAccessLog()
+	for _, s := range im.servers {
+		s.routes = im.serverRoutes(s)
+	}
+	if err := im.assemble(); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	im.noteDefaults()
+	text, err := im.write(name)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return &Result{text, im.report()}, nil
+}
+
+// write returns the config file, having checked that it loads.
+func (im *importer) write(name string) ([]byte, error) {
+	hoistDefaults(&im.spec)
+	layout := im.layout()
+	layout.Comments[&im.spec] = []string{"Imported from " + filepath.Base(name) + " by plateau import nginx."}
+	for _, loss := range im.report().Lost {
+		layout.Comments[&im.spec] = append(layout.Comments[&im.spec], "Not carried over: "+im.place(loss.Position)+" "+loss.Directive)
+	}
+	text, err := specyaml.Marshal(&im.spec, layout)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := config.Parse("plateau.yaml", text); err != nil {
+		return nil, fmt.Errorf("the result would not load: %w", err)
+	}
+	return text, nil
+}
+
+// place is a position for a comment, with the file's name from the folder of nginx.conf.
+func (im *importer) place(p conf.Position) string {
+	if abs, err := filepath.Abs(p.File); err == nil {
+		p.File = strings.TrimPrefix(abs, im.dir+string(filepath.Separator))
+	}
+	return p.String()
+}
+
+// under returns a file's name, which starts at dir unless it is absolute.
+func under(dir, name string) string {
+	if filepath.IsAbs(name) || strings.HasPrefix(name, "/") {
+		return name
+	}
+	return strings.TrimSuffix(dir, "/") + "/" + strings.TrimPrefix(name, "./")
+}

@@ -1,0 +1,268 @@
+package nginx
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"example.com/plateau/internal/config/nginx/pcre"
+	"example.com/plateau/internal/variable"
+)
+
+// A location is a location block, or a server's own settings for the paths that none takes.
+type location struct {
+	*scope
+	pattern
+	// forms stand in for a regular expression's text.
+	forms []pcre.Form
+	// noRegex is ^~.
+	noRegex bool
+	nested  []*location
+}
+
+func (l *location) isInternal() bool { return l.get("internal") != nil }
+
+// addsSlash reports whether nginx redirects the location's path without its final slash.
+func (l *location) addsSlash() bool {
+	return l.kind != regex && len(l.text) > 1 && strings.HasSuffix(l.text, "/") &&
+		slices.ContainsFunc(l.Block, func(d *directive) bool { return strings.HasSuffix(d.Name, "_pass") })
+}
+
+// An entry is a location, with all that a path must match to get there.
+type entry struct {
+	*location
+	all, none []pattern
+	// steps are the expressions of the locations on the way, from the outermost.
+	steps []pcre.Form
+	// redirects says that the entry is for the location's path without its slash.
+	redirects bool
+}
+
+func (im *importer) arrange(s *server) {
+	s.named = map[string]*location{}
+	locations := im.locations(s, s.scope)
+	if !slices.ContainsFunc(locations, func(l *location) bool { return l.pattern == anyPath }) {
+		locations = append(locations, &location{scope: s.scope, pattern: anyPath})
+	}
+	final, rest := flatten(locations, true)
+	s.entries = append(final, rest...)
+}
+
+func (im *importer) locations(s *server, in *scope) (all []*location) {
+	for _, d := range in.own["location"] {
+		l, text := &location{scope: in.inner[d]}, last(d.Args)
+		modifier := last(d.Args[:len(d.Args)-1])
+		for _, joined := range []string{"=", "~*", "~", "^~"} {
+			if rest, ok := strings.CutPrefix(text, joined); ok && modifier == "" {
+				modifier, text = joined, rest
+			}
+		}
+		switch l.pattern, l.nested = (pattern{prefix, text}), im.locations(s, l.scope); {
+		case modifier == "" && strings.HasPrefix(text, "@"):
+			s.named[text] = l
+			continue
+		case modifier == "~" || modifier == "~*":
+			var err error
+			if l.forms, err = pcre.Translate(text, modifier == "~*"); err != nil {
+				im.lose(d, "%v", err)
+				if !contains(d.Block, "deny", "return", "rewrite", "internal", "auth_basic", "auth_request", "proxy_pass", "fastcgi_pass", "grpc_pass") && l.gaps == nil {
+					continue
+				}
+				l.gaps = append(l.gaps, &flaw{d, err}) // its forms match more than it did
+			}
+			l.kind = regex
+		case modifier == "=":
+			l.kind = exact
+		case text == "":
+			l.pattern = anyPath
+		}
+		l.noRegex = modifier == "^~"
+		all = append(all, l)
+	}
+	return all
+}
+
+// flatten puts the locations of one block in order. nginx takes an exact match, or else looks into the
+// longest prefix, and then tries the block's regular expressions unless that prefix has ^~. A match among the
+// final entries ends the search. One among the rest counts only if no expression of an outer block matches.
+func flatten(locations []*location, top bool) (final, rest []entry) {
+	var prefixes, expressions []*location
+	spelled := map[string]bool{}
+	for _, l := range locations {
+		switch spelled[l.text] = spelled[l.text] || l.kind != regex; l.kind {
+		case exact:
+			final = append(final, entry{location: l, all: []pattern{l.pattern}})
+		case regex:
+			expressions = append(expressions, l)
+		default: // in the file's order, but before any that it extends
+			i := slices.IndexFunc(prefixes, func(other *location) bool { return strings.HasPrefix(l.text, other.text) && l.text != other.text })
+			if i < 0 {
+				i = len(prefixes)
+			}
+			prefixes = slices.Insert(prefixes, i, l)
+		}
+	}
+	for _, l := range locations {
+		if bare := strings.TrimSuffix(l.text, "/"); l.addsSlash() && !spelled[bare] {
+			spelled[bare], final = true, append(final, entry{location: l, all: []pattern{{exact, bare}}, redirects: true})
+		}
+	}
+	var waiting, blocking []pattern // the prefixes so far that are among the rest; those that have ^~
+	for _, l := range prefixes {
+		innerFinal, innerRest := flatten(l.nested, false)
+		innerRest = append(innerRest, entry{location: l})
+		if l.noRegex && top || top && len(expressions) == 0 {
+			innerFinal, innerRest = append(innerFinal, innerRest...), nil
+		} else if l.noRegex {
+			blocking = append(blocking, l.pattern)
+		}
+		var longer []pattern
+		if len(innerFinal) > 0 {
+			longer = slices.DeleteFunc(slices.Clone(waiting), func(p pattern) bool { return !l.matches(p.text) })
+		}
+		final, rest = append(final, inside(innerFinal, l.pattern, longer)...), append(rest, inside(innerRest, l.pattern, nil)...)
+		if innerRest != nil {
+			waiting = append(waiting, l.pattern)
+		}
+	}
+	for _, l := range expressions {
+		inner, _ := flatten(slices.DeleteFunc(slices.Clone(l.nested), func(l *location) bool { return l.kind != regex }), false)
+		for _, form := range l.forms {
+			for _, e := range append(inner, entry{location: l}) {
+				e.steps, e.none = append([]pcre.Form{form}, e.steps...), plus(e.none, blocking...)
+				final = append(final, e)
+			}
+		}
+	}
+	return final, rest
+}
+
+func inside(entries []entry, p pattern, none []pattern) []entry {
+	for i, e := range entries {
+		entries[i].all, entries[i].none = plus(e.all, p), plus(e.none, none...)
+	}
+	return entries
+}
+
+func (e entry) takes(path string) bool {
+	all, none := plus(e.all, pattern{exact, path}), e.none
+	for _, form := range e.steps {
+		all, none = append(all, regexes(plus(form.Also, form.Match)...)...), plus(none, regexes(form.Unless...)...)
+	}
+	return possible(all, none)
+}
+
+// find returns the entry for a path. The last one takes any.
+func (s *server) find(path string) entry {
+	if i := slices.IndexFunc(s.entries, func(e entry) bool { return e.takes(path) }); i >= 0 {
+		return s.entries[i]
+	}
+	return last(s.entries)
+}
+
+// entryRoutes returns the routes by which clients reach a location.
+func (im *importer) entryRoutes(st state, e entry) []*route {
+	st, ok := st.within(e.all, e.none)
+	for _, form := range e.steps {
+		if ok {
+			st, ok = im.whereMatches(st, st.uri, form)
+		}
+	}
+	switch {
+	case !ok:
+		return nil
+	case e.isInternal() && (e.redirects || st.server.isOnlyAsked(e.location)):
+		st.inPage = true
+		return im.status(st.in(e.location), http.StatusNotFound)
+	case e.redirects:
+		return im.redirect(st.in(e.location), http.StatusMovedPermanently, concat(ofKind(variable.RequestPath), literal("/")))
+	}
+	routes := im.enter(st, e.location)
+	for _, r := range routes {
+		r.Internal = e.isInternal()
+	}
+	return routes
+}
+
+// isOnlyAsked reports whether a location is there for auth_request or mirror, which need no route.
+func (s *server) isOnlyAsked(l *location) (asked bool) {
+	walk(slices.Concat(s.Block, s.parent.own["auth_request"], s.parent.own["mirror"]), func(d *directive) {
+		asked = asked || (d.Name == "auth_request" || d.Name == "mirror") && strings.HasPrefix(d.Args[0], "/") && s.find(d.Args[0]).location == l
+	})
+	return asked
+}
+
+// in returns the state once a location has been chosen.
+func (st state) in(l *location) state {
+	st.location, st.scope, st.source = l, l.scope, l.directive
+	st.moved, st.broke, st.hops = false, false, st.hops+1
+	if limit := l.size("client_max_body_size", "1m"); limit > 0 {
+		st.maxBody = min(limit, cmp.Or(st.maxBody, limit))
+	}
+	return st
+}
+
+// enter returns the routes of a location.
+func (im *importer) enter(st state, l *location) (routes []*route) {
+	if st = st.in(l); st.hops > maxHops {
+		st.inPage = true
+		return im.status(st, http.StatusInternalServerError)
+	}
+	if st.deferred == nil {
+		return im.runLocation(st)
+	}
+	return im.run(st, st.deferred, func(st state) []*route {
+		if st.deferred = nil; st.moved {
+			return im.reroute(st)
+		}
+		st.source = l.directive
+		return im.runLocation(st)
+	})
+}
+
+func (im *importer) runLocation(st state) (routes []*route) {
+	if d := last(st.scope.own["limit_except"]); d != nil {
+		methods := strings.Fields(strings.ToUpper(strings.Join(d.Args, " ")))
+		if slices.Contains(methods, "GET") && !slices.Contains(methods, "HEAD") {
+			methods = append(methods, "HEAD")
+		}
+		// nginx runs none of the location's rewrites for the other methods.
+		if other, ok := st.whereNot(equals(ofKind(variable.RequestMethod), methods...)); ok {
+			other.scope, other.source = st.scope.inner[d], d
+			routes = im.serve(other)
+		}
+	}
+	var program []*directive
+	if st.location.scope != st.server.scope {
+		program = rewritesOf(st.location.Block)
+	}
+	return append(routes, im.run(st, program, im.serve)...)
+}
+
+// jump goes on in the location for a path that is known, with the variables as they are.
+func (im *importer) jump(st state, path string) []*route {
+	source, e := st.source, st.server.find(path)
+	st.uri, st.rewritten, st.file = literal(path), true, fileFacts{}
+	for _, form := range e.steps {
+		st, _ = im.whereMatches(st, st.uri, form)
+	}
+	if e.redirects {
+		return im.redirect(st.in(e.location), http.StatusMovedPermanently, target(literal(path+"/"), st.args))
+	}
+	routes := im.enter(st, e.location)
+	for _, r := range routes {
+		r.source = source
+	}
+	return routes
+}
+
+// jumpByName goes on in a named location.
+func (im *importer) jumpByName(st state, d *directive, name string) []*route {
+	l := st.server.named[name]
+	if l == nil {
+		return im.unserved(st, &flaw{d, errors.New("there is no location " + name)})
+	}
+	return im.enter(st, l)
+}

@@ -1,0 +1,307 @@
+package nginx
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/config/nginx/pcre"
+	"example.com/plateau/internal/variable"
+)
+
+// A destination is the argument of proxy_pass, fastcgi_pass or grpc_pass, taken apart.
+type destination struct {
+	*directive
+	module, scheme string
+	// authority is a host with any port, the name of an upstream block, or unix: and a file.
+	authority string
+	uri       value
+}
+
+func (to destination) hasVariables() bool { return strings.Contains(to.Args[0], "$") }
+
+// pass returns the routes of a location that passes its requests on.
+func (im *importer) pass(st state, d *directive) []*route {
+	v, err := im.expand(st, d.Args[0])
+	if err != nil {
+		return im.unserved(st, &flaw{d, err})
+	}
+	return im.passTo(st, d, v)
+}
+
+var destinationStart = regexp.MustCompile(`^(?:(\w+)://)?(unix:[^:]*|[^/?]*)`)
+
+func (im *importer) passTo(st state, d *directive, v value) (routes []*route) {
+	found := destinationStart.FindStringSubmatch(start(v))
+	to := destination{d, strings.TrimSuffix(d.Name, "_pass"), strings.ToLower(found[1]), found[2], dropStart(v, len(found[0]))}
+	if strings.HasPrefix(start(to.uri), ":") { // it ends a socket's name
+		to.uri = dropStart(to.uri, 1)
+	}
+	if len(to.uri) == 0 || start(to.uri) != "" || im.isPath(to.uri[0]) && to.authority != "" {
+		return im.forward(st, to)
+	}
+	var choices []choice
+	err := errors.New("the request itself would choose the server, and Plateau forwards only to those that its config names")
+	switch i := len(v) - len(to.uri); {
+	case st.settled(v[i : i+1]).Constant():
+		return im.passTo(st, d, concat(v[:i], st.settled(v[i:i+1]), v[i+1:]))
+	case v[i].Kind == variable.RequestScheme:
+		s := st.splitBy(equals(v[i:i+1], "https"))
+		choices, err = []choice{{s.yes[0], concat(v[:i], literal("https"), v[i+1:])}, {st, concat(v[:i], literal("http"), v[i+1:])}}, nil
+	case v[i].Kind == variable.Var:
+		choices, err = im.choices(st, v, i)
+	}
+	if im.steps += len(choices); err != nil || im.steps > maxSteps {
+		return im.unserved(st, &flaw{d, cmp.Or(err, errTooComplex)})
+	}
+	for _, c := range choices {
+		routes = append(routes, im.passTo(c.state, d, c.value)...)
+	}
+	return routes
+}
+
+// isPath reports whether a variable starts a path or a query, and so ends the name of a server before it.
+func (im *importer) isPath(part variable.Part) bool {
+	if part.Kind == variable.Var {
+		return slices.ContainsFunc(im.results[part.Text], func(v value) bool {
+			return len(v) > 0 && (strings.HasPrefix(start(v), "/") || v[0].Kind == variable.Match || im.isPath(v[0]))
+		})
+	}
+	return part.Kind.IsTarget() || part.Kind == variable.RequestPath || part.Kind == variable.Path || part.Kind == variable.RequestSearch
+}
+
+func (im *importer) forward(st state, to destination) []*route {
+	if to.authority == "" { // such as a map with no default
+		return im.status(st, http.StatusInternalServerError)
+	}
+	if to.module == "fastcgi" {
+		return im.fastCGI(st, to)
+	}
+	if d := last(st.scope.own["try_files"]); d != nil {
+		im.lose(d, "Plateau looks for files only to serve them, so every request goes to the upstream")
+	}
+	host := proxyHost(to)
+	st = st.with("proxy_host", bound(literal(host), nil))
+	st, rewrite := im.upstreamTarget(st, to)
+	r, err := im.upstreamRoute(st, to, nil)
+	if err != nil {
+		return im.unserved(st, &flaw{to.directive, err})
+	}
+	if r.Rewrite, r.UpstreamHost = urlText(rewrite), host; im.upstreamBlock(to) == nil {
+		r.UpstreamHost = "{server}"
+	}
+	im.requestHeaders(st, to.module, r)
+	if to.module == "proxy" {
+		r.RewriteLocation, r.RewriteCookies = im.locationRewrites(st, to, r.Upstream), im.cookieRewrites(st)
+	}
+	return []*route{r}
+}
+
+// proxyHost is $proxy_host.
+func proxyHost(to destination) string {
+	switch {
+	case strings.HasPrefix(to.authority, "unix:"):
+		return "localhost"
+	case to.scheme == "https" || to.scheme == "grpcs":
+		return strings.TrimSuffix(to.authority, ":443")
+	}
+	return strings.TrimSuffix(to.authority, ":80")
+}
+
+// upstreamTarget returns the path and query to send, or nothing if they are the request's.
+func (im *importer) upstreamTarget(st state, to destination) (state, value) {
+	var v value
+	switch path, args, hasQuery := cut(to.uri, "?"); {
+	case len(to.uri) == 0, !to.hasVariables() && (st.broke || st.location.kind == regex || to.uri.String() == st.location.text):
+		v = target(st.uri, st.args)
+	case to.hasVariables() && hasQuery && len(args) > 1 && last(args).Kind == variable.RequestQuery && strings.HasSuffix(args[len(args)-2].Text, "&"):
+		// Plateau drops an "&" that its own variable leaves hanging, and nginx does not.
+		v = concat(path, literal("?"), args[:len(args)-1], im.addTable("args", table{from: st.args, fallback: st.args}, nil))
+	case to.hasVariables():
+		v = im.whole(to.uri)
+	default:
+		var rest value
+		if st, rest = im.afterLocation(st); !hasQuery {
+			v = target(concat(to.uri, rest), st.args)
+		} else {
+			v = concat(to.uri, rest)
+		}
+	}
+	if is(v, variable.RequestPath) || is(v, variable.RequestTarget) {
+		return st, nil
+	}
+	return st, v
+}
+
+// afterLocation returns what follows the location's prefix in the path.
+func (im *importer) afterLocation(st state) (state, value) {
+	if rest, ok := cutPrefix(st.uri, literal(st.location.text)); ok || st.location.kind == exact {
+		return st, rest
+	}
+	matched, ok := im.whereMatches(st, st.uri, pcre.Form{Match: st.location.expr() + "(.*)"})
+	if !ok {
+		return st, nil
+	}
+	rest, _ := matched.vars["1"]()
+	matched.vars = st.vars
+	return matched, rest
+}
+
+// upstreamRoute has what routes to all kinds of servers have in common.
+func (im *importer) upstreamRoute(st state, to destination, scripts *spec.FastCGI) (*route, error) {
+	s, key := st.scope, func(name string) string { return to.module + "_" + name }
+	name, servers, err := im.upstream(st, to, scripts)
+	if err != nil {
+		return nil, err
+	}
+	r := im.newRoute(st)
+	r.Upstream, r.Retries = name, retries(s, to.module, servers)
+	r.ResponseHeaders = hideHeaders(s, to.module, r.ResponseHeaders)
+	r.Timeouts = timeouts(s, key("read_timeout"), key("send_timeout"))
+	if st.asked {
+		return r, nil
+	}
+	if to.module != "grpc" {
+		r.Buffer, r.Compress, r.Cache = buffer(s, to.module), compress(s), im.cache(st, to.module)
+	}
+	r.ErrorPages, r.Mirror = im.errorPages(st, s.isOn(key("intercept_errors"))), im.mirrors(st)
+	ignored := strings.ToLower(strings.Join(s.args(key("ignore_headers")), " "))
+	if !strings.Contains(ignored, "x-accel-redirect") && st.server.awaitsAccelRedirects() {
+		r.AccelRedirect = new(true)
+	}
+	for _, name := range []string{"proxy_method", "proxy_pass_request_body", "proxy_pass_request_headers"} {
+		if d := s.get(name); d != nil && d.Args[0] != "on" && to.module == "proxy" {
+			im.lose(d, "Plateau forwards the client's method, headers and body")
+		}
+	}
+	return r, nil
+}
+
+// awaitsAccelRedirects reports whether the server has an internal location that is there for nothing else.
+func (s *server) awaitsAccelRedirects() bool {
+	return slices.ContainsFunc(s.entries, func(e entry) bool {
+		if !e.isInternal() || s.isOnlyAsked(e.location) {
+			return false
+		}
+		isNamed := false
+		walk(s.parent.Block, func(d *directive) {
+			if d.Name == "error_page" || d.Name == "try_files" {
+				path, _, _ := strings.Cut(last(d.Args), "$")
+				isNamed = isNamed || e.takes(strings.TrimSuffix(path, "?"))
+			}
+		})
+		return !isNamed
+	})
+}
+
+func buffer(s *scope, module string) *spec.Buffer {
+	request, response := !s.isOff(module+"_request_buffering"), !s.isOff(module+"_buffering")
+	if request == response {
+		return &spec.Buffer{Off: !request}
+	}
+	return &spec.Buffer{Request: &request, Response: &response}
+}
+
+// timeouts gives a body the longest of the stalls that nginx allowed it, since Plateau has one limit for them all.
+func timeouts(s *scope, read, send string) (t spec.Timeouts) {
+	const usual = time.Minute
+	reading := cmp.Or(s.timeout(read), usual)
+	if reading != usual {
+		t.FirstByte = reading
+	}
+	if idle := max(reading, s.timeout(send), s.timeout("client_body_timeout"), s.timeout("send_timeout")); idle != usual {
+		t.Idle = idle
+	}
+	if reading > time.Hour && read == "proxy_read_timeout" {
+		t.Tunnel = reading
+	}
+	return t
+}
+
+// locationRewrites translates proxy_redirect, whose default leads from the URL in proxy_pass back to the location.
+func (im *importer) locationRewrites(st state, to destination, upstream string) (all []spec.Replacement) {
+	directives := st.scope.all("proxy_redirect")
+	if directives == nil && !to.hasVariables() {
+		directives = []*directive{{Args: []string{"default"}}}
+	}
+	for _, d := range directives {
+		if len(d.Args) == 2 {
+			if from, replacement, ok := im.replacement(st, d); ok {
+				all = append(all, spec.Replacement{From: from, To: text(im.absolute(st, replacement))})
+			}
+			continue
+		}
+		if d.Args[0] != "default" {
+			return nil
+		}
+		host := proxyHost(to)
+		if im.upstreamBlock(to) == nil {
+			host = "{upstream.host}"
+		} else if host == upstream {
+			host = "{upstream.name}"
+		}
+		from, back := "/", "/"
+		if len(to.uri) > 0 {
+			from, back = text(to.uri), st.location.text
+		}
+		all = append(all, spec.Replacement{From: to.scheme + "://" + host + from, To: text(im.absolute(st, literal(back)))})
+	}
+	return all
+}
+
+// replacement reads the two arguments of proxy_redirect or its like.
+func (im *importer) replacement(st state, d *directive) (from string, to value, ok bool) {
+	var err error
+	if expr, isRegex := strings.CutPrefix(d.Args[0], "~"); isRegex {
+		expr, ignoreCase := strings.CutPrefix(expr, "*")
+		var forms []pcre.Form
+		if forms, err = pcre.Translate(expr, ignoreCase); err == nil && !forms[0].IsPlain() {
+			err = errors.New("RE2 cannot look ahead or behind")
+		}
+		from, st = "~"+forms[0].Match, st.withGroups(forms[0].Match, matchGroup)
+	} else {
+		var v value
+		v, err = im.expand(st, d.Args[0])
+		from = text(v)
+	}
+	to, toErr := im.expand(st, d.Args[1])
+	if err = cmp.Or(err, toErr); err != nil {
+		im.lose(d, "%v", err)
+	}
+	return from, to, err == nil
+}
+
+func (im *importer) cookieRewrites(st state) *spec.CookieRewrites {
+	pairs := func(name string) (all []spec.Pair) {
+		for _, d := range st.scope.all(name) {
+			if len(d.Args) == 1 {
+				return nil
+			}
+			from, to, ok := im.replacement(st, d)
+			if ok && !slices.ContainsFunc(all, func(p spec.Pair) bool { return p.Name == from }) {
+				all = append(all, spec.Pair{Name: from, Value: text(to)})
+			}
+		}
+		return all
+	}
+	c := &spec.CookieRewrites{Domain: pairs("proxy_cookie_domain"), Path: pairs("proxy_cookie_path")}
+	for _, d := range st.scope.all("proxy_cookie_flags") {
+		// An expression here ignores case, and the usual one is "~" alone.
+		name := strings.Replace(d.Args[0], "~", "~*", 1)
+		if name == "~*" {
+			name = "*"
+		}
+		if len(d.Args) > 1 && !slices.ContainsFunc(c.Flags, func(f spec.CookieFlags) bool { return f.Name == name }) {
+			c.Flags = append(c.Flags, spec.CookieFlags{Name: name, Flags: strings.Fields(strings.ToLower(strings.Join(d.Args[1:], " ")))})
+		}
+	}
+	if c.Domain == nil && c.Path == nil && c.Flags == nil {
+		return nil
+	}
+	return c
+}

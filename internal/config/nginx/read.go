@@ -1,0 +1,237 @@
+package nginx
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"example.com/plateau/internal/config/nginx/conf"
+	"example.com/plateau/internal/variable"
+)
+
+// definitions are what the config names in one place, and uses in others.
+type definitions struct {
+	upstreamBlocks, zones map[string]*directive
+	// lookups has the map, geo and split_clients blocks by their variable.
+	lookups map[string]*directive
+	// assigned has the variables that a set or a named group gives a value somewhere.
+	assigned map[string]bool
+}
+
+// read checks the directives, and sorts them into scopes.
+func (im *importer) read(name string, top []*directive) (err error) {
+	http := im.httpBlock(name, top)
+	im.define(http)
+	if im.http, err = im.newScope(http, nil); err != nil {
+		return err
+	}
+	for _, d := range im.http.own["server"] {
+		im.servers = append(im.servers, &server{scope: im.http.inner[d]})
+	}
+	if len(im.servers) > 0 {
+		return nil
+	}
+	if gap := last(im.http.gaps); gap != nil && gap.Name == "include" {
+		return gap.Errorf("%w, and there is no server elsewhere", gap.error)
+	}
+	return fmt.Errorf("%s: there is no server or location for HTTP; import nginx.conf, or a site's own file", name)
+}
+
+// httpBlock returns the http block, or makes one around a part of a config.
+func (im *importer) httpBlock(name string, top []*directive) *directive {
+	start := conf.Position{File: name, Line: 1}
+	http := &directive{Position: start, Name: "http"}
+	if i := slices.IndexFunc(top, func(d *directive) bool { return d.Name == "http" }); i >= 0 {
+		http.Position = top[i].Position
+		for _, d := range top {
+			switch {
+			case d.Name == "http":
+				http.Block = append(http.Block, d.Block...)
+			case d.Name == "include" && d.Unread != nil: // it cannot have been about HTTP
+				im.lose(d, "cannot read it: %v", d.Unread)
+			case d.Name != "include":
+				http.Block = append(http.Block, d)
+			}
+		}
+		return http
+	}
+	if contains(top, "server") && slices.ContainsFunc(top, func(d *directive) bool { return d.Name == "server" }) ||
+		!contains(top, "location", "listen", "server_name", "root", "return", "rewrite", "proxy_pass") || contains(top, "stream", "mail") {
+		http.Block = top
+		return http
+	}
+	server := &directive{Position: start, Name: "server", Block: []*directive{}}
+	for _, d := range top {
+		if homes[d.Name] == "http" || strings.HasSuffix(d.Name, "_cache_path") {
+			http.Block = append(http.Block, d)
+		} else {
+			server.Block = append(server.Block, d)
+		}
+	}
+	http.Block = append(http.Block, server)
+	return http
+}
+
+var namedGroup = regexp.MustCompile(`\(\?P?[<'](\w+)[>']`)
+
+func (im *importer) define(http *directive) {
+	im.definitions = definitions{map[string]*directive{}, map[string]*directive{}, map[string]*directive{}, map[string]bool{}}
+	walk(http.Block, func(d *directive) {
+		if len(d.Args) == 0 {
+			return
+		}
+		switch d.Name {
+		case "upstream":
+			im.upstreamBlocks[strings.ToLower(d.Args[0])] = d
+		case "map", "geo", "split_clients":
+			im.lookups[variableName(last(d.Args))] = d
+		case "limit_req_zone":
+			zone, _, _ := strings.Cut(option(d.Args, "zone"), ":")
+			im.zones[zone] = d
+		case "set", "auth_request_set":
+			im.assigned[variableName(d.Args[0])] = true
+		case "location", "if", "rewrite", "server_name":
+			for _, group := range namedGroup.FindAllStringSubmatch(d.String(), -1) {
+				im.assigned[strings.ToLower(group[1])] = true
+			}
+		}
+	})
+}
+
+func (im *importer) newScope(block *directive, parent *scope) (*scope, error) {
+	s := &scope{directive: block, parent: parent, own: map[string][]*directive{}, inner: map[*directive]*scope{}}
+	block.Block = im.withStockFiles(block.Block)
+	for _, d := range block.Block {
+		if _, known := translated[d.Name]; !known {
+			im.passOver(d, s)
+			continue
+		}
+		err := im.check(d, block.Name)
+		if err == nil && slices.Contains([]string{"server", "location", "if", "limit_except"}, d.Name) {
+			s.inner[d], err = im.newScope(d, s)
+		}
+		if err != nil {
+			return nil, err
+		}
+		s.own[d.Name] = append(s.own[d.Name], d)
+	}
+	return s, nil
+}
+
+// passOver accounts for a directive that is not translated.
+func (im *importer) passOver(d *directive, s *scope) {
+	f := &flaw{d, errors.New(whyMissing(d.Name))}
+	switch {
+	case d.Name == "include" && d.Unread == nil:
+		im.note("include %s matches no file", d.Args[0])
+		return
+	case d.Name == "include":
+		f = flawf(d, "cannot read it: %w", d.Unread)
+		s.gaps = append(s.gaps, f)
+	case unneeded.MatchString(d.Name), slices.Equal(d.Args, []string{"off"}) && d.Name != "stub_status", d.String() == "limit_rate 0":
+		im.skip(d.Name)
+		return
+	case answers.MatchString(d.Name):
+		s.unserved = f
+	case mayProtect.MatchString(d.Name):
+		s.gaps = append(s.gaps, f)
+	}
+	im.add(f, false)
+}
+
+// stockFiles has what matters in the files that come with nginx.
+var stockFiles = map[string][][]string{
+	"mime.types":     {},
+	"fastcgi_params": {{"fastcgi_param", "SERVER_NAME", "$server_name"}, {"fastcgi_param", "SERVER_PORT", "$server_port"}},
+	"fastcgi.conf": {
+		{"fastcgi_param", "SERVER_NAME", "$server_name"}, {"fastcgi_param", "SERVER_PORT", "$server_port"},
+		{"fastcgi_param", "SCRIPT_FILENAME", "$document_root$fastcgi_script_name"},
+	},
+	"proxy_params": {
+		{"proxy_set_header", "Host", "$http_host"}, {"proxy_set_header", "X-Real-IP", "$remote_addr"},
+		{"proxy_set_header", "X-Forwarded-For", "$proxy_add_x_forwarded_for"}, {"proxy_set_header", "X-Forwarded-Proto", "$scheme"},
+	},
+}
+
+// withStockFiles fills in those of them that are not on this machine.
+func (im *importer) withStockFiles(block []*directive) []*directive {
+	filled := make([]*directive, 0, len(block))
+	for _, d := range block {
+		if d.Name != "include" || !errors.Is(d.Unread, fs.ErrNotExist) || stockFiles[filepath.Base(d.Args[0])] == nil {
+			filled = append(filled, d)
+			continue
+		}
+		if name := filepath.Base(d.Args[0]); name != "mime.types" {
+			im.lose(d, "cannot read it: %v; the usual %s stands in for it", d.Unread, name)
+		}
+		for _, words := range stockFiles[filepath.Base(d.Args[0])] {
+			filled = append(filled, &directive{Position: d.Position, Name: words[0], Args: words[1:]})
+		}
+	}
+	return filled
+}
+
+// check returns the error that nginx would have for a directive's form.
+func (im *importer) check(d *directive, within string) error {
+	if err := im.checkFilledIn(d); err != nil {
+		return err
+	}
+	a, isBlock := translated[d.Name], opensBlock.MatchString(d.Name)
+	switch home := strings.Fields(homes[d.Name]); {
+	case len(home) > 0 && !slices.Contains(home, within):
+		return d.Errorf("%s cannot stand in %s; it belongs in %s", d.Name, within, home[0])
+	case isBlock && d.Block == nil:
+		return d.Errorf(`%s has no block; add one in "{" and "}"`, d.Name)
+	case len(d.Args) > a.most || !isBlock && d.Block != nil:
+		return d.Errorf(`%s has too many arguments; a ";" or quotes may be missing`, d.Name)
+	case len(d.Args) < a.least:
+		return d.Errorf("%s has too few arguments", d.Name)
+	}
+	if strings.HasSuffix(d.Name, "_timeout") {
+		if _, ok := parseTime(d.Args[0]); !ok {
+			return d.Errorf("%s has %.40q, which is not a time like 30s or 5m", d.Name, d.Args[0])
+		}
+	}
+	if d.Name == "client_max_body_size" || d.Name == "gzip_min_length" {
+		if _, ok := parseSize(d.Args[0]); !ok {
+			return d.Errorf("%s has %.40q, which is not a size like 512k or 10m", d.Name, d.Args[0])
+		}
+	}
+	if d.Name == "upstream" {
+		for _, inner := range d.Block {
+			if err := im.checkFilledIn(inner); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+var (
+	environment = regexp.MustCompile(`\$\{[A-Z][A-Z0-9_]+(?::?-[^}]*)?\}|\$[A-Z][A-Z0-9_]+\b`)
+	placeholder = regexp.MustCompile(`(?:^|[^?P])(<[A-Za-z][\w.-]*>)|(\{\{.*\}\})`)
+	// namesPlace matches the directives whose arguments are addresses and files.
+	namesPlace = anyOf(`listen server server_name \w+_pass root alias ssl_certificate(?:_key)? resolver`)
+)
+
+// checkFilledIn finds what a template has left in a directive.
+func (im *importer) checkFilledIn(d *directive) error {
+	for _, arg := range d.Args {
+		for _, found := range environment.FindAllString(arg, -1) {
+			name := variableName(found)
+			_, isBuiltIn := variable.FromNginx(name)
+			isDefined := isBuiltIn || im.assigned[name] || im.lookups[name] != nil || isOwnVariable.MatchString(name)
+			if !isDefined || d.Name == "listen" || d.Name == "server" || d.Name == "server_name" {
+				return d.Errorf("%s belongs to a template; fill it in first, as envsubst does", found)
+			}
+		}
+		if found := placeholder.FindStringSubmatch(arg); found != nil && namesPlace.MatchString(d.Name) {
+			return d.Errorf("%.60s is a placeholder; put the real value in its place", found[1]+found[2])
+		}
+	}
+	return nil
+}

@@ -1,0 +1,265 @@
+package nginx
+
+import (
+	"errors"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/config/nginx/pcre"
+	"example.com/plateau/internal/variable"
+)
+
+// Limits on the work for a config whose conditions multiply.
+const (
+	maxSteps = 2_000_000
+	maxHops  = 10 // nginx's own
+)
+
+var errTooComplex = errors.New("the conditions here have too many combinations")
+
+// A continuation returns the routes for the requests that come to the end of some rewrites.
+type continuation func(state) []*route
+
+func isRewrite(d *directive) bool {
+	return slices.Contains([]string{"set", "if", "rewrite", "return", "break"}, d.Name)
+}
+
+func rewritesOf(block []*directive) []*directive {
+	return slices.DeleteFunc(slices.Clone(block), func(d *directive) bool { return !isRewrite(d) })
+}
+
+// run follows the directives of nginx's rewrite module, and returns the routes in the order in which they are tried.
+func (im *importer) run(st state, program []*directive, done continuation) (routes []*route) {
+	for i, d := range program {
+		if im.steps++; im.steps > maxSteps || len(st.when)+len(st.unless) > maxTests {
+			return append(routes, im.unserved(st, &flaw{d, errTooComplex})...)
+		}
+		var taken []*route
+		left := &st
+		switch rest := program[i+1:]; d.Name {
+		case "set":
+			st = im.set(st, d)
+		case "break":
+			st.moved, st.broke = st.moved && st.atServer(), st.moved
+			return append(routes, done(st)...)
+		case "return":
+			return append(routes, im.returned(st, d)...)
+		case "rewrite":
+			taken, left = im.rewrite(st, d, rest, done)
+		case "if":
+			taken, left = im.branch(st, d, rest, done)
+		}
+		if routes = append(routes, taken...); left == nil {
+			return routes
+		}
+		st = *left
+	}
+	return append(routes, done(st)...)
+}
+
+func (im *importer) set(st state, d *directive) state {
+	name := variableName(d.Args[0])
+	v, err := im.expand(st, d.Args[1])
+	if name == "args" && err == nil {
+		st.args, st.rewritten = v, true
+		return st
+	} else if name == "args" || name == "limit_rate" {
+		im.lose(d, "Plateau has no counterpart")
+	}
+	if st.source != st.server.directive {
+		st.changed = plus(st.changed, name)
+	}
+	return st.with(name, bound(v, err))
+}
+
+var absoluteURL = regexp.MustCompile(`^(?:https?://|\$scheme)`)
+
+// rewrite returns the routes of the requests that a rewrite changes, and the state of the rest, if any are left.
+func (im *importer) rewrite(st state, d *directive, rest []*directive, done continuation) (routes []*route, left *state) {
+	forms, err := pcre.Translate(d.Args[0], false)
+	if err != nil {
+		im.lose(d, "%v", err)
+		return nil, &st
+	}
+	flag := last(d.Args[2:])
+	s := im.splitByRegex(st, st.uri, forms)
+	for _, st := range s.yes {
+		st.source = d
+		replacement, dropsArgs := strings.CutSuffix(d.Args[1], "?")
+		path, query, hasQuery := strings.Cut(replacement, "?")
+		uri, pathErr := im.expand(st, path)
+		args, queryErr := im.expand(st, query)
+		switch {
+		case dropsArgs || len(st.args) == 0:
+		case hasQuery:
+			args = concat(args, literal("&"), st.args)
+		default:
+			args = st.args
+		}
+		if err := errors.Join(pathErr, queryErr); err != nil {
+			routes = append(routes, im.unserved(st, &flaw{d, err})...)
+			continue
+		}
+		if flag == "permanent" {
+			routes = append(routes, im.redirect(st, http.StatusMovedPermanently, target(uri, args))...)
+			continue
+		} else if flag == "redirect" || absoluteURL.MatchString(replacement) {
+			routes = append(routes, im.redirect(st, http.StatusFound, target(uri, args))...)
+			continue
+		}
+		st.uri, st.args, st.rewritten = uri, args, true
+		st.broke = flag == "break" && !st.atServer()
+		if st.moved = !st.broke; flag != "" {
+			routes = append(routes, done(st)...)
+		} else {
+			routes = append(routes, im.run(st, rest, done)...)
+		}
+	}
+	return routes, s.no
+}
+
+// target joins a path and a query as Plateau writes them, where no "?" means the request's own query.
+func target(path, args value) value {
+	switch end := last(path).Kind; {
+	case is(args, variable.RequestQuery), len(args) == 0 && (end.IsTarget() || end == variable.RequestSearch):
+		return path
+	case end.IsTarget(): // it has the request's query already
+		args, _, _ = cut(args, "&")
+	}
+	return concat(path, literal("?"), args)
+}
+
+// whole is target for text that has all the query that there is to be.
+func (im *importer) whole(v value) value {
+	path, args, hasQuery := cut(v, "?")
+	switch {
+	case hasQuery:
+		return target(path, args)
+	case last(v).Kind == variable.RequestSearch && len(v) > 1:
+		return v[:len(v)-1]
+	case slices.ContainsFunc(v, im.mayHaveQuery):
+		return v
+	}
+	if before, fragment, ok := cut(v, "#"); ok {
+		return concat(before, literal("?#"), fragment)
+	}
+	return target(v, nil)
+}
+
+func (im *importer) mayHaveQuery(part variable.Part) bool {
+	return part.Kind.IsTarget() || part.Kind == variable.RequestSearch || part.Kind == variable.Literal && strings.Contains(part.Text, "?") ||
+		part.Kind == variable.Var && slices.ContainsFunc(slices.Concat(im.results[part.Text]...), im.mayHaveQuery)
+}
+
+func isRedirect(status int) bool { return slices.Contains([]int{301, 302, 303, 307, 308}, status) }
+
+// returned returns the routes for a return directive.
+func (im *importer) returned(st state, d *directive) []*route {
+	if st.source == st.server.directive {
+		st.source = d
+	}
+	status, err := strconv.Atoi(d.Args[0])
+	source := last(d.Args[1:])
+	if err != nil {
+		status, source = http.StatusFound, d.Args[0]
+	}
+	v, err := im.expand(st, source)
+	switch {
+	case isRedirect(status) && err != nil:
+		return im.unserved(st, &flaw{d, err})
+	case isRedirect(status):
+		return im.redirect(st, status, im.whole(v))
+	case source == "":
+		return im.status(st, status)
+	case err != nil:
+		im.lose(d, "%v, so the body lacks it", err)
+	}
+	r := im.newRoute(st)
+	r.Respond = &spec.Respond{Status: status}
+	if status != http.StatusNoContent && status != http.StatusNotModified {
+		r.Respond.Body, r.Respond.ContentType = render(v, escapeBraces), im.contentType(st)
+	}
+	r.Compress = compress(st.scope)
+	return []*route{r}
+}
+
+// escapeBraces is variable.Escape for a body, in which a "$" is always text.
+func escapeBraces(text string) string {
+	pieces := strings.Split(text, "$")
+	for i, piece := range pieces {
+		pieces[i] = variable.Escape(piece)
+	}
+	return strings.Join(pieces, "$")
+}
+
+func (im *importer) redirect(st state, status int, to value) []*route {
+	r := im.newRoute(st)
+	r.Redirect = im.redirectTo(st, status, to)
+	path, _, _ := cut(to, "?")
+	if end := last(path); end.Kind == variable.Var || strings.HasSuffix(end.Text, "/") && !path.Uses(variable.RequestPath) {
+		r.Redirect.KeepPath = new(false)
+	}
+	return []*route{r}
+}
+
+func (im *importer) redirectTo(st state, status int, to value) *spec.Redirect {
+	if status == http.StatusFound {
+		status = 0
+	}
+	return &spec.Redirect{To: urlText(im.absolute(st, to)), Status: status}
+}
+
+// absolute puts the server's origin before a path in a Location, as nginx does. On the
+// scheme's own port a client does the same with the path alone.
+func (im *importer) absolute(st state, to value) value {
+	isPath := strings.HasPrefix(start(to), "/") || len(to) > 0 && (to[0].Kind == variable.RequestPath || to[0].Kind.IsTarget())
+	if !isPath || st.scope.isOff("absolute_redirect") {
+		return to
+	}
+	origin := "$scheme://$host"
+	if st.scope.isOn("server_name_in_redirect") {
+		origin = "$scheme://$server_name"
+	} else if every(st.server.listeners, (*listener).hasUsualPort) {
+		return to
+	}
+	if !st.scope.isOff("port_in_redirect") && !every(st.server.listeners, (*listener).hasUsualPort) {
+		origin += ":$server_port"
+	}
+	v, _ := im.expand(st, origin)
+	return concat(v, to)
+}
+
+// reroute returns the routes for requests whose location is to be chosen again, after a rewrite.
+func (im *importer) reroute(st state) []*route {
+	carried := im.carried(st)
+	if path := st.settled(st.uri); (len(carried) > 0 || st.asked) && path.Constant() {
+		return im.jump(st, path.String())
+	}
+	r := im.rerouted(st, target(st.uri, st.args), carried)
+	r.goesTo = shape(st.uri)
+	return []*route{r}
+}
+
+// rerouted returns a route that hands its requests on, and reports the variables that do not follow them.
+func (im *importer) rerouted(st state, to value, carried []string) *route {
+	if len(carried) > 0 {
+		im.lose(st.source, "$%s does not keep its value in the next location", carried[0])
+	}
+	r := im.bareRoute(st)
+	r.Reroute = &spec.Reroute{To: urlText(to)}
+	return r
+}
+
+// carried returns the variables that this location has set, and another reads without setting them.
+func (im *importer) carried(st state) (names []string) {
+	for _, name := range st.changed {
+		if st.server.readsElsewhere(name, st.location) && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,333 @@
+package nginx
+
+import (
+	"errors"
+	"mime"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/variable"
+)
+
+// documentRoot returns the root or the alias in effect.
+func (im *importer) documentRoot(st state) (value, error) {
+	d := st.scope.get("root", "alias")
+	if d == nil {
+		return literal(under(im.prefix, "html")), nil
+	}
+	root, err := im.expand(st.with("document_root", bound(nil, errors.New("the root depends on itself"))), d.Args[0])
+	if d.Name == "root" && len(root) > 0 && last(root).Kind == variable.Literal {
+		root = concat(root[:len(root)-1], literal(strings.TrimSuffix(last(root).Text, "/")))
+	}
+	if start(root) != "" {
+		root = concat(literal(under(im.prefix, start(root))), root[1:])
+	}
+	return root, err
+}
+
+// aliased returns the location whose alias is in effect, or nil.
+func (st state) aliased() *location {
+	d := st.scope.get("root", "alias")
+	if d == nil || d.Name == "root" {
+		return nil
+	}
+	for _, e := range st.server.entries {
+		if slices.Contains(e.own["alias"], d) {
+			return e.location
+		}
+	}
+	return nil
+}
+
+// pathUnderRoot returns what follows the document root in a file's name.
+func (im *importer) pathUnderRoot(st state) (state, value) {
+	switch l := st.aliased(); {
+	case l == nil:
+		return st, st.uri
+	case l.kind != prefix:
+		return st, nil
+	default:
+		own := st.location
+		st.location = l
+		st, rest := im.afterLocation(st)
+		st.location = own
+		return st, rest
+	}
+}
+
+// fileName is $request_filename.
+func (im *importer) fileName(st state) (value, error) {
+	root, err := im.documentRoot(st)
+	st.pathless = true // the state is not passed on, so it can gain no captures
+	_, rest := im.pathUnderRoot(st)
+	return concat(root, rest), err
+}
+
+// static returns the routes of a location that serves files.
+func (im *importer) static(st state) (routes []*route) {
+	d := st.scope.get("root", "alias")
+	root, err := im.documentRoot(st)
+	tries := last(st.scope.own["try_files"])
+	switch _, absent := os.Stat(root.String()); {
+	case err != nil:
+		return im.unserved(st, &flaw{d, err})
+	case d == nil && absent != nil && tries != nil:
+		return im.fallBack(st, tries)
+	case d == nil && absent != nil:
+		routes = im.status(st, http.StatusNotFound)
+		if len(routes) == 1 && routes[0].refusesAll() && !st.selector.simplified().isConditional() && st.hops == 1 {
+			routes[0].Methods = []string{http.MethodGet, http.MethodPost} // others get 405
+		}
+		return routes
+	case len(root) > 0 && root[0].Kind == variable.Var:
+		choices, err := im.choices(st, root, 0)
+		if err != nil {
+			return im.unserved(st, &flaw{d, err})
+		}
+		for _, c := range choices {
+			routes = append(routes, im.staticUnder(c.state, c.value, tries)...)
+		}
+		return routes
+	}
+	return im.staticUnder(st, root, tries)
+}
+
+func (im *importer) staticUnder(st state, root value, tries *directive) (routes []*route) {
+	if index := last(st.scope.args("index")); strings.HasPrefix(index, "/") && !st.file.indexed && is(st.uri, variable.RequestPath) {
+		// A last index that is a path takes the folders that have none of the others.
+		st.file.indexed = true
+		if folders, ok := st.within(regexes("/$"), nil); ok && (tries == nil || slices.Contains(tries.Args, "$uri/")) {
+			files, folders := im.filesRoute(folders, root)
+			if files.Files != nil {
+				files.Files.MissingIndex = ""
+				routes = im.filesFirst(folders, files, func(st state) []*route { return im.redirectInternally(st, st.scope.get("index"), index) })
+			}
+		}
+	}
+	files, st := im.filesRoute(st, root)
+	if files.Files == nil {
+		return []*route{files}
+	}
+	if tries == nil {
+		if page, ok := pageFor(st, http.StatusNotFound); ok && page.takesOver() {
+			return append(routes, im.filesFirst(st, files, func(st state) []*route { return im.status(st, http.StatusNotFound) })...)
+		}
+		return append(routes, files)
+	}
+	names, end := tries.Args[:len(tries.Args)-1], last(tries.Args)
+	// A fallback in this very location is one more file to try.
+	endsHere := strings.HasPrefix(end, "/") && !strings.ContainsAny(end, "$?") && !strings.HasSuffix(end, "/") &&
+		st.server.find(end).location == st.location && root.Constant() && slices.Contains(names, "$uri") && st.location.kind == prefix
+	if endsHere && st.aliased() != nil {
+		end = "/" + strings.TrimLeft(strings.TrimPrefix(end, st.aliased().text), "/")
+	}
+	if endsHere {
+		names = plus(names, end)
+	}
+	if files.Files.Try = im.tryList(st, tries, root, names); files.Files.Try == nil {
+		return im.fallBack(st, tries)
+	} else if slices.Equal(files.Files.Try, []string{"{request.path}", "{request.path}/"}) {
+		files.Files.Try = nil
+	} else if !slices.ContainsFunc(files.Files.Try, func(try string) bool { return strings.HasSuffix(try, "/") }) {
+		files.Files.Index, files.Files.RerouteIndex = nil, false
+	}
+	if endsHere {
+		return append(routes, files)
+	}
+	return append(routes, im.filesFirst(st, files, func(st state) []*route { return im.fallBack(st, tries) })...)
+}
+
+// splitRoot returns the fixed folder at the start of a root, and what follows it.
+func splitRoot(root value) (folder string, rest value) {
+	if root.Constant() {
+		return root.String(), nil
+	}
+	n := max(strings.LastIndexByte(start(root), '/'), 0)
+	return start(root)[:n], dropStart(root, n)
+}
+
+// filesRoute returns a route that serves the request's file, or else one that is closed.
+func (im *importer) filesRoute(st state, root value) (*route, state) {
+	s := st.scope
+	folder, inFolder := splitRoot(root)
+	if folder == "" && (!root.Constant() || s.arg("root", "") != "/") {
+		return im.unserved(st, flawf(s.get("root", "alias"), "it does not start with a fixed folder"))[0], st
+	}
+	st, name := im.pathUnderRoot(st)
+	if name = concat(inFolder, name); st.aliased() != nil && len(inFolder) == 0 && (len(name) > 0 || strings.HasSuffix(folder, "/")) && !strings.HasPrefix(start(name), "/") {
+		name = concat(literal("/"), name)
+	}
+	r := im.newRoute(st)
+	if len(name) > 0 && !is(name, variable.RequestPath) {
+		r.Rewrite = urlText(name)
+	}
+	r.Compress, r.ErrorPages, r.Timeouts = compress(s), im.errorPages(st, false), timeouts(s, "send_timeout", "")
+	r.Timeouts.FirstByte = 0
+	r.Files = &spec.Files{
+		Root: filepath.Clean(folder + "/"), Types: im.types(s),
+		MissingIndex: "forbid", OtherMethods: "refuse", Scripts: []string{"none"}, Precompressed: []string{"none"},
+	}
+	if links := s.arg("disable_symlinks", "off"); links == "off" {
+		r.Files.Links = []string{"/"}
+	} else {
+		im.lose(s.get("disable_symlinks"), "links that stay inside the root are followed")
+	}
+	for _, copies := range [][2]string{{"brotli_static", "br"}, {"gzip_static", "gzip"}} {
+		if s.arg(copies[0], "off") != "off" {
+			r.Files.Precompressed = append(slices.DeleteFunc(r.Files.Precompressed, func(name string) bool { return name == "none" }), copies[1])
+		}
+	}
+	if name := s.arg("default_type", ""); name != "application/octet-stream" {
+		r.Files.DefaultType = name
+	}
+	im.index(st, r.Files)
+	return r, st
+}
+
+// index lists the index files. nginx routes a folder's index again, which matters if another location takes it.
+func (im *importer) index(st state, f *spec.Files) {
+	names := st.scope.args("index")
+	if names == nil {
+		names = []string{"index.html"}
+	}
+	for i, name := range names {
+		switch {
+		case i == len(names)-1 && strings.HasPrefix(name, "/"):
+		case strings.ContainsAny(name, "$/") || strings.HasPrefix(name, "."):
+			im.lose(st.scope.get("index"), "an index is the fixed name of a file in the folder")
+		case !slices.Contains(f.Index, name):
+			f.Index, f.RerouteIndex = append(f.Index, name), f.RerouteIndex || st.takesIndexElsewhere(name)
+		}
+	}
+	if f.Index == nil {
+		f.Index = []string{"none"}
+	} else if slices.Equal(f.Index, []string{"index.html"}) {
+		f.Index = nil
+	}
+}
+
+func (st state) takesIndexElsewhere(name string) bool {
+	l := st.location
+	if !is(st.uri, variable.RequestPath) || !possible(plus(st.paths, pattern{regex, "/$"}), st.notPaths) {
+		return false
+	}
+	samples := []string{strings.TrimSuffix(l.text, "/") + "/" + name}
+	if l.kind == regex {
+		return !strings.HasPrefix(path.Ext(name), ".htm")
+	}
+	for _, e := range st.server.entries {
+		if e.kind == exact && l.kind == prefix && l.matches(e.text) && path.Base(e.text) == name {
+			samples = append(samples, e.text)
+		}
+	}
+	return slices.ContainsFunc(samples, func(sample string) bool { return st.server.find(sample).location != l })
+}
+
+// tryList translates the names in try_files. In Plateau's list, {request.path} is the path under the root.
+func (im *importer) tryList(st state, d *directive, root value, names []string) (list []string) {
+	_, inFolder := splitRoot(root)
+	isPlain := st.aliased() == nil && is(st.uri, variable.RequestPath) && inFolder == nil
+	for _, name := range names {
+		v, err := im.expand(st, name)
+		rest, isOwn := cutPrefix(v, st.uri)
+		switch {
+		case err != nil:
+			im.lose(d, "%v", err)
+			continue
+		case isOwn:
+			v = concat(ofKind(variable.RequestPath), rest)
+		case name == "" && st.aliased() != nil:
+			v = ofKind(variable.RequestPath)
+		case !isPlain && v.Uses(variable.RequestPath):
+			im.lose(d, "where the path is changed, a name to try must start with $uri or be without it")
+			continue
+		case st.aliased() != nil && start(v) != "":
+			v = concat(inFolder, literal("/"+strings.TrimLeft(start(v), "/")), v[1:])
+		case len(v) == 0 || start(v) != "" && start(v)[0] != '/':
+			continue // a name that is meant not to exist
+		default:
+			v = concat(inFolder, v)
+		}
+		if try := urlText(v); !slices.Contains(list, try) {
+			list = append(list, try)
+		}
+	}
+	return list
+}
+
+// fallBack returns the routes for the last argument of try_files.
+func (im *importer) fallBack(st state, d *directive) []*route {
+	end := last(d.Args)
+	if status, err := strconv.Atoi(strings.TrimPrefix(end, "=")); err == nil && end[0] == '=' {
+		return im.status(st, status)
+	} else if strings.HasPrefix(end, "@") {
+		return im.jumpByName(st, d, end)
+	}
+	return im.redirectInternally(st, d, end)
+}
+
+func (im *importer) redirectInternally(st state, d *directive, source string) []*route {
+	to, err := im.expand(st, source)
+	if err != nil {
+		return im.unserved(st, &flaw{d, err})
+	}
+	return []*route{im.rerouted(st, im.whole(to), im.carried(st))}
+}
+
+// types returns the media types that the config itself lists. Plateau's own table stands in for mime.types.
+func (im *importer) types(s *scope) (types []spec.Pair) {
+	for _, block := range s.all("types") {
+		if strings.HasSuffix(block.File, "mime.types") {
+			continue
+		}
+		if len(block.Block) == 0 && len(s.all("types")) == 1 {
+			im.lose(block, "Plateau's table of types cannot be emptied; set Content-Type with response_headers")
+		}
+		for _, d := range block.Block {
+			for _, extension := range d.Args {
+				extension = strings.ToLower(extension)
+				if _, _, err := mime.ParseMediaType(d.Name); err == nil && strings.Contains(d.Name, "/") && isExtension.MatchString(extension) {
+					types = append(slices.DeleteFunc(types, func(p spec.Pair) bool { return p.Name == extension }), spec.Pair{Name: extension, Value: d.Name})
+				}
+			}
+		}
+	}
+	return types
+}
+
+var isExtension = regexp.MustCompile(`^[\w+-]+$`)
+
+// contentType returns the type of a body in return, which goes by the path's extension. It is empty for Plateau's default.
+func (im *importer) contentType(st state) string {
+	name := st.scope.arg("default_type", "text/plain")
+	extension := strings.TrimPrefix(path.Ext(st.settled(st.uri).String()), ".")
+	for _, block := range st.scope.all("types") {
+		for _, d := range block.Block {
+			if slices.Contains(d.Args, strings.ToLower(extension)) {
+				name = d.Name
+			}
+		}
+	}
+	if charset := st.scope.arg("charset", "off"); charset != "off" && !strings.Contains(name, "charset") && hasCharset(st.scope, name) {
+		name += "; charset=" + charset
+	}
+	if name == "text/plain; charset=utf-8" {
+		return ""
+	}
+	return name
+}
+
+func hasCharset(s *scope, name string) bool {
+	types := s.args("charset_types")
+	if types == nil {
+		types = []string{"text/xml", "text/plain", "text/vnd.wap.wml", "application/javascript", "application/rss+xml"}
+	}
+	return name == "text/html" || slices.Contains(types, name) || slices.Contains(types, "*")
+}
