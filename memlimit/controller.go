@@ -113,6 +113,9 @@ func costSince(from, to reading, extra float64) float64 {
 // ceiling returns the GOGC at which garbage takes half of the room under the
 // soft limit or in the cgroup, or an eighth of the machine's, which is shared.
 func ceiling(now reading, reach reach) float64 {
+	if now.cache > max(now.live, leastHeap)/2 {
+		return defaultGOGC
+	}
 	garbage := min((now.limit-now.overhead-now.live)/2, (reach.cgroup-now.live)/2, (reach.machine-now.live)/8)
 	if now.limit == noLimit && reach.cgroup == unlimited && reach.machine == unlimited {
 		garbage = unknownMemoryAllowance

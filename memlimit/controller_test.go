@@ -170,6 +170,17 @@ func TestFallsAtOnceWhenLiveDataJumps(t *testing.T) {
 	}
 }
 
+func TestACacheThatFillsTheHeapIsNotMultiplied(t *testing.T) {
+	tr := newTrial(64*mib, 2*gib)
+	if got := tr.after(10 * time.Second); got <= 100 {
+		t.Fatalf("GOGC is %d", got)
+	}
+	tr.state.cache = 40 * mib
+	if got := tr.after(10 * time.Second); got != 100 {
+		t.Errorf("GOGC is %d", got)
+	}
+}
+
 func TestAnySteadyLoadSettlesWithinItsMemory(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 300 {

@@ -77,8 +77,9 @@ const hostInterval = time.Second
 // A Governor adjusts the collector until it is stopped. Its methods may be
 // called from any goroutine.
 type Governor struct {
-	config Config
-	stats  atomic.Pointer[Stats]
+	config    Config
+	stats     atomic.Pointer[Stats]
+	cacheSize atomic.Pointer[func() int64]
 
 	running background.Task
 
@@ -134,6 +135,11 @@ func (g *Governor) LiveHeap() int64 { return g.stats.Load().LiveHeap }
 // once a second.
 func (g *Governor) Stats() Stats { return *g.stats.Load() }
 
+// SetCache names a function that returns the size of a cache on the heap, in bytes.
+// While that is more than half of the live heap, GOGC stays at 100, since a higher
+// one would multiply the cache's bound. size is called from another goroutine.
+func (g *Governor) SetCache(size func() int64) { g.cacheSize.Store(&size) }
+
 // Stop ends the adjusting and puts back the settings that the Governor changed,
 // unless the user has changed them since. It may be called again.
 func (g *Governor) Stop() { g.running.Stop() }
@@ -168,6 +174,9 @@ func afterNextCollection(done chan<- struct{}) {
 
 func (g *Governor) adjust(readHost bool) {
 	now := g.read()
+	if size := g.cacheSize.Load(); size != nil {
+		now.cache = (*size)()
+	}
 	if readHost {
 		g.readHost(now)
 	}

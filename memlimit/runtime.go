@@ -20,6 +20,9 @@ type reading struct {
 	overhead int64 // all else that counts against the soft limit
 
 	limit, gogc int64
+
+	// cache is the part of live that Governor.SetCache tells of.
+	cache int64
 }
 
 // A collector is Go's runtime, or a model of it.

@@ -67,7 +67,7 @@ func (gw *rig) Follow(line string, fields ...string) *call {
 func TestCachedResponsesOverEveryProtocol(t *testing.T) {
 	large := ordersJSON(200 << 10)
 	eachPairing(t, func(t *testing.T, p pairing) {
-		gw := p.start(t, setup{Top: "cache: {memory: 4MiB}", Route: "cache: true", Origin: func(w http.ResponseWriter, r *http.Request) {
+		gw := p.start(t, setup{Top: "cache: {memory: 8MiB}", Route: "cache: true", Origin: func(w http.ResponseWriter, r *http.Request) {
 			withFields(answersStatus(http.StatusEarlyHints), "Link: </a.css>")(w, r)
 			w.Header().Del("Link")
 			if r.URL.Path == "/large" {
@@ -99,7 +99,7 @@ func TestFollowersStreamWhateverTheLeadersClientDoes(t *testing.T) {
 	for _, leaves := range []bool{true, false} {
 		eachOf(t, []protocol{h1, h2c}, []protocol{h1, h2c}, func(t *testing.T, p pairing) {
 			head, end := make(chan struct{}), make(chan struct{})
-			gw := p.start(t, setup{Top: "cache: {memory: 2GiB}", Route: "cache: true", Origin: after(head, withFields(func(w http.ResponseWriter, r *http.Request) {
+			gw := p.start(t, setup{Top: "cache: {disk: none, memory: 1GiB}", Route: "cache: true", Origin: after(head, withFields(func(w http.ResponseWriter, r *http.Request) {
 				flush(w, "first")
 				after(end, says(rest))(w, r)
 			}, fresh))})
@@ -193,7 +193,7 @@ func TestResponsesStayWholeWhenTheStoreCannotTakeThem(t *testing.T) {
 	notAFolder := filepath.Join(t.TempDir(), "file")
 	check(t, os.WriteFile(notAFolder, nil, 0o600))
 	body := ordersJSON(400 << 10)
-	for _, store := range []string{"max_object: 100KiB", fmt.Sprintf("memory: 4MiB, dir: %q", notAFolder)} {
+	for _, store := range []string{"max_object: 100KiB", fmt.Sprintf("memory: 8MiB, dir: %q", notAFolder)} {
 		eachOf(t, onlyPlain, []protocol{h1, h2c}, func(t *testing.T, p pairing) {
 			end := make(chan struct{})
 			gw := p.start(t, setup{Top: "cache: " + mapping(store), Route: "cache: true", Origin: withFields(func(w http.ResponseWriter, r *http.Request) {
@@ -310,6 +310,7 @@ func TestWhatChangesTheAnswerKeepsEntriesApart(t *testing.T) {
 	gw.WantCached(gw.Do(gw.Request("GET /", strings.NewReader("poison"))), "/v1/poison", "fwd=bypass", "bypass")
 	want(t, "status", gw.Call("GET /", "Cache-Control: only-if-cached").StatusCode, http.StatusGatewayTimeout)
 	gw.Logged()
+	gw.WantCached(gw.Call("MKCOL /", "Cache-Control: only-if-cached"), "/v1/", "fwd=method", "bypass")
 	gw.WantCached(gw.Call("GET /"), "/v1/", "fwd=uri-miss", "miss")
 	reload := func(text, status, outcome string) {
 		t.Helper()
@@ -326,7 +327,8 @@ func TestWhatChangesTheAnswerKeepsEntriesApart(t *testing.T) {
 }
 
 func TestEachUpstreamOfARouteHasItsOwnEntries(t *testing.T) {
-	for _, choice := range []string{"upstream: {a: 1, b: 1}", "upstream: a, canary: {upstream: b, steps: [50%], hold: 1h}"} {
+	withCanary := fmt.Sprintf("upstream: a, canary: {upstream: b, steps: [50%%], hold: 1h, state_dir: %q}", t.TempDir())
+	for _, choice := range []string{"upstream: {a: 1, b: 1}", withCanary} {
 		a, b := startOrigin(t, h1, withFields(says("a"), fresh)), startOrigin(t, h1, withFields(says("b"), fresh))
 		gw := plain.start(t, setup{})
 		check(t, gw.Reload(parseConfig(t, fmt.Sprintf(`{listeners: [{name: main, address: "127.0.0.1:0"}], access_log: stdout,
@@ -440,4 +442,42 @@ echo $_SERVER["TENANT"], " ", $_SERVER["REQUEST_METHOD"];`}})
 	gw.WantCached(gw.Call("GET /", "Tenant: b"), "old b GET", "fwd=uri-miss", "miss")
 	gw.WantCached(gw.Call("HEAD /", "Tenant: a"), "", "hit", "stale")
 	wait.Until(t, "the refresh", func() bool { return gw.Call("GET /", "Tenant: a", "Cache-Control: only-if-cached").Text == "a GET" })
+}
+
+func TestThePageOfARefusalIsNotTheStoredResponseThatWasRefused(t *testing.T) {
+	php := apptest.PHP(t, apptest.Pool{Workers: 1, Files: map[string]string{"index.php": `<?php echo $_SERVER["REQUEST_URI"];`}})
+	s := phpSetup(php, "")
+	s.Listener, s.Routes = "trusted_proxies: all", []string{
+		"{path: /admin/, allow: 192.0.2.1, reroute: /index.php, error_pages: {403: /index.php}}",
+		"{path: /index.php, upstream: origin, cache: {ttl: 1h}}",
+	}
+	gw := plain.start(t, s)
+	gw.WantCached(gw.Call("GET /admin/a", "X-Forwarded-For: 192.0.2.1"), "/admin/a", "fwd=uri-miss", "miss")
+	gw.WantCached(gw.Call("GET /admin/b", "X-Forwarded-For: 192.0.2.1"), "/admin/b", "fwd=uri-miss", "miss")
+	want(t, "page", gw.Call("GET /admin/a", "X-Forwarded-For: 192.0.2.2").Text, "/index.php")
+}
+
+func TestAnAccelRedirectIsAskedForEachTimeAndItsFileOnce(t *testing.T) {
+	gw := plain.start(t, setup{
+		Routes: []string{"{path: /, upstream: origin, cache: true, accel_redirect: true}", "{path: /store/, internal: true, upstream: origin, cache: true}"},
+		Origin: withFields(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/store/file" {
+				w.Header().Set("X-Accel-Redirect", "/store/file")
+			}
+			says(r.URL.Path)(w, r)
+		}, fresh),
+	})
+	for _, path := range []string{"/a", "/a", "/b"} {
+		want(t, "body", gw.Call("GET "+path).Text, "/store/file")
+	}
+	want(t, "requests at the origin", gw.Origin.Requests.Load(), 4)
+}
+
+func TestABufferedAndCompressedRouteStoresALongResponse(t *testing.T) {
+	body := ordersJSON(300 << 10)
+	gw := plain.start(t, setup{Route: "cache: true, buffer: true, compress: true", Origin: asJSON(withFields(says(body), fresh))})
+	for range 2 {
+		wantDecoded(t, gw.Call("GET /", "Accept-Encoding: gzip"), "gzip", body)
+	}
+	want(t, "requests at the origin", gw.Origin.Requests.Load(), 1)
 }

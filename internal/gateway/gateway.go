@@ -119,6 +119,7 @@ func Start(cfg *config.Config, options Options) (*Gateway, error) {
 	memoryLimit := func() int64 { return 0 }
 	if options.Memory != nil {
 		memoryLimit = options.Memory.Limit
+		options.Memory.SetCache(g.proxy.Cache.Memory)
 		g.registry.MustRegister(prom.NewMemlimitCollector(options.Memory))
 	}
 	g.proxy.Guard = selfprotect.New(g.log, memoryLimit, g.closeIdleUpstream)

@@ -19,6 +19,10 @@ type body struct {
 	complete atomic.Bool
 	// reserved is its part of Store.memory.
 	reserved int64
+	// spare are the blocks that the writer has yet to fill.
+	spare []block
+	// window is the memory that each block passes through on its way to the disk. Readers copy from it.
+	window []byte
 
 	// mu guards the rest against readers. The writer takes it only to make changes.
 	mu       sync.Mutex
@@ -35,19 +39,34 @@ type body struct {
 // blockOverhead is the memory of a block, in a list that has room to grow.
 const blockOverhead = 32
 
-// newBody returns nil if a body of that length cannot be stored.
+// newBody returns nil if a body of that length cannot be stored. It takes all the room for a
+// declared length at once, so that those who follow the download are not left midway.
 func (s *Store) newBody(length int64) *body {
 	b, limits := &body{store: s, length: length}, s.limits.Load()
 	b.users.Store(1)
-	switch {
-	case length > limits.maxBody:
-		return nil
-	case length > limits.maxInMemory && !b.useDisk(limits):
-		return nil
-	case length > 0 && b.disk == nil && !b.resizeTail(length):
+	fits := length <= limits.maxBody
+	if length > limits.maxInMemory {
+		fits = fits && b.useDisk(limits) && b.takeSpare(int((length+blockSize-1)/blockSize)) && b.startBlock()
+	} else if length > 0 {
+		fits = b.resizeTail(length)
+	}
+	if !fits {
+		b.release()
 		return nil
 	}
 	return b
+}
+
+// takeSpare reports whether the body has n spare blocks now.
+func (b *body) takeSpare(n int) bool {
+	for len(b.spare) < n {
+		index, ok := b.store.reserveBlock(b.disk)
+		if !ok {
+			return false
+		}
+		b.spare = append(b.spare, block{index: index})
+	}
+	return true
 }
 
 // retain reports false if the body has been freed.
@@ -65,7 +84,7 @@ func (b *body) release() {
 	}
 	b.store.memory.Add(-b.reserved)
 	if b.tail = nil; b.disk != nil {
-		b.disk.release(b.blocks...)
+		b.disk.release(append(b.blocks, b.spare...))
 	}
 }
 
@@ -107,7 +126,19 @@ func (b *body) grow(n int64) bool {
 	case b.disk == nil && b.size+n <= limits.maxInMemory:
 		return b.resizeTail(min(max(2*b.size, b.size+n), limits.maxInMemory))
 	}
-	return (b.disk != nil || b.useDisk(limits)) && b.flush(blockSize) && b.resizeTail(blockSize)
+	return (b.disk != nil || b.useDisk(limits)) && b.flush(blockSize) && b.startBlock()
+}
+
+// startBlock moves the tail, which is less than a block, to the start of the window.
+func (b *body) startBlock() bool {
+	if !b.reserve(blockSize) {
+		return false
+	}
+	if b.window == nil {
+		b.window = make([]byte, 0, blockSize)
+	}
+	b.change(func() { b.tail = append(b.window, b.tail...) })
+	return true
 }
 
 func (b *body) useDisk(limits *limits) bool {
@@ -118,34 +149,42 @@ func (b *body) useDisk(limits *limits) bool {
 	return true
 }
 
-// resizeTail moves the tail to new memory, since readers may still be using the old.
-func (b *body) resizeTail(capacity int64) bool {
-	needed := capacity + int64(len(b.blocks))*blockOverhead
+// reserve counts the body's memory anew, for a tail of that capacity.
+func (b *body) reserve(capacity int64) bool {
+	needed := capacity + int64(len(b.blocks)+len(b.spare))*blockOverhead
 	if needed <= b.reserved {
 		b.store.memory.Add(needed - b.reserved)
 	} else if !b.store.reserveMemory(needed - b.reserved) {
 		return false
 	}
+	b.reserved = needed
+	return true
+}
+
+// resizeTail moves the tail to new memory, since readers may still be using the old.
+func (b *body) resizeTail(capacity int64) bool {
+	if !b.reserve(capacity) {
+		return false
+	}
 	tail := append(make([]byte, 0, capacity), b.tail...)
-	b.change(func() { b.tail, b.reserved = tail, needed })
+	b.change(func() { b.tail = tail })
 	return true
 }
 
 // flush moves the tail to disk, for as long as it has least bytes.
 func (b *body) flush(least int) bool {
 	for len(b.tail) >= least {
-		index, ok := b.store.reserveBlock(b.disk)
-		if !ok {
+		if !b.takeSpare(1) {
 			return false
 		}
 		n := min(len(b.tail), blockSize)
-		written, err := b.disk.write(index, b.tail[:n])
+		written, err := b.disk.write(b.spare[0].index, b.tail[:n])
 		if err != nil {
-			b.disk.release(written)
 			b.disk.pause()
 			b.store.noteDiskError(err)
 			return false
 		}
+		b.spare = b.spare[1:]
 		b.change(func() { b.blocks, b.tail = append(b.blocks, written), b.tail[n:] })
 	}
 	return true
@@ -154,6 +193,9 @@ func (b *body) flush(least int) bool {
 // seal readies a body that has all its bytes for the store, and reports whether it fits there.
 func (b *body) seal(trailers httpmsg.Fields) (fits bool) {
 	fits = b.disk == nil || b.flush(1)
+	if b.window = nil; len(b.spare) == 0 {
+		b.spare = nil // or its memory would stay
+	}
 	if b.disk != nil || len(b.tail) < cap(b.tail) {
 		fits = b.resizeTail(int64(len(b.tail))) && fits
 	}

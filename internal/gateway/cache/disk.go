@@ -15,7 +15,10 @@ import (
 
 const (
 	blockSize = buffer.Large
-	// diskPause is how long no new body goes to a disk after a write has failed.
+	// growth is how many blocks the file grows by at once.
+	growth = 16
+	// diskPause is how long a disk takes no new body after a failed write, and how long its
+	// file keeps its size after a failure to grow.
 	diskPause = 10 * time.Second
 )
 
@@ -31,19 +34,24 @@ type disk struct {
 	size int64
 
 	mu   sync.Mutex
-	file diskFile // nil until the first write
+	file diskFile // nil until it is needed
 	// blocks is how many the file has grown to, and free are those that hold nothing.
-	blocks      int64
-	free        []int64
-	pausedUntil mono.Time
-	retired     bool
+	blocks                 int64
+	free                   []int64
+	pausedUntil, fullUntil mono.Time
+	retired                bool
 }
 
 type diskFile interface {
 	io.ReaderAt
 	io.WriterAt
 	io.Closer
+	Allocate(offset, length int64) error
 }
+
+type osFile struct{ *os.File }
+
+func (f osFile) Allocate(offset, length int64) error { return files.Allocate(f.File, offset, length) }
 
 // A block is a part of a body that is on disk.
 type block struct {
@@ -54,7 +62,8 @@ type block struct {
 func (d *disk) paused() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.pausedUntil != 0 && mono.Now() < d.pausedUntil
+	now := mono.Now()
+	return now < d.pausedUntil || (d.blocks == 0 && now < d.fullUntil)
 }
 
 func (d *disk) pause() {
@@ -69,25 +78,51 @@ func (d *disk) used() int64 {
 	return (d.blocks - int64(len(d.free))) * blockSize
 }
 
-func (d *disk) allocate() (index int64, ok bool) {
+// allocate reports false if no block is free. The error is why the file could not grow:
+// on a full disk, it serves on at the size that it has.
+func (d *disk) allocate() (index int64, ok bool, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	switch last := len(d.free) - 1; {
-	case d.retired:
-		return 0, false
-	case last >= 0:
-		index, d.free = d.free[last], d.free[:last]
-	case (d.blocks+1)*blockSize > d.size:
-		return 0, false
-	default:
-		index = d.blocks
-		d.blocks++
+	if len(d.free) == 0 && !d.retired && mono.Now() >= d.fullUntil {
+		if err = d.grow(min(growth, d.size/blockSize-d.blocks)); err != nil {
+			d.fullUntil = mono.Now().After(diskPause)
+		}
 	}
-	return index, true
+	last := len(d.free) - 1
+	if last < 0 || d.retired {
+		return 0, false, err
+	}
+	index, d.free = d.free[last], d.free[:last]
+	return index, true, nil
+}
+
+// grow needs d.mu.
+func (d *disk) grow(blocks int64) error {
+	if blocks == 0 {
+		return nil
+	}
+	if d.file == nil {
+		if err := os.MkdirAll(d.dir, 0o700); err != nil {
+			return err
+		}
+		file, err := files.CreateUnnamed(d.dir)
+		if err != nil {
+			return err
+		}
+		d.file = osFile{file}
+	}
+	if err := d.file.Allocate(d.blocks*blockSize, blocks*blockSize); err != nil {
+		return err
+	}
+	d.blocks += blocks
+	for i := range blocks {
+		d.free = append(d.free, d.blocks-1-i)
+	}
+	return nil
 }
 
 // release frees blocks from the last to the first, so that the next body gets them in order.
-func (d *disk) release(blocks ...block) {
+func (d *disk) release(blocks []block) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for i := range blocks {
@@ -111,37 +146,15 @@ func (d *disk) closeIfDone() {
 	}
 }
 
-func (d *disk) open() (diskFile, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.file == nil {
-		if err := os.MkdirAll(d.dir, 0o700); err != nil {
-			return nil, err
-		}
-		file, err := files.CreateUnnamed(d.dir)
-		if err != nil {
-			return nil, err
-		}
-		d.file = file
-	}
-	return d.file, nil
-}
-
+// write and read need no lock, since the file stays open while any block is in use.
 func (d *disk) write(index int64, data []byte) (block, error) {
-	file, err := d.open()
-	if err == nil {
-		_, err = file.WriteAt(data, index*blockSize)
-	}
+	_, err := d.file.WriteAt(data, index*blockSize)
 	return block{index, crc32.Checksum(data, castagnoli)}, err
 }
 
 // read fills data, which has the length that was written.
 func (d *disk) read(b block, data []byte) error {
-	file, err := d.open()
-	if err != nil {
-		return err
-	}
-	if n, err := file.ReadAt(data, b.index*blockSize); n < len(data) && !errors.Is(err, io.EOF) {
+	if n, err := d.file.ReadAt(data, b.index*blockSize); n < len(data) && !errors.Is(err, io.EOF) {
 		return err
 	} else if n < len(data) || crc32.Checksum(data, castagnoli) != b.checksum {
 		return errDamaged

@@ -82,7 +82,7 @@ func (l *Lookup) newEntry(head *httpmsg.Response, at *Arrival) (e *Entry, own ht
 }
 
 // notStored are about one client or one hop, but for Age, which is worked out anew.
-var notStored = []string{"Age", "Set-Cookie", "Authentication-Info", "Proxy-Authentication-Info"}
+var notStored = []string{"Age", "Set-Cookie", "Authentication-Info", "Proxy-Authenticate", "Proxy-Authentication-Info", "Proxy-Authorization"}
 
 func (p *Policy) directivesOf(fields httpmsg.Fields) responseDirectives {
 	if p.Ignore.CacheControl {

@@ -107,15 +107,21 @@ func (s *Store) reserveMemory(n int64) bool {
 
 // reserveBlock finds a free block of a disk, and evicts if it has to.
 func (s *Store) reserveBlock(d *disk) (index int64, ok bool) {
-	if index, ok = d.allocate(); ok {
-		return index, true
+	for {
+		index, ok, err := d.allocate()
+		if err != nil {
+			s.noteDiskError(err)
+		}
+		if ok || !s.evictFrom(d) {
+			return index, ok
+		}
 	}
+}
+
+func (s *Store) evictFrom(d *disk) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for !ok && d == s.limits.Load().disk && s.evict(&s.onDisk) {
-		index, ok = d.allocate()
-	}
-	return index, ok
+	return d == s.limits.Load().disk && s.evict(&s.onDisk)
 }
 
 // A hashSet remembers recent hashes in fixed memory. A newer one may displace an older.

@@ -131,7 +131,7 @@ func (p *Policy) isPersonal(r *Request) bool {
 	isCredential := func(field httpmsg.Field) bool {
 		return slices.ContainsFunc(credentials, func(name string) bool { return httpmsg.SameVariable(field.Name, name) })
 	}
-	return r.SignedIn || r.Received.Identity != nil || slices.ContainsFunc(r.Received.Fields, isCredential) ||
+	return r.SignedIn || slices.ContainsFunc(r.Received.Fields, isCredential) ||
 		(!p.Ignore.Cookie && has(r.Received.Fields, "Cookie"))
 }
 

@@ -13,10 +13,10 @@ type Request struct {
 	// Received is the request that the route took, and Sent the one for the upstream.
 	Received attr.Request
 	Sent     *httpmsg.Request
-	// Target is as the client sent it, before any reroute.
+	// Target is the one to store it by, which is mostly the client's.
 	Target   []byte
 	Upstream string
-	// SignedIn says that the connection identifies the client.
+	// SignedIn says that the gateway, or the connection to the server, knows who the client is.
 	SignedIn bool
 }
 
@@ -80,7 +80,8 @@ func (l *Lookup) Begin(p *Policy, r *Request) bool {
 }
 
 // OnlyIfCached reports whether the client wants no server to be asked.
-func (l *Lookup) OnlyIfCached() bool { return l.asks.onlyIfCached }
+// Other methods than GET and HEAD always go to one (RFC 9111, section 4).
+func (l *Lookup) OnlyIfCached() bool { return l.asks.onlyIfCached && l.forward != "method" }
 
 // Find looks in the store, and reports whether what is there answers the request. If so,
 // and the outcome is Stale, the response should be refreshed.

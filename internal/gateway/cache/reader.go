@@ -48,6 +48,9 @@ func (r *Reader) Poll() (piece []byte, more <-chan struct{}, err error) {
 	switch {
 	case r.offset < onDisk:
 		from = b.blocks[r.offset/blockSize]
+	case r.offset < size && b.disk != nil:
+		piece = r.buffer()
+		piece = piece[:copy(piece, b.tail[r.offset-onDisk:])]
 	case r.offset < size:
 		piece = b.tail[r.offset-onDisk:]
 	case b.stopped:
@@ -92,12 +95,16 @@ func (r *Reader) Stopped() bool { return r.stopped }
 // ReadAll reports, after io.EOF, whether the range reached the end of the body.
 func (r *Reader) ReadAll() bool { return r.end == httpmsg.NoLength || r.end == r.entry.body.length }
 
-func (r *Reader) readBlock(from block, onDisk int64) []byte {
+func (r *Reader) buffer() []byte {
 	if r.block == nil {
 		r.block = buffer.Borrow(blockSize)
 	}
+	return r.block.Bytes
+}
+
+func (r *Reader) readBlock(from block, onDisk int64) []byte {
 	b, within := r.entry.body, r.offset%blockSize
-	data := r.block.Bytes[:min(blockSize, onDisk-(r.offset-within))]
+	data := r.buffer()[:min(blockSize, onDisk-(r.offset-within))]
 	if err := b.disk.read(from, data); err != nil {
 		b.store.noteDiskError(err)
 		b.store.discard(r.entry)

@@ -145,7 +145,9 @@ func (r *rig) forward(l *Lookup, response, body string) (head *httpmsg.Response,
 	}
 	sent := r.now
 	head = r.response(response, len(body))
-	r.now += mono.Time(r.delay)
+	if r.delay > 0 { // requests without one may run at once
+		r.now += mono.Time(r.delay)
+	}
 	if l.Fetch() == nil {
 		return head, false
 	}

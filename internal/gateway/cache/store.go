@@ -30,6 +30,9 @@ type Store struct {
 	counts           map[string]*counts // by the name of a route that has a cache
 }
 
+// largestInMemory applies if there is a disk. Larger bodies leave holes that the heap cannot fill.
+const largestInMemory = 1 << 20
+
 type limits struct {
 	memory int64
 	// maxInMemory is the largest body that is kept in memory, and maxBody the largest of all.
@@ -86,14 +89,14 @@ func (s *Store) Configure(cfg *config.Config, memoryLimit int64) *Policies {
 			next.memory = min(next.memory, limit/2) // requests need room too
 		}
 	}
-	next.memory /= 2 // the collector lets the heap grow to twice what is live
+	next.memory /= 4 // the collector lets the heap grow to twice what is live, and bodies of mixed sizes fragment it
 	if s.countRoutes(cfg.Routes); len(s.counts) == 0 {
 		next.memory, settings.Disk = 0, 0
 	}
 	next.maxInMemory = min(settings.MaxObject, next.memory/8)
 	next.maxBody = next.maxInMemory
 	if settings.Disk > 0 {
-		next.maxInMemory = min(settings.MaxObject, next.memory/32)
+		next.maxInMemory = min(settings.MaxObject, next.memory/32, largestInMemory)
 		next.maxBody = max(next.maxInMemory, min(settings.MaxObject, settings.Disk/2))
 		if next.disk = old.disk; old.disk == nil || old.disk.dir != settings.Dir || old.disk.size != settings.Disk {
 			next.disk = &disk{dir: settings.Dir, size: settings.Disk}
@@ -112,6 +115,9 @@ func (s *Store) Configure(cfg *config.Config, memoryLimit int64) *Policies {
 	}
 	return s.newPolicies(cfg)
 }
+
+// Memory returns the bytes of the heap that the store holds.
+func (s *Store) Memory() int64 { return s.memory.Load() }
 
 // Close empties the store. Its file goes once nobody is reading from it.
 func (s *Store) Close() { s.Configure(&config.Config{}, 0) }

@@ -24,15 +24,17 @@ func content(seed, size int) string {
 
 // newDiskRig keeps bodies of up to 64 KiB in memory.
 func newDiskRig(t *testing.T, dir string) *rig {
-	return newRig(t, "", fmt.Sprintf("memory: 4MiB, disk: 2MiB, dir: %q", dir))
+	return newRig(t, "", fmt.Sprintf("memory: 8MiB, disk: 2MiB, dir: %q", dir))
 }
 
-func (r *rig) file() *os.File {
-	file, err := r.store.limits.Load().disk.open()
-	if err != nil {
-		r.t.Fatal(err)
+func (r *rig) file() osFile {
+	disk := r.store.limits.Load().disk
+	if disk.file == nil {
+		if err := disk.grow(1); err != nil {
+			r.t.Fatal(err)
+		}
 	}
-	return file.(*os.File)
+	return disk.file.(osFile)
 }
 
 func TestTenTimesMoreThanFits(t *testing.T) {
@@ -73,7 +75,7 @@ func TestTheCountedMemoryCoversTheHeap(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int64(stats.HeapAlloc)
 	}
-	r := newRig(t, "", "memory: 8MiB")
+	r := newRig(t, "", "memory: 16MiB")
 	before := heap()
 	for i := range 10_000 {
 		r.exchange(fmt.Sprint("GET /some/path/", i), forAMinute+`|ETag: "abc"|Content-Type: text/plain|Vary: Accept`, "a")
@@ -85,7 +87,7 @@ func TestTheCountedMemoryCoversTheHeap(t *testing.T) {
 }
 
 func TestAScanDisplacesNothingPopular(t *testing.T) {
-	r, body := newRig(t, "", "memory: 2MiB"), content(0, 10<<10)
+	r, body := newRig(t, "", "memory: 4MiB"), content(0, 10<<10)
 	for i := range 2 * 40 {
 		r.exchange(fmt.Sprint("GET /popular/", i%40), forAMinute, body)
 	}
@@ -190,6 +192,45 @@ func TestAFullDiskCutsNoResponse(t *testing.T) {
 	}
 }
 
+// A fixedFile is on a disk that says in time that it is full.
+type fixedFile struct {
+	diskFile
+	room int64
+}
+
+func (f fixedFile) Allocate(offset, length int64) error {
+	if offset+length > f.room {
+		return syscall.ENOSPC
+	}
+	return nil
+}
+
+func TestAFileThatCannotGrowServesOn(t *testing.T) {
+	r := newDiskRig(t, t.TempDir())
+	r.store.limits.Load().disk.file = fixedFile{r.file(), 1500 << 10}
+	for i := range 10 {
+		target, body := fmt.Sprint("GET /", i), content(i, 300<<10)
+		r.exchange(target, forAMinute, body)
+		r.exchange(target, "", "").want(t, Hit, 200, body)
+	}
+	if failures := r.store.diskErrors.Load(); failures == 0 || r.holds("/0") {
+		t.Errorf("%d errors, and the first response is stored: %v", failures, r.holds("/0"))
+	}
+}
+
+func TestADownloadOfKnownLengthBeginsOnlyWithRoomToEnd(t *testing.T) {
+	r := newDiskRig(t, t.TempDir())
+	for i, want := range []Verdict{Fill, Fill, Relay} {
+		l, _ := r.begin(r.request(fmt.Sprint("GET /", i)))
+		defer l.End()
+		l.Find(r.now)
+		l.Join(true)
+		if got := l.Receive(r.response(forAMinute, 900<<10), &Arrival{Sent: r.now, Received: r.now, Wall: r.wall()}); got != want {
+			t.Errorf("download %d: the verdict is %v, want %v", i, got, want)
+		}
+	}
+}
+
 func TestADamagedFileYieldsNoWrongByte(t *testing.T) {
 	body := content(0, 300<<10)
 	for name, damage := range map[string]func(*os.File) error{
@@ -207,7 +248,7 @@ func TestADamagedFileYieldsNoWrongByte(t *testing.T) {
 		} {
 			r := newDiskRig(t, t.TempDir())
 			r.exchange("GET /", forAMinute, body)
-			if err := damage(r.file()); err != nil {
+			if err := damage(r.file().File); err != nil {
 				t.Fatal(err)
 			}
 			l, _ := r.begin(r.request(c.request))
@@ -288,7 +329,7 @@ func TestAFetchFromBeforeAPurgeStoresNothing(t *testing.T) {
 
 func TestTheGatewaysMemoryLimitBoundsTheStore(t *testing.T) {
 	r := newRig(t, "", "")
-	r.store.Configure(r.config, 64<<20)
+	r.store.Configure(r.config, 128<<20)
 	if limit := r.store.limits.Load().memory; limit != 16<<20 {
 		t.Errorf("the limit is %d", limit)
 	}

@@ -32,8 +32,7 @@ func (x *exchange) forwardCached() record.Cause {
 		x.caching = new(caching)
 	}
 	c, request := x.caching, cache.Request{
-		Received: x.attrs(), Sent: &x.out.Request, Target: x.originalTarget(), Upstream: x.target.Name,
-		SignedIn: x.in.Peer.Certificate != nil || x.findConnAuth() != nil,
+		Received: x.attrs(), Sent: &x.out.Request, Target: x.cachedTarget(), Upstream: x.target.Name, SignedIn: x.isSignedIn(),
 	}
 	defer x.endCaching()
 	if !c.Begin(x.route.cache, &request) {
@@ -78,6 +77,27 @@ func (x *exchange) forwardCached() record.Cause {
 	}
 }
 
+// cachedTarget is the one that a response is stored and purged by. An error page, or the
+// file of an X-Accel-Redirect, is the same for every request that leads to it.
+func (x *exchange) cachedTarget() []byte {
+	switch {
+	case x.target.Config.FastCGI != nil:
+		return x.scriptTarget()
+	case x.parent != nil:
+		return x.in.Target
+	}
+	return x.originalTarget()
+}
+
+func (x *exchange) isSignedIn() bool {
+	for asker := x; asker != nil; asker = asker.parent {
+		if asker.identity != nil {
+			return true
+		}
+	}
+	return x.in.Peer.Certificate != nil || x.findConnAuth() != nil
+}
+
 func (x *exchange) endCaching() {
 	c := x.caching
 	x.awaitDownload()
@@ -103,7 +123,7 @@ func (x *exchange) cacheStatus() string {
 
 // bypassCache answers a request that the store has no part in.
 func (x *exchange) bypassCache() record.Cause {
-	if x.caching.OnlyIfCached() && !x.out.MethodTakesBody() && string(x.out.Method) != http.MethodDelete {
+	if x.caching.OnlyIfCached() {
 		head := x.newHead(http.StatusGatewayTimeout) // RFC 9111, section 5.2.1.7
 		x.scratch = x.caching.AddStatus(head, x.scratch, x.Now)
 		return x.answer(head, nil)

@@ -22,34 +22,14 @@ var (
 
 const maxRequestID = 128
 
-// sameVariable reports whether two names are one to a server that reads fields
-// as CGI variables, where "_" and "-" are alike, and to PHP "." too.
-func sameVariable(a, b []byte) bool {
-	if len(a) != len(b) {
-		return false
-	}
-	fold := func(c byte) byte {
-		if c == '_' || c == '.' {
-			return '-'
-		}
-		return c | 0x20
-	}
-	for i := range a {
-		if fold(a[i]) != fold(b[i]) {
-			return false
-		}
-	}
-	return true
-}
-
 // describesClient reports whether servers trust a header to have been set by a proxy.
 func (s *site) describesClient(name []byte) bool {
-	if (len(name) > len(forwardedAny) && sameVariable(name[:len(forwardedAny)], forwardedAny)) ||
-		sameVariable(name, forwarded) || sameVariable(name, realIP) {
+	if (len(name) > len(forwardedAny) && httpmsg.SameVariable(name[:len(forwardedAny)], forwardedAny)) ||
+		httpmsg.SameVariable(name, forwarded) || httpmsg.SameVariable(name, realIP) {
 		return true
 	}
 	for _, trusted := range s.trustedHeaders {
-		if sameVariable(name, trusted) {
+		if httpmsg.SameVariable(name, trusted) {
 			return true
 		}
 	}
@@ -167,7 +147,7 @@ func (x *exchange) scheme() string {
 // requestFields returns the fields to send upstream, in the memory of fields.
 func (x *exchange) requestFields(fields httpmsg.Fields) httpmsg.Fields {
 	fields = x.forwardedFields(fields)
-	x.route.requestEdits.apply(x, &fields, sameVariable)
+	x.route.requestEdits.apply(x, &fields, httpmsg.SameVariable[[]byte])
 	if x.identity != nil {
 		fields = append(fields, x.identity.Headers...)
 	}
@@ -181,7 +161,7 @@ func (x *exchange) forwardedFields(fields httpmsg.Fields) httpmsg.Fields {
 	chain := x.scratch
 	for _, field := range x.in.Fields {
 		switch name := field.Name; {
-		case x.site.requestIDName != nil && sameVariable(name, x.site.requestIDName):
+		case x.site.requestIDName != nil && httpmsg.SameVariable(name, x.site.requestIDName):
 		case x.in.HTTP10 && httpmsg.EqualFold(name, "Expect"): // RFC 9110, section 10.1.1
 		case httpmsg.EqualFold(name, accelRedirect): // a server that echoes it would name any internal route
 		case !x.site.describesClient(name):
@@ -230,6 +210,6 @@ func (x *exchange) forwardedFields(fields httpmsg.Fields) httpmsg.Fields {
 // reserves reports whether the gateway controls a request header, so
 // that a client must not slip it in as a trailer.
 func (s *site) reserves(r *liveRoute, name []byte) bool {
-	return s.describesClient(name) || sameVariable(name, s.requestIDName) ||
-		slices.ContainsFunc(r.requestEdits.remove, func(edited []byte) bool { return sameVariable(name, edited) })
+	return s.describesClient(name) || httpmsg.SameVariable(name, s.requestIDName) ||
+		slices.ContainsFunc(r.requestEdits.remove, func(edited []byte) bool { return httpmsg.SameVariable(name, edited) })
 }

@@ -82,7 +82,7 @@ func (x *exchange) Distrusts(header string) bool {
 	if x.site.describesClient(name) {
 		return !x.believes(name)
 	}
-	return slices.ContainsFunc(x.route.Reserved, func(reserved string) bool { return sameVariable(name, []byte(reserved)) }) ||
+	return slices.ContainsFunc(x.route.Reserved, func(reserved string) bool { return httpmsg.SameVariable(name, reserved) }) ||
 		x.identity != nil && x.identity.Headers.Get(header) != nil
 }
 
