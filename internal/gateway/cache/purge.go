@@ -117,22 +117,22 @@ func (s *Store) Purge(order PurgeOrder) (int, error) {
 		}
 		return appendURL(nil, []byte(parts[1]), []byte("/"+strings.TrimPrefix(parts[2], "/"))), nil
 	}
-	switch {
-	case order == PurgeOrder{All: true}:
+	switch order {
+	case PurgeOrder{All: true}:
 		return s.purgePrefix(""), nil
-	case order == PurgeOrder{}:
-	case order == PurgeOrder{Host: order.Host}:
+	case PurgeOrder{}:
+	case PurgeOrder{Host: order.Host}:
 		if !hostOnly.MatchString(order.Host) {
 			return 0, fmt.Errorf("%q is not a host; write it like example.com", order.Host)
 		}
 		return s.purgePrefix(string(appendURL(nil, []byte(order.Host), []byte("/")))), nil
-	case order == PurgeOrder{URL: order.URL}:
+	case PurgeOrder{URL: order.URL}:
 		url, err := key(order.URL)
 		if err != nil {
 			return 0, err
 		}
 		return s.purgeURL(url), nil
-	case order == PurgeOrder{Prefix: order.Prefix}:
+	case PurgeOrder{Prefix: order.Prefix}:
 		prefix, err := key(order.Prefix)
 		if err != nil {
 			return 0, err
