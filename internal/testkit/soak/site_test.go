@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"example.com/plateau/internal/testkit/delay"
@@ -164,6 +165,28 @@ func verifyDocument(document uint64, resp *http.Response, body io.Reader) (isWho
 		return false, fmt.Errorf("%d bytes, ending with the error %v, are not the %d that it names", len(got), err, len(want)) //nolint:errorlint // it may be nil
 	}
 	return err == nil, nil
+}
+
+func TestVerifyDocumentKnowsEditionsAndRanges(t *testing.T) {
+	old, next := edition{smallDocument, epoch}, edition{smallDocument, epoch.Add(time.Second)}
+	text := old.message().body()
+	for name, c := range map[string]struct {
+		status int
+		body   []byte
+		whole  bool
+	}{
+		"whole":           {http.StatusOK, text, true},
+		"short":           {http.StatusOK, text[:500], false},
+		"another edition": {http.StatusOK, next.message().body(), false},
+		"the range":       {http.StatusPartialContent, text[10:20], true},
+		"another range":   {http.StatusPartialContent, text[:10], false},
+	} {
+		h := http.Header{"Last-Modified": {epoch.Format(http.TimeFormat)}, "Content-Range": {"bytes 10-19/1000"}}
+		isWhole, err := verifyDocument(smallDocument, &http.Response{StatusCode: c.status, Header: h}, bytes.NewReader(c.body))
+		if isWhole != c.whole || (err == nil) != c.whole {
+			t.Errorf("%s: got %v, %v", name, isWhole, err)
+		}
+	}
 }
 
 // wantSiteUsed fails a run in which some part that it claims to cover did nothing.
