@@ -58,8 +58,9 @@ func (p *pool) take(s *stream) (e *encoder, continues bool) {
 	for {
 		switch {
 		case len(p.free) > 0:
-			e, p.free = p.free[len(p.free)-1], p.free[:len(p.free)-1] // the likeliest to be in the CPU's cache
-			p.unneeded = min(p.unneeded, len(p.free))
+			last := len(p.free) - 1 // the likeliest to be in the CPU's cache
+			e = p.free[last]
+			p.free, p.unneeded = slices.Delete(p.free, last, last+1), min(p.unneeded, last)
 			return e, false
 		case p.made == 0 || (p.made < p.limit && !buffer.Saving()):
 			if p.made++; p.made == 1 {

@@ -16,8 +16,8 @@ import (
 const (
 	goroutinesPage = "/debug/pprof/goroutine?debug=1"
 	// heapSlack is for what grows once and stays: series of metrics for new
-	// causes, the runtime's records of goroutines, and the like.
-	heapSlack = 2 << 20
+	// causes, the runtime's records of goroutines, the cache's tables, and the like.
+	heapSlack = 2.5 * (1 << 20)
 	// restTime is how long the gateway keeps its pools and spare goroutines.
 	restTime = 4500 * time.Millisecond
 )
