@@ -182,7 +182,7 @@ func TestPHPResponses(t *testing.T) {
 
 	gw.WantOK(gw.Call("HEAD /t/length.php?n=5"), "")
 	gw.WantOK(gw.Call("GET /t/length.php?n=3"), "123")
-	if r, err := readReply(gw.Client.Do(gw.Request("GET /t/length.php?n=9", nil))); err == nil && r.StatusCode != 502 {
+	if r, err := readReply(gw.Client.Do(gw.Request("GET /t/length.php?n=9", nil))); err == nil && r.StatusCode != http.StatusBadGateway {
 		t.Errorf("a short body passed: %s %q", r.Status, r.Text)
 	}
 	gw.WantCause("upstream_broken")

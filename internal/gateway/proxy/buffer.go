@@ -117,7 +117,7 @@ func copyBody(to *spool.Body, from io.Reader, limit int64, progress func()) (err
 		if _, err := to.Write(piece.Bytes[:n]); err != nil {
 			return err
 		}
-		if readErr == io.EOF { //nolint:errorlint // a wrapped EOF is a body cut short
+		if readErr == io.EOF { // a wrapped EOF is a body cut short
 			return nil
 		} else if readErr != nil {
 			return readErr
