@@ -22,7 +22,7 @@ spec:
         - name: redis
           image: redis:7
           # A key that is evicted or forgotten would undo a revocation or a rollback.
-          args: [redis-server, --appendonly, "yes", --maxmemory, 256mb, --maxmemory-policy, noeviction, --requirepass, $(REDIS_PASSWORD)]
+          args: [--dir, /data, --appendonly, "yes", --maxmemory, 256mb, --maxmemory-policy, noeviction, --requirepass, $(REDIS_PASSWORD)]
           env:
             - name: REDIS_PASSWORD
               valueFrom: {secretKeyRef: {name: plateau, key: redis-password}}

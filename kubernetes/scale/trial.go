@@ -123,26 +123,30 @@ func (t *trial) timeChanges() error {
 // changeUnderLoad changes the very routes that the requests use, and replaces every backend halfway through.
 func (t *trial) changeUnderLoad() error {
 	busy := min(*changeCount, *routeCount)
-	result, err := traffic.During(requestsPerSecond, t.url, func() string { return host(rand.IntN(busy)) }, func() error {
-		tick := time.Tick(time.Second / changesPerSecond)
-		for i := range *changeCount {
-			<-tick
-			_, err := t.routes.change(i % busy)
-			if err == nil && i == *changeCount/2 {
-				_, err = t.cluster.Kubectl("", "rollout", "restart", "deployment/backend")
-			}
-			if err != nil {
-				return err
-			}
-		}
-		_, err := t.cluster.Kubectl("", "rollout", "status", "deployment/backend", "--timeout="+patience.String())
-		return err
-	})
+	stop := traffic.Start(requestsPerSecond, t.url, func() string { return host(rand.IntN(busy)) })
+	err := t.changeRoutesAndBackends(busy)
+	result := stop()
 	lost := "none"
 	if len(result.Lost) > 0 {
 		lost = format.Tally(result.Lost)
 	}
 	t.results.Add(fmt.Sprintf("lost in %d changes and a rolling update", *changeCount), lost+", of "+format.Count(result.Sent))
+	return err
+}
+
+func (t *trial) changeRoutesAndBackends(routes int) error {
+	tick := time.Tick(time.Second / changesPerSecond)
+	for i := range *changeCount {
+		<-tick
+		_, err := t.routes.change(i % routes)
+		if err == nil && i == *changeCount/2 {
+			_, err = t.cluster.Kubectl("", "rollout", "restart", "deployment/backend")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, err := t.cluster.Kubectl("", "rollout", "status", "deployment/backend", "--timeout="+patience.String())
 	return err
 }
 

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -48,11 +49,9 @@ func (p *pod) command(ctx context.Context) (*exec.Cmd, error) {
 		return nil, err
 	}
 
-	args := p.container.Args
-	if len(p.container.Command) > 0 {
-		args = append(p.container.Command[1:len(p.container.Command):len(p.container.Command)], args...)
-	}
-	cmd := &exec.Cmd{Path: program, Args: []string{image}, Env: env.list(), Dir: "/"}
+	// The image has one program, whatever the command calls it.
+	args := slices.Concat(p.container.Command[min(1, len(p.container.Command)):], p.container.Args)
+	cmd := &exec.Cmd{Path: program, Args: []string{image}, Env: env.list(), Dir: cmp.Or(p.container.WorkingDir, "/")}
 	for _, arg := range args {
 		cmd.Args = append(cmd.Args, env.expand(arg))
 	}

@@ -94,13 +94,12 @@ func (c *Cluster) connect() error {
 	return c.Client.RESTClient().Get().AbsPath("/readyz").Do(context.Background()).Error()
 }
 
-// WithoutAPIServer kills the API server, calls during, and starts the server again.
-func (c *Cluster) WithoutAPIServer(during func()) error {
+// RestartAPIServer kills the API server, and returns when a new one is ready, which takes seconds.
+func (c *Cluster) RestartAPIServer() error {
 	if err := c.apiServer.Process.Kill(); err != nil {
 		return err
 	}
 	_ = c.apiServer.Wait() // reports the signal
-	during()
 	return c.startAPIServer()
 }
 

@@ -24,14 +24,12 @@ var (
 	Controller = Image{"plateau-kubernetes", build("kubernetes", "./cmd/plateau-kubernetes")}
 	Gateway    = Image{"plateau", build(".", "./cmd/plateau")}
 	Echo       = Image{"echo-basic", linkEchoServer}
+	Redis      = Image{"redis", link("redis-server")}
 	Traefik    = Image{"traefik", link("traefik")}
 )
 
 // As returns the same program under the name of another image.
 func (i Image) As(name string) Image { return Image{name, i.provide} }
-
-// Built returns an image of a Go program in this module.
-func Built(name, pkg string) Image { return Image{name, build("kubernetes", pkg)} }
 
 // condaPackages are the packages of conda-forge that have the outside programs.
 var condaPackages = map[string]string{
@@ -39,6 +37,7 @@ var condaPackages = map[string]string{
 	"kube-apiserver":          "kubernetes-server",
 	"kube-controller-manager": "kubernetes-server",
 	"kubectl":                 "kubernetes-client",
+	"redis-server":            "redis-server",
 	"traefik":                 "traefik",
 }
 

@@ -27,7 +27,7 @@ func (p *pod) writeVolumes(ctx context.Context, root string) error {
 		folder := filepath.Join(root, mount.MountPath)
 		files, err := p.volume(ctx, volume.VolumeSource)
 		err = errors.Join(err, os.MkdirAll(folder, 0o755))
-		if volume.EmptyDir != nil {
+		if writable(volume.VolumeSource) {
 			err = errors.Join(err, os.Chmod(folder, 0o777))
 		}
 		for name, content := range files {
@@ -40,9 +40,12 @@ func (p *pod) writeVolumes(ctx context.Context, root string) error {
 	return nil
 }
 
+// writable volumes start empty. A claim's does not outlast its process.
+func writable(v corev1.VolumeSource) bool { return v.EmptyDir != nil || v.PersistentVolumeClaim != nil }
+
 func (p *pod) volume(ctx context.Context, v corev1.VolumeSource) (data, error) {
 	switch {
-	case v.EmptyDir != nil:
+	case writable(v):
 		return nil, nil
 	case v.Secret != nil:
 		all, err := p.secret(ctx, v.Secret.SecretName, v.Secret.Optional)

@@ -16,37 +16,39 @@ type Result struct {
 	Lost map[string]int64
 }
 
-// During sends rate requests a second to url while change runs, each with the host that it is given. Every second one is a POST.
+// Start sends rate requests a second to url, each with the host that it is given, until stop is called. Every second one is a POST.
 // The client repeats no request, so that a lost one shows.
-func During(rate int, url string, host func() string, change func() error) (Result, error) {
-	transport := &http.Transport{MaxIdleConnsPerHost: rate}
-	defer transport.CloseIdleConnections()
-	changed := make(chan error, 1)
-	go func() { changed <- change() }()
-
+func Start(rate int, url string, host func() string) (stop func() Result) {
 	var (
-		result   = Result{Lost: map[string]int64{}}
-		mu       sync.Mutex
-		requests sync.WaitGroup
+		transport = &http.Transport{MaxIdleConnsPerHost: rate}
+		result    = Result{Lost: map[string]int64{}}
+		mu        sync.Mutex
+		running   sync.WaitGroup
+		stopped   = make(chan struct{})
 	)
-	tick := time.NewTicker(time.Second / time.Duration(rate))
-	defer tick.Stop()
-	for {
-		select {
-		case err := <-changed:
-			requests.Wait()
-			return result, err
-		case <-tick.C:
-		}
-		result.Sent++
-		method, host := [...]string{http.MethodGet, http.MethodPost}[result.Sent%2], host()
-		requests.Go(func() {
-			if problem := send(transport, method, url, host); problem != "" {
-				mu.Lock()
-				defer mu.Unlock()
-				result.Lost[problem]++
+	running.Go(func() {
+		for tick := time.Tick(time.Second / time.Duration(rate)); ; {
+			select {
+			case <-stopped:
+				return
+			case <-tick:
 			}
-		})
+			result.Sent++
+			method, host := [...]string{http.MethodGet, http.MethodPost}[result.Sent%2], host()
+			running.Go(func() {
+				if problem := send(transport, method, url, host); problem != "" {
+					mu.Lock()
+					defer mu.Unlock()
+					result.Lost[problem]++
+				}
+			})
+		}
+	})
+	return func() Result {
+		close(stopped)
+		running.Wait()
+		transport.CloseIdleConnections()
+		return result
 	}
 }
 

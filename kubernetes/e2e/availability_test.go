@@ -1,0 +1,77 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"example.com/plateau/kubernetes/internal/traffic"
+)
+
+func versioned(version int) string {
+	return route("shop", fmt.Sprintf(`filters: [{type: ResponseHeaderModifier, responseHeaderModifier: {set: [{name: X-Version, value: "%d"}]}}]`, version))
+}
+
+// serve starts a Gateway and a route to shop, and returns the Gateway's URL.
+func (n namespace) serve() string {
+	n.Helper()
+	n.apply(versioned(0))
+	address := n.gateway("")
+	n.kubectl("rollout", "status", "deployment/shop")
+	n.want(address, "http://shop.example.com/", "^200 ")
+	return address
+}
+
+func (n namespace) wantNoLoss(address string, change func()) {
+	n.Helper()
+	stop := traffic.Start(50, address, func() string { return "shop.example.com" })
+	defer func() {
+		if result := stop(); len(result.Lost) > 0 || result.Sent == 0 {
+			n.Errorf("lost %v of %d requests", result.Lost, result.Sent)
+		}
+	}()
+	change()
+}
+
+// replacePods returns once the old pods are gone.
+func (n namespace) replacePods(deployment, selector string) {
+	n.Helper()
+	old := strings.Fields(n.kubectl("get", "pods", "-o=name", "-l", selector))
+	n.kubectl("rollout", "restart", "deployment/"+deployment)
+	n.kubectl(append([]string{"wait", "--for=delete", "--timeout=2m"}, old...)...)
+}
+
+func TestChangesAndRollingUpdatesLoseNothing(t *testing.T) {
+	t.Parallel()
+	n := newNamespace(t)
+	address := n.serve()
+	n.wantNoLoss(address, func() {
+		for version := 1; version <= 5; version++ {
+			n.apply(versioned(version))
+			n.want(address, "http://shop.example.com/", fmt.Sprint("X-Version: ", version))
+		}
+		n.replacePods("shop", "app=shop")
+		n.replacePods("web-plateau", "gateway.networking.k8s.io/gateway-name=web")
+	})
+}
+
+// This test takes from all others what they need, so it is not parallel.
+func TestTheControlPlaneComesAndGoes(t *testing.T) {
+	n := newNamespace(t)
+	system := namespace{t, "plateau-system"}
+	address := n.serve()
+	n.wantNoLoss(address, func() {
+		leader := system.await("lease/plateau-controller", ".spec.holderIdentity", ".")
+		system.kubectl("delete", "pod", strings.Split(leader, "_")[0])
+		n.apply(versioned(1))
+		n.want(address, "http://shop.example.com/", "X-Version: 1")
+		n.await("httproute/shop", ".status.parents[0].conditions[0].observedGeneration", "^2$")
+
+		n.check(cluster.RestartAPIServer())
+		n.apply(versioned(2))
+		n.want(address, "http://shop.example.com/", "X-Version: 2")
+		n.await("httproute/shop", ".status.parents[0].conditions[0].observedGeneration", "^3$")
+	})
+}
