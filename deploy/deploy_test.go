@@ -128,8 +128,8 @@ func TestDockerfileFitsTheRepository(t *testing.T) {
 	}
 }
 
-// A manifest is what these tests need of an object. The module in
-// kubernetes/check decodes the whole.
+// A manifest is what these tests need of an object. The tests in
+// kubernetes/e2e give the whole to an API server.
 type manifest struct {
 	Data map[string]string
 	Spec struct {

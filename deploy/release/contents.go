@@ -14,7 +14,7 @@ import (
 )
 
 // shipped are the git pathspecs of what every archive takes from the checkout.
-var shipped = []string{"LICENSE", "README.md", "CHANGELOG.md", "docs", "examples", "deploy", ":!*.go", ":!*_test.yml", ":!*/testdata/*", ":!deploy/release", ":!deploy/kubernetes/check"}
+var shipped = []string{"LICENSE", "README.md", "CHANGELOG.md", "docs", "examples", "deploy", "kubernetes/deploy", ":!*.go", ":!*_test.yml", ":!*/testdata/*", ":!deploy/release"}
 
 // completions have the names under which each shell looks for them.
 var completions = [][2]string{{"bash", "plateau"}, {"zsh", "_plateau"}, {"fish", "plateau.fish"}, {"powershell", "plateau.ps1"}}
