@@ -23,7 +23,11 @@ type group struct {
 // assemble puts all routes into the spec, and closes those that Plateau will not take.
 func (im *importer) assemble() error {
 	sites := im.sites()
-	upgrades := contains(im.http.Block, "return", "rewrite") // so a route must show that it is meant for clear text too
+	// Beside a redirect to https, a route must show that it is meant for clear text too.
+	upgrades := slices.ContainsFunc(im.servers, func(s *server) bool {
+		return slices.ContainsFunc(s.routes, func(r *route) bool { return r.Redirect != nil && strings.HasPrefix(r.Redirect.To, "https") }) &&
+			slices.ContainsFunc(s.listeners, func(l *listener) bool { return !l.secure })
+	})
 	names := map[string]bool{}
 	for _, r := range im.named {
 		names[r.Name] = true
@@ -35,7 +39,7 @@ func (im *importer) assemble() error {
 			if len(s.listeners) == 1 && !s.listeners[0].secure && g.name != site.listeners[0] && slices.ContainsFunc(im.servers, func(other *server) bool {
 				return other != s && other.primaryName() == s.primaryName()
 			}) {
-				g.name += "-" + site.listeners[0]
+				g.name += "-" + strings.TrimPrefix(site.listeners[0], "http-")
 			}
 			if len(site.listeners) == len(im.listeners) && (len(im.listeners) == 1 || !upgrades) {
 				site.listeners = nil
@@ -72,7 +76,7 @@ func nameOf(r *route) string {
 	if r.Redirect != nil && strings.HasSuffix(r.Redirect.To, "{request.path}/") {
 		return "add-slash"
 	} else if name == "" && r.paths[0].kind == regex {
-		name = "pattern"
+		name = cmp.Or(slug(last(r.label.Args)), r.source.Name)
 	}
 	if t := last(slices.Concat(r.unless, r.when)); len(t.subject) > 0 {
 		_, subject, _ := strings.Cut(last(t.subject).String(), ".")

@@ -34,9 +34,7 @@ func hoistDefaults(s *spec.Spec) {
 	hoist(d, forwarding, func(r *spec.Route) *string { return &r.UpstreamHost }, "{client}")
 	hoist(d, forwarding, func(r *spec.Route) *[]spec.Replacement { return &r.RewriteLocation }, []spec.Replacement{{Off: true}})
 	hoist(d, forwarding, func(r *spec.Route) **spec.CookieRewrites { return &r.RewriteCookies }, &spec.CookieRewrites{Off: true})
-	if every(failing, func(r *spec.Route) bool { return r.Path != nil }) {
-		hoist(d, failing, func(r *spec.Route) *[]spec.ErrorPage { return &r.ErrorPages }, []spec.ErrorPage{{Off: true}})
-	}
+	hoist(d, failing, func(r *spec.Route) *[]spec.ErrorPage { return &r.ErrorPages }, []spec.ErrorPage{{Off: true}})
 	if every(forwarding, func(r *spec.Route) bool { return r.Timeouts == forwarding[0].Timeouts }) {
 		hoist(d, forwarding, func(r *spec.Route) *spec.Timeouts { return &r.Timeouts }, spec.Timeouts{})
 	}

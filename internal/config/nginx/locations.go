@@ -196,7 +196,9 @@ func (s *server) isOnlyAsked(l *location) (asked bool) {
 
 // in returns the state once a location has been chosen.
 func (st state) in(l *location) state {
-	st.location, st.scope, st.source = l, l.scope, l.directive
+	if st.location, st.scope, st.source = l, l.scope, l.directive; st.hops == 0 {
+		st.kind = l.kind
+	}
 	st.moved, st.broke, st.hops = false, false, st.hops+1
 	if limit := l.size("client_max_body_size", "1m"); limit > 0 {
 		st.maxBody = min(limit, cmp.Or(st.maxBody, limit))

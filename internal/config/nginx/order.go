@@ -87,7 +87,7 @@ func (im *importer) replacePrefix(r *route) {
 	rest.Rewrite = ""
 	// Plateau puts one slash where the two meet. To a file's name that makes no difference.
 	keepsSlashes := strings.HasSuffix(text, "/") == strings.HasSuffix(replacement, "/") || r.Upstream == "" && replacement == "/"
-	narrowed := selector{paths: plus(slices.DeleteFunc(slices.Clone(r.paths), func(other pattern) bool { return other == r.captures.pattern }), p)}.simplified()
+	narrowed := selector{kind: prefix, paths: plus(slices.DeleteFunc(slices.Clone(r.paths), func(other pattern) bool { return other == r.captures.pattern }), p)}.simplified()
 	if !isLiteral || !keepsSlashes || narrowed.paths[0] != p || im.usesCaptures(rest) || im.usesCaptures(r.subjects()) {
 		return
 	}
@@ -118,12 +118,12 @@ func (r *ranked) overlaps(other *ranked) bool {
 	switch {
 	case !strings.HasPrefix(r.start, other.start) && !strings.HasPrefix(other.start, r.start):
 		return false
-	case r.path.kind == exact && other.expr != nil:
-		return other.expr.Match([]byte(r.path.text))
-	case r.expr != nil && other.path.kind == prefix: // as the config's own check sees it
+	case r.path.kind == exact && other.expr != nil && !other.expr.Match([]byte(r.path.text)):
+		return false
+	case r.expr != nil && other.path.kind == prefix && other.isGuarded(): // as the config's own check sees it
 		return r.expr.MayStartWith(other.path.text)
 	}
-	return possible([]pattern{r.path, other.path}, nil)
+	return possible(slices.Concat(r.paths, other.paths), slices.Concat(r.notPaths, other.notPaths))
 }
 
 // beats reports whether Plateau prefers r to a later route of the same order, and accepts that without being told.

@@ -3,6 +3,7 @@ package nginx
 import (
 	"cmp"
 	"errors"
+	"net"
 	"net/http"
 	"regexp"
 	"slices"
@@ -87,6 +88,9 @@ func (im *importer) forward(st state, to destination) []*route {
 	}
 	host := proxyHost(to)
 	st = st.with("proxy_host", bound(literal(host), nil))
+	if _, port, err := net.SplitHostPort(host); err == nil {
+		st = st.with("proxy_port", bound(literal(port), nil))
+	}
 	st, rewrite := im.upstreamTarget(st, to)
 	r, err := im.upstreamRoute(st, to, nil)
 	if err != nil {

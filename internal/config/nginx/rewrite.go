@@ -213,11 +213,17 @@ func (im *importer) redirectTo(st state, status int, to value) *spec.Redirect {
 	return &spec.Redirect{To: urlText(im.absolute(st, to)), Status: status}
 }
 
+func (im *importer) isAlwaysPath(v value) bool {
+	if len(v) > 0 && v[0].Kind == variable.Var {
+		return every(im.results[v[0].Text], func(result value) bool { return len(result) == 0 || im.isAlwaysPath(result) })
+	}
+	return strings.HasPrefix(start(v), "/") || len(v) > 0 && im.isPath(v[0])
+}
+
 // absolute puts the server's origin before a path in a Location, as nginx does. On the
 // scheme's own port a client does the same with the path alone.
 func (im *importer) absolute(st state, to value) value {
-	isPath := strings.HasPrefix(start(to), "/") || len(to) > 0 && (to[0].Kind == variable.RequestPath || to[0].Kind.IsTarget())
-	if !isPath || st.scope.isOff("absolute_redirect") {
+	if !im.isAlwaysPath(to) || st.scope.isOff("absolute_redirect") {
 		return to
 	}
 	origin := "$scheme://$host"

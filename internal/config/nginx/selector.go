@@ -139,6 +139,8 @@ type selector struct {
 	// paths all match, and notPaths do not.
 	paths, notPaths []pattern
 	when, unless    []test
+	// kind is that of the location. Its pattern makes the best path for the route.
+	kind int
 	// captures is the one of paths whose groups are {path.1} and so on, if it is not nil.
 	captures *captures
 }
@@ -155,8 +157,9 @@ func (s selector) isConditional() bool {
 // simplified leaves out the patterns that follow from the others, and puts first the one for the route's path.
 func (s selector) simplified() selector {
 	paths := slices.Clone(s.paths)
-	needed := func(p pattern) bool { return s.captures != nil && s.captures.used && p == s.captures.pattern }
-	slices.SortStableFunc(paths, func(a, b pattern) int { return boolRank(needed(a), a.kind) - boolRank(needed(b), b.kind) })
+	needed := func(p pattern) bool { return s.usesCaptures() && p == s.captures.pattern }
+	rank := func(p pattern) int { return slices.Index([]bool{p.kind == exact && !s.usesCaptures(), needed(p), p.kind == s.kind, true}, true) }
+	slices.SortStableFunc(paths, func(a, b pattern) int { return rank(a) - rank(b) })
 	paths = slices.Compact(paths)
 	for _, kind := range []int{regex, prefix, exact} {
 		for i := len(paths) - 1; i >= 0 && len(paths) > 1; i-- {
@@ -172,12 +175,7 @@ func (s selector) simplified() selector {
 	return s
 }
 
-func boolRank(first bool, rank int) int {
-	if first {
-		return -1
-	}
-	return rank
-}
+func (s selector) usesCaptures() bool { return s.captures != nil && s.captures.used }
 
 // conditions returns the when and unless of a simplified selector.
 func (s selector) conditions() (when, unless []spec.Conditions, err error) {

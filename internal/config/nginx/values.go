@@ -182,6 +182,8 @@ func (im *importer) builtIn(st state, name string) (value, error) {
 	case "hostname":
 		host, err := os.Hostname()
 		return literal(strings.ToLower(host)), err
+	case "ssl_early_data": // Plateau accepts none
+		return nil, nil
 	case "proxy_protocol_addr":
 		return ofKind(variable.ClientIP), nil
 	case "proxy_add_x_forwarded_for":

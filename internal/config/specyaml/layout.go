@@ -16,7 +16,7 @@ import (
 const (
 	lineWidth = 120
 	// minShared is the length from which text is worth an anchor.
-	minShared = 48
+	minShared = 64
 )
 
 // A Layout is what a file has beyond the Spec's values. It refers to the Spec's structs by pointer.
@@ -127,7 +127,7 @@ func (e *encoder) factor(g Group) *yaml.Node {
 	}
 	merged := &yaml.Node{Kind: yaml.MappingNode}
 	merged.Content, _ = split(sections[0])
-	if len(merged.Content) < 4 || len(flat(merged))*(len(sections)-1) < 2*minShared {
+	if len(merged.Content) < 4 || len(flat(merged))*(len(sections)-1) < minShared {
 		return nil
 	}
 	for _, n := range sections {
