@@ -33,7 +33,6 @@ func (im *importer) assemble() error {
 		names[r.Name] = true
 	}
 	for _, s := range im.servers {
-		routes := im.setPaths(s.routes)
 		for _, site := range sites[s] {
 			g := group{server: s, name: cmp.Or(slug(strings.Trim(s.primaryName(), "_")), site.listeners[0])}
 			if len(s.listeners) == 1 && !s.listeners[0].secure && g.name != site.listeners[0] && slices.ContainsFunc(im.servers, func(other *server) bool {
@@ -41,11 +40,11 @@ func (im *importer) assemble() error {
 			}) {
 				g.name += "-" + strings.TrimPrefix(site.listeners[0], "http-")
 			}
+			routes := im.setPaths(im.apart(s, site, sites))
 			if len(site.listeners) == len(im.listeners) && (len(im.listeners) == 1 || !upgrades) {
 				site.listeners = nil
 			}
-			for _, shared := range routes {
-				r := new(*shared)
+			for _, r := range routes {
 				if r.Listeners, r.Host, r.Name = site.listeners, site.hosts, nameOf(r); len(im.servers) > 1 {
 					r.Name = strings.TrimSuffix(g.name+"-"+r.Name, "-root")
 				}
@@ -120,10 +119,13 @@ func (im *importer) eachText(v any, seen map[string]bool, visit func(string)) {
 	})
 }
 
-func (im *importer) usesCaptures(v any) (uses bool) {
-	im.eachText(v, map[string]bool{}, func(text string) { uses = uses || strings.Contains(text, "{path.") })
-	return uses
+// uses reports whether a value, or a table that it uses, has a variable that starts so.
+func (im *importer) uses(v any, variable string) (found bool) {
+	im.eachText(v, map[string]bool{}, func(text string) { found = found || strings.Contains(text, variable) })
+	return found
 }
+
+func (im *importer) usesCaptures(v any) bool { return im.uses(v, "{path.") }
 
 // fillSpec puts the listeners and routes into the spec, and leaves out the sections that none of them uses.
 func (im *importer) fillSpec() {
@@ -164,6 +166,9 @@ func (im *importer) isReached(name string) bool {
 // sectionsOf returns the kinds and names of the upstreams, auths and limits that a route needs.
 func sectionsOf(r spec.Route, s *spec.Spec) (names [][2]string) {
 	names = append(names, [2]string{"Upstream", r.Upstream})
+	for _, share := range r.Split {
+		names = append(names, [2]string{"Upstream", share.Upstream})
+	}
 	for _, m := range r.Mirror {
 		names = append(names, [2]string{"Upstream", m.Upstream})
 	}

@@ -71,7 +71,7 @@ func (im *importer) forwardAuth(st state) (_ state, refusal int) {
 	default:
 		return st, http.StatusInternalServerError
 	}
-	f := &spec.ForwardAuth{Upstream: r.Upstream, URL: strings.TrimSuffix(r.Rewrite, "?"), Timeout: cmp.Or(r.Timeouts.FirstByte, time.Minute)}
+	f := &spec.ForwardAuth{Upstream: r.Upstream, URL: cmp.Or(strings.TrimSuffix(r.Rewrite, "?"), "{request.target}"), Timeout: cmp.Or(r.Timeouts.FirstByte, time.Minute)}
 	if f.Host = cmp.Or(r.UpstreamHost, "{request.authority}"); f.Host == "{server}" {
 		f.Host = ""
 	}
@@ -88,7 +88,7 @@ func (im *importer) forwardAuth(st state) (_ state, refusal int) {
 	if asked.arg("proxy_cache", "off") != "off" {
 		im.note("the decisions of an auth service are not cached; see cache under forward")
 	}
-	f.SignIn = im.signIn(im.withDecision(st, variable.ResponseHeader))
+	im.note("an auth service's redirects and 4xx responses go to the client, and its failures give 503, where nginx gave 500")
 	name := section(im, &im.spec.Auth, cmp.Or(slug(d.Args[0]), "forward"), spec.Auth{Forward: f}, d)
 	st.guard.auth = plus(st.guard.auth, name)
 	return im.withDecision(st, variable.Claim), 0
@@ -110,16 +110,6 @@ func (im *importer) withDecision(st state, kind variable.Kind) state {
 		st = st.with(variableName(d.Args[0]), bound(v, err))
 	}
 	return st
-}
-
-// signIn returns where the page for 401 sends a client, if that depends on the service's response.
-func (im *importer) signIn(st state) string {
-	if page, ok := pageFor(st, http.StatusUnauthorized); ok {
-		if p, err := im.errorPage(st, page); err == nil && p.Redirect != nil && strings.Contains(p.Redirect.To, "{response.") {
-			return strings.TrimSuffix(p.Redirect.To, "?")
-		}
-	}
-	return ""
 }
 
 func (im *importer) mirrors(st state) (mirrors []spec.Mirror) {

@@ -17,10 +17,10 @@ func hoistDefaults(s *spec.Spec) {
 		if all = append(all, r); r.Reroute == nil || r.Files != nil {
 			answering = append(answering, r)
 		}
-		if r.Upstream != "" || r.Files != nil || r.Respond != nil && r.Respond.Body != "" {
+		if forwards(r) || r.Files != nil || r.Respond != nil && r.Respond.Body != "" {
 			sending = append(sending, r)
 		}
-		if r.Upstream != "" {
+		if forwards(r) {
 			forwarding = append(forwarding, r)
 		}
 	}

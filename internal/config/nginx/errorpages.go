@@ -46,7 +46,7 @@ func (im *importer) errorPages(st state, intercept bool) (pages []spec.ErrorPage
 	if st.inPage {
 		return nil
 	}
-	seen := map[int]bool{}
+	st, seen := im.withDecision(st, variable.ResponseHeader), map[int]bool{}
 	for _, d := range st.scope.all("error_page") {
 		p := parsePage(d)
 		var statuses []string
@@ -65,7 +65,7 @@ func (im *importer) errorPages(st state, intercept bool) (pages []spec.ErrorPage
 		s, err := im.errorPage(st, p)
 		if err != nil {
 			im.lose(d, "%v", err)
-		} else if s.Redirect == nil || !strings.Contains(s.Redirect.To, "{claim.") { // that one is the auth's sign_in
+		} else {
 			s.For, s.Intercept = strings.Join(statuses, ", "), intercept
 			pages = append(pages, s)
 		}
@@ -86,16 +86,11 @@ func (im *importer) errorPage(st state, p page) (s spec.ErrorPage, err error) {
 	}
 	status, _ := strconv.Atoi(s.Status)
 	if isPath := strings.HasPrefix(start(to), "/") || len(to) > 0 && im.isPath(to[0]); isPath && !isRedirect(status) {
-		if s.Path = urlText(to); strings.HasPrefix(s.Path, "{request.path}") && s.Status == "200" {
-			return s, errors.New("a page cannot be the request's own path")
-		}
+		s.Path = urlText(to)
 		return s, nil
 	}
 	if !isRedirect(status) {
 		status = http.StatusFound
-	}
-	if len(to) > 0 && (to[0].Kind == variable.Claim || to[0].Kind == variable.ResponseHeader) {
-		return spec.ErrorPage{Redirect: &spec.Redirect{To: urlText(to)}}, nil
 	}
 	return spec.ErrorPage{Redirect: im.redirectTo(st, status, to)}, nil
 }
@@ -109,7 +104,7 @@ func (im *importer) namedPage(st state, p page, s spec.ErrorPage) (spec.ErrorPag
 		return s, errors.New("its location does different things for different requests")
 	}
 	switch r := routes[0]; {
-	case r.Redirect != nil && r.Files == nil && (r.ResponseHeaders == nil || strings.Contains(r.Redirect.To, "{response.") || strings.Contains(r.Redirect.To, "{claim.")):
+	case r.Redirect != nil && r.Files == nil && (r.ResponseHeaders == nil || im.uses(r.Redirect, "{response.")):
 		return spec.ErrorPage{Redirect: &spec.Redirect{To: r.Redirect.To, Status: r.Redirect.Status}}, nil
 	case r.Reroute != nil && r.Reroute.To != "" && r.Files == nil:
 		s.Path = r.Reroute.To

@@ -54,6 +54,16 @@ func (im *importer) fastCGI(st state, to destination) []*route {
 			im.addParam(st, d, f)
 		}
 	}
+	if d := params["DOCUMENT_URI"]; d != nil && slices.Contains(usualParams["DOCUMENT_URI"], d.Args[1]) {
+		// Plateau's is the script's name and the path after it.
+		uri := st.uri
+		if tries := last(st.scope.own["try_files"]); tries != nil && tries.Args[0] == "$fastcgi_script_name" && possible(plus(st.paths, pattern{regex, `\.php/`}), regexes(`\.php$`)) {
+			uri = im.splitByDirective(st, true)
+		}
+		if !slices.Equal(uri, st.uri) || f.Script != "none" && f.Script != onlyScript(st) {
+			f.Params = append(f.Params, spec.Pair{Name: "DOCUMENT_URI", Value: text(uri)})
+		}
+	}
 	im.note("FastCGI scripts get no REMOTE_PORT, SERVER_ADDR or PATH_TRANSLATED")
 	if d := last(st.scope.own["try_files"]); d != nil {
 		im.checkScriptExists(st, d, r)

@@ -1,13 +1,13 @@
 package nginx
 
 import (
+	"errors"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"example.com/plateau/gateway/spec"
-	"example.com/plateau/internal/config/specyaml"
+	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/variable"
 )
 
@@ -67,11 +67,15 @@ func (im *importer) requestHeaders(st state, module string, r *route) {
 		if framesMessage.MatchString(name) {
 			continue
 		}
-		v, err := im.expand(st, d.Args[1])
-		if err != nil {
+		v, err := im.headerValue(st, name, d.Args[1])
+		if errors.Is(err, errHeaderName) {
+			im.lose(d, "%v", err)
+			continue
+		} else if err != nil {
 			im.lose(d, "%v, so the header is removed", err)
 			v = nil
 		}
+		v = slices.DeleteFunc(slices.Clone(v), func(p variable.Part) bool { return p.Kind.Phase() == variable.Answering }) // they have no value yet
 		repeated := seen[strings.ToLower(name)]
 		switch seen[strings.ToLower(name)] = true; {
 		case strings.EqualFold(name, "Host") && is(v, variable.RequestAuthority):
@@ -88,6 +92,19 @@ func (im *importer) requestHeaders(st state, module string, r *route) {
 		}
 	}
 	r.RequestHeaders = unlessEmpty(edits)
+}
+
+var (
+	errHeaderName = errors.New("that is not a header's name")
+	foldedLine    = regexp.MustCompile(`\s*\n\s*`)
+)
+
+// headerValue puts a value that is written on several lines on one.
+func (im *importer) headerValue(st state, name, source string) (value, error) {
+	if !httpmsg.IsToken([]byte(name)) || strings.Contains(name, "*") {
+		return nil, errHeaderName
+	}
+	return im.expand(st, foldedLine.ReplaceAllString(source, " "))
 }
 
 func addLine(all []spec.HeaderValues, name, line string) []spec.HeaderValues {
@@ -125,14 +142,15 @@ func (im *importer) responseHeaders(st state) *spec.HeaderEdits {
 		if last(d.Args[2:]) == "always" {
 			edits = always
 		}
-		switch v, err := im.expand(st, d.Args[1]); {
+		switch v, err := im.headerValue(st, d.Args[0], d.Args[1]); {
 		case err != nil:
 			im.lose(d, "%v", err)
 		case framesMessage.MatchString(d.Args[0]):
+		case len(v) == 1 && v[0].Text == "Set-Cookie" && st.scope.get("auth_request") != nil: // an auth service's cookies are passed on anyway
 		case slices.Contains([]string{"etag", "last-modified"}, strings.ToLower(d.Args[0])): // these it replaces
 			setHeader(edits, d.Args[0], v)
 		case len(v) > 0:
-			edits.Add = addLine(edits.Add, d.Args[0], strings.Join(strings.FieldsFunc(text(v), func(r rune) bool { return r == '\n' }), " "))
+			edits.Add = addLine(edits.Add, d.Args[0], text(v))
 		}
 	}
 	im.moreHeaders(st, st.scope, always)
@@ -171,7 +189,7 @@ func (im *importer) moreHeaders(st state, s *scope, edits *spec.HeaderEdits) {
 		}
 		for _, line := range d.Args {
 			name, source, _ := strings.Cut(line, ":")
-			if v, err := im.expand(st, strings.TrimSpace(source)); err != nil {
+			if v, err := im.headerValue(st, strings.TrimSpace(name), strings.TrimSpace(source)); err != nil {
 				im.lose(d, "%v", err)
 			} else if !framesMessage.MatchString(name) {
 				setHeader(edits, strings.TrimSpace(name), v)
@@ -193,49 +211,4 @@ func hideHeaders(s *scope, module string, edits *spec.HeaderEdits) *spec.HeaderE
 		}
 	}
 	return unlessEmpty(edits)
-}
-
-// lifetime returns the Cache-Control for an argument of expires, and its Expires if that is a fixed date.
-func lifetime(arg string) (cacheControl, expires string, ok bool) {
-	d, ok := parseTime(strings.TrimLeft(arg, "+-"))
-	switch {
-	case arg == "epoch", ok && arg[0] == '-':
-		return "no-cache", "Thu, 01 Jan 1970 00:00:01 GMT", true
-	case arg == "max":
-		return "max-age=315360000", "Thu, 31 Dec 2037 23:55:55 GMT", true
-	}
-	return "max-age=" + strconv.FormatInt(int64(d/time.Second), 10), "", ok
-}
-
-func (im *importer) expires(st state, d *directive, edits *spec.HeaderEdits) {
-	v, err := im.expand(st, last(d.Args))
-	if err != nil || len(d.Args) > 1 {
-		im.lose(d, "a lifetime counts from the response, and is a time or the result of a map")
-		return
-	}
-	if v.String() == "off" || len(v) == 0 {
-		return
-	}
-	if span, ok := parseTime(strings.TrimPrefix(v.String(), "+")); ok && span >= time.Second && span <= year {
-		edits.Expires = specyaml.Duration(span.Truncate(time.Second))
-		return
-	}
-	// Clients that know Cache-Control ignore Expires, so that is left out unless it is fixed.
-	sent := func(name string) value { return value{{Kind: variable.ResponseHeader, Text: name}} }
-	controls, dates := table{from: v, fallback: sent("Cache-Control")}, table{from: v, fallback: sent("Expires")}
-	args := []value{v}
-	if is(v, variable.Var) {
-		args = im.results[v[0].Text]
-	}
-	for _, arg := range args {
-		if control, date, ok := lifetime(arg.String()); ok {
-			controls.rows, dates.rows = append(controls.rows, row{arg.String(), literal(control)}), append(dates.rows, row{arg.String(), literal(date)})
-		} else if arg.String() != "off" && len(arg) > 0 {
-			im.lose(d, "a lifetime counts from the response, and is a time or the result of a map")
-			return
-		}
-	}
-	controls.rows, dates.rows = withoutRepeats(controls.rows), withoutRepeats(dates.rows)
-	setHeader(edits, "Cache-Control", im.addTable("cache_control", controls, d))
-	setHeader(edits, "Expires", im.addTable("expires_date", dates, d))
 }

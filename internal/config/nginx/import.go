@@ -46,11 +46,11 @@ type importer struct {
 	spec spec.Spec
 	// origins have the directive behind each named section of spec, by its kind and name.
 	origins map[[2]string]*directive
-	// results have the values that each table in spec can have, the default last.
-	results map[string][]value
+	// results describe the tables in spec, by name.
+	results map[string]results
 	// named are the routes that have no path.
 	named []*route
-	// routes are all that are in spec, and sites have the same ones but for those that are named.
+	// routes are those of spec, in the same order. groups has the ones that have a path.
 	routes []*route
 	groups []group
 	steps  int
@@ -63,12 +63,15 @@ func Import(name string, input io.Reader, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	im := &importer{origins: map[[2]string]*directive{}, results: map[string][]value{}}
+	im := &importer{origins: map[[2]string]*directive{}, results: map[string]results{}}
 	if im.dir, err = filepath.Abs(file.Dir); err != nil {
 		return nil, err
 	}
 	if im.prefix, err = filepath.Abs(cmp.Or(options.Prefix, im.dir)); err != nil {
 		return nil, err
+	}
+	if file.Borrowed != "" {
+		im.note("files that were not beside %s were taken from %s", name, file.Borrowed)
 	}
 	if err := im.read(name, file.Directives); err != nil {
 		return nil, err

@@ -189,14 +189,14 @@ func (im *importer) entryRoutes(st state, e entry) []*route {
 // isOnlyAsked reports whether a location is there for auth_request or mirror, which need no route.
 func (s *server) isOnlyAsked(l *location) (asked bool) {
 	walk(slices.Concat(s.Block, s.parent.own["auth_request"], s.parent.own["mirror"]), func(d *directive) {
-		asked = asked || (d.Name == "auth_request" || d.Name == "mirror") && strings.HasPrefix(d.Args[0], "/") && s.find(d.Args[0]).location == l
+		asked = asked || (d.Name == "auth_request" || d.Name == "mirror") && strings.HasPrefix(last(d.Args), "/") && s.find(d.Args[0]).location == l
 	})
 	return asked
 }
 
 // in returns the state once a location has been chosen.
 func (st state) in(l *location) state {
-	if st.location, st.scope, st.source = l, l.scope, l.directive; st.hops == 0 {
+	if st.location, st.scope, st.source, st.latest = l, l.scope, l.directive, l.directive; st.hops == 0 {
 		st.kind = l.kind
 	}
 	st.moved, st.broke, st.hops = false, false, st.hops+1

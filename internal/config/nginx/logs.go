@@ -16,7 +16,7 @@ import (
 func (im *importer) addAccessLog() {
 	var logs []*directive
 	collect := func(d *directive) {
-		if d.Name == "access_log" && d.Args[0] != "off" && d.Args[0] != os.DevNull {
+		if d.Name == "access_log" && len(d.Args) > 0 && d.Args[0] != "off" && d.Args[0] != os.DevNull {
 			logs = append(logs, d)
 		}
 	}

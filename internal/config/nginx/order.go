@@ -49,6 +49,7 @@ func (im *importer) setPaths(routes []*route) []*route {
 		}
 	}
 	setOrders(list)
+	spellTargets(list)
 	return merged(list)
 }
 
@@ -86,7 +87,7 @@ func (im *importer) replacePrefix(r *route) {
 	p, rest := pattern{prefix, text}, r.Route
 	rest.Rewrite = ""
 	// Plateau puts one slash where the two meet. To a file's name that makes no difference.
-	keepsSlashes := strings.HasSuffix(text, "/") == strings.HasSuffix(replacement, "/") || r.Upstream == "" && replacement == "/"
+	keepsSlashes := strings.HasSuffix(text, "/") == strings.HasSuffix(replacement, "/") || !forwards(&r.Route) && replacement == "/"
 	narrowed := selector{kind: prefix, paths: plus(slices.DeleteFunc(slices.Clone(r.paths), func(other pattern) bool { return other == r.captures.pattern }), p)}.simplified()
 	if !isLiteral || !keepsSlashes || narrowed.paths[0] != p || im.usesCaptures(rest) || im.usesCaptures(r.subjects()) {
 		return
@@ -154,6 +155,23 @@ func setOrders(list []*ranked) {
 			if order < r.Order && r.overlaps(later) {
 				r.Order = order
 			}
+		}
+	}
+}
+
+// spellTargets writes /a/ for /a/* if another route rewrites to it, and /a has a route of its own. Plateau then takes the
+// two for equals at the server, and not the rewrite for a way around the other's settings.
+func spellTargets(list []*ranked) {
+	targets, bare := map[string]bool{}, map[string]int{}
+	for _, r := range list {
+		target, _, _ := strings.Cut(r.ReplacePrefix+r.Rewrite, "{")
+		if targets[target] = true; r.path.kind == exact && !r.isConditional() {
+			bare[r.path.text+"/"] = r.Order
+		}
+	}
+	for _, r := range list {
+		if order, ok := bare[r.path.text]; ok && order <= r.Order && r.path.kind == prefix && targets[r.path.text] {
+			r.Path = []string{strings.TrimSuffix(r.Path[0], "*")}
 		}
 	}
 }

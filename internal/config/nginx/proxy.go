@@ -29,7 +29,9 @@ func (to destination) hasVariables() bool { return strings.Contains(to.Args[0], 
 // pass returns the routes of a location that passes its requests on.
 func (im *importer) pass(st state, d *directive) []*route {
 	v, err := im.expand(st, d.Args[0])
-	if err != nil {
+	if split, ok := errors.AsType[splitError](err); ok && st.vars[variableName(last(split.Args))] == nil {
+		return im.passByWeight(st, d, split)
+	} else if err != nil {
 		return im.unserved(st, &flaw{d, err})
 	}
 	return im.passTo(st, d, v)
@@ -69,9 +71,7 @@ func (im *importer) passTo(st state, d *directive, v value) (routes []*route) {
 // isPath reports whether a variable starts a path or a query, and so ends the name of a server before it.
 func (im *importer) isPath(part variable.Part) bool {
 	if part.Kind == variable.Var {
-		return slices.ContainsFunc(im.results[part.Text], func(v value) bool {
-			return len(v) > 0 && (strings.HasPrefix(start(v), "/") || v[0].Kind == variable.Match || im.isPath(v[0]))
-		})
+		return im.results[part.Text].somePath
 	}
 	return part.Kind.IsTarget() || part.Kind == variable.RequestPath || part.Kind == variable.Path || part.Kind == variable.RequestSearch
 }
@@ -225,87 +225,4 @@ func timeouts(s *scope, read, send string) (t spec.Timeouts) {
 		t.Tunnel = reading
 	}
 	return t
-}
-
-// locationRewrites translates proxy_redirect, whose default leads from the URL in proxy_pass back to the location.
-func (im *importer) locationRewrites(st state, to destination, upstream string) (all []spec.Replacement) {
-	directives := st.scope.all("proxy_redirect")
-	if directives == nil && !to.hasVariables() {
-		directives = []*directive{{Args: []string{"default"}}}
-	}
-	for _, d := range directives {
-		if len(d.Args) == 2 {
-			if from, replacement, ok := im.replacement(st, d); ok {
-				all = append(all, spec.Replacement{From: from, To: text(im.absolute(st, replacement))})
-			}
-			continue
-		}
-		if d.Args[0] != "default" {
-			return nil
-		}
-		host := proxyHost(to)
-		if im.upstreamBlock(to) == nil {
-			host = "{upstream.host}"
-		} else if host == upstream {
-			host = "{upstream.name}"
-		}
-		from, back := "/", "/"
-		if len(to.uri) > 0 {
-			from, back = text(to.uri), st.location.text
-		}
-		all = append(all, spec.Replacement{From: to.scheme + "://" + host + from, To: text(im.absolute(st, literal(back)))})
-	}
-	return all
-}
-
-// replacement reads the two arguments of proxy_redirect or its like.
-func (im *importer) replacement(st state, d *directive) (from string, to value, ok bool) {
-	var err error
-	if expr, isRegex := strings.CutPrefix(d.Args[0], "~"); isRegex {
-		expr, ignoreCase := strings.CutPrefix(expr, "*")
-		var forms []pcre.Form
-		if forms, err = pcre.Translate(expr, ignoreCase); err == nil && !forms[0].IsPlain() {
-			err = errors.New("RE2 cannot look ahead or behind")
-		}
-		from, st = "~"+forms[0].Match, st.withGroups(forms[0].Match, matchGroup)
-	} else {
-		var v value
-		v, err = im.expand(st, d.Args[0])
-		from = text(v)
-	}
-	to, toErr := im.expand(st, d.Args[1])
-	if err = cmp.Or(err, toErr); err != nil {
-		im.lose(d, "%v", err)
-	}
-	return from, to, err == nil
-}
-
-func (im *importer) cookieRewrites(st state) *spec.CookieRewrites {
-	pairs := func(name string) (all []spec.Pair) {
-		for _, d := range st.scope.all(name) {
-			if len(d.Args) == 1 {
-				return nil
-			}
-			from, to, ok := im.replacement(st, d)
-			if ok && !slices.ContainsFunc(all, func(p spec.Pair) bool { return p.Name == from }) {
-				all = append(all, spec.Pair{Name: from, Value: text(to)})
-			}
-		}
-		return all
-	}
-	c := &spec.CookieRewrites{Domain: pairs("proxy_cookie_domain"), Path: pairs("proxy_cookie_path")}
-	for _, d := range st.scope.all("proxy_cookie_flags") {
-		// An expression here ignores case, and the usual one is "~" alone.
-		name := strings.Replace(d.Args[0], "~", "~*", 1)
-		if name == "~*" {
-			name = "*"
-		}
-		if len(d.Args) > 1 && !slices.ContainsFunc(c.Flags, func(f spec.CookieFlags) bool { return f.Name == name }) {
-			c.Flags = append(c.Flags, spec.CookieFlags{Name: name, Flags: strings.Fields(strings.ToLower(strings.Join(d.Args[1:], " ")))})
-		}
-	}
-	if c.Domain == nil && c.Path == nil && c.Flags == nil {
-		return nil
-	}
-	return c
 }

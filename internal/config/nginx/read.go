@@ -59,7 +59,7 @@ func (im *importer) httpBlock(name string, top []*directive) *directive {
 		}
 		return http
 	}
-	if contains(top, "server") && slices.ContainsFunc(top, func(d *directive) bool { return d.Name == "server" }) ||
+	if slices.ContainsFunc(top, func(d *directive) bool { return d.Name == "server" }) ||
 		!contains(top, "location", "listen", "server_name", "root", "return", "rewrite", "proxy_pass") || contains(top, "stream", "mail") {
 		http.Block = top
 		return http
@@ -93,7 +93,7 @@ func (im *importer) define(http *directive) {
 			zone, _, _ := strings.Cut(option(d.Args, "zone"), ":")
 			im.zones[zone] = d
 		case "set", "auth_request_set":
-			im.assigned[variableName(d.Args[0])] = true
+			im.assigned[variableName(d.Args[0])] = variableName(d.Args[0]) != "args"
 		case "location", "if", "rewrite", "server_name":
 			for _, group := range namedGroup.FindAllStringSubmatch(d.String(), -1) {
 				im.assigned[strings.ToLower(group[1])] = true
@@ -132,7 +132,7 @@ func (im *importer) passOver(d *directive, s *scope) {
 	case d.Name == "include":
 		f = flawf(d, "cannot read it: %w", d.Unread)
 		s.gaps = append(s.gaps, f)
-	case unneeded.MatchString(d.Name), slices.Equal(d.Args, []string{"off"}) && d.Name != "stub_status", d.String() == "limit_rate 0":
+	case unneeded.MatchString(d.Name), slices.Equal(d.Args, []string{"off"}) && d.Name != "stub_status" && d.Name != "if_modified_since", d.String() == "limit_rate 0":
 		im.skip(d.Name)
 		return
 	case answers.MatchString(d.Name):

@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"example.com/plateau/gateway/spec"
 	"example.com/plateau/internal/config"
@@ -78,7 +77,7 @@ func (im *importer) mend(list string, i int, key, inner string, mistake error) b
 			im.refuse(r, f)
 			r.When, r.Unless = nil, nil
 		case !slices.Contains(sectionsOf(r.Route, s), faulty):
-		case list == "Upstreams" || im.usesClaims(r):
+		case list == "Upstreams" || im.uses(r.Route, "{claim."):
 			im.refuse(r, f)
 		default:
 			guard{}.applyTo(&r.Route)
@@ -89,13 +88,11 @@ func (im *importer) mend(list string, i int, key, inner string, mistake error) b
 	return true
 }
 
-func (im *importer) usesClaims(r *route) (uses bool) {
-	im.eachText(r.Route, map[string]bool{}, func(text string) { uses = uses || strings.Contains(text, "{claim.") })
-	return uses
-}
-
 func (im *importer) mendRoute(r *route, key string, mistake error) bool {
-	f := &flaw{r.source, mistake}
+	f := &flaw{r.latest, mistake}
+	if key == "When" || key == "Unless" || key == "Path" {
+		f.directive = r.source
+	}
 	switch {
 	case slices.Contains(dispensable, key):
 		im.add(f, false)

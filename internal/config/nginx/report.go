@@ -113,15 +113,15 @@ func (r *reporter) report() Report {
 // noteDefaults names those of Plateau's defaults that stand, as far as they matter to the config.
 func (im *importer) noteDefaults() {
 	has := func(test func(spec.Route) bool) bool { return slices.ContainsFunc(im.spec.Routes, test) }
-	forwards := has(func(r spec.Route) bool { return r.Upstream != "" })
-	if forwards {
+	forwarding := has(func(r spec.Route) bool { return forwards(&r) })
+	if forwarding {
 		im.note("safer default: X-Forwarded-For and the other forwarding headers are replaced unless they come from a listener's trusted_proxies")
 	}
 	im.note("safer default: ambiguous paths, such as //admin or /a/../admin, are not normalised, and get 400 if they could lead around a protected route")
 	if has(func(r spec.Route) bool { return r.Files != nil }) {
 		im.note("safer default: dotfiles are never served, apart from .well-known")
 	}
-	if forwards {
+	if forwarding {
 		im.note("Plateau's own handling of upstreams applies: overload protection, ejection of failing servers, " +
 			"5s to connect unless the config says otherwise, and WebSockets on every route")
 	}

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"example.com/plateau/gateway/spec"
@@ -88,7 +87,7 @@ func (im *importer) rewrite(st state, d *directive, rest []*directive, done cont
 	flag := last(d.Args[2:])
 	s := im.splitByRegex(st, st.uri, forms)
 	for _, st := range s.yes {
-		st.source = d
+		st.source, st.latest = d, d
 		replacement, dropsArgs := strings.CutSuffix(d.Args[1], "?")
 		path, query, hasQuery := strings.Cut(replacement, "?")
 		uri, pathErr := im.expand(st, path)
@@ -151,92 +150,8 @@ func (im *importer) whole(v value) value {
 }
 
 func (im *importer) mayHaveQuery(part variable.Part) bool {
-	return part.Kind.IsTarget() || part.Kind == variable.RequestSearch || part.Kind == variable.Literal && strings.Contains(part.Text, "?") ||
-		part.Kind == variable.Var && slices.ContainsFunc(slices.Concat(im.results[part.Text]...), im.mayHaveQuery)
-}
-
-func isRedirect(status int) bool { return slices.Contains([]int{301, 302, 303, 307, 308}, status) }
-
-// returned returns the routes for a return directive.
-func (im *importer) returned(st state, d *directive) []*route {
-	if st.source == st.server.directive {
-		st.source = d
-	}
-	status, err := strconv.Atoi(d.Args[0])
-	source := last(d.Args[1:])
-	if err != nil {
-		status, source = http.StatusFound, d.Args[0]
-	}
-	v, err := im.expand(st, source)
-	switch {
-	case isRedirect(status) && err != nil:
-		return im.unserved(st, &flaw{d, err})
-	case isRedirect(status):
-		return im.redirect(st, status, im.whole(v))
-	case source == "":
-		return im.status(st, status)
-	case err != nil:
-		im.lose(d, "%v, so the body lacks it", err)
-	}
-	r := im.newRoute(st)
-	r.Respond = &spec.Respond{Status: status}
-	if status != http.StatusNoContent && status != http.StatusNotModified {
-		r.Respond.Body, r.Respond.ContentType = render(v, escapeBraces), im.contentType(st)
-	}
-	r.Compress = compress(st.scope)
-	return []*route{r}
-}
-
-// escapeBraces is variable.Escape for a body, in which a "$" is always text.
-func escapeBraces(text string) string {
-	pieces := strings.Split(text, "$")
-	for i, piece := range pieces {
-		pieces[i] = variable.Escape(piece)
-	}
-	return strings.Join(pieces, "$")
-}
-
-func (im *importer) redirect(st state, status int, to value) []*route {
-	r := im.newRoute(st)
-	r.Redirect = im.redirectTo(st, status, to)
-	path, _, _ := cut(to, "?")
-	if end := last(path); end.Kind == variable.Var || strings.HasSuffix(end.Text, "/") && !path.Uses(variable.RequestPath) {
-		r.Redirect.KeepPath = new(false)
-	}
-	return []*route{r}
-}
-
-func (im *importer) redirectTo(st state, status int, to value) *spec.Redirect {
-	if status == http.StatusFound {
-		status = 0
-	}
-	return &spec.Redirect{To: urlText(im.absolute(st, to)), Status: status}
-}
-
-func (im *importer) isAlwaysPath(v value) bool {
-	if len(v) > 0 && v[0].Kind == variable.Var {
-		return every(im.results[v[0].Text], func(result value) bool { return len(result) == 0 || im.isAlwaysPath(result) })
-	}
-	return strings.HasPrefix(start(v), "/") || len(v) > 0 && im.isPath(v[0])
-}
-
-// absolute puts the server's origin before a path in a Location, as nginx does. On the
-// scheme's own port a client does the same with the path alone.
-func (im *importer) absolute(st state, to value) value {
-	if !im.isAlwaysPath(to) || st.scope.isOff("absolute_redirect") {
-		return to
-	}
-	origin := "$scheme://$host"
-	if st.scope.isOn("server_name_in_redirect") {
-		origin = "$scheme://$server_name"
-	} else if every(st.server.listeners, (*listener).hasUsualPort) {
-		return to
-	}
-	if !st.scope.isOff("port_in_redirect") && !every(st.server.listeners, (*listener).hasUsualPort) {
-		origin += ":$server_port"
-	}
-	v, _ := im.expand(st, origin)
-	return concat(v, to)
+	return part.Kind.IsTarget() || part.Kind == variable.RequestSearch || part.Kind == variable.ResponseHeader || part.Kind == variable.Literal && strings.Contains(part.Text, "?") ||
+		part.Kind == variable.Var && im.results[part.Text].someQuery
 }
 
 // reroute returns the routes for requests whose location is to be chosen again, after a rewrite.

@@ -16,7 +16,8 @@ import (
 type route struct {
 	spec.Route
 	selector
-	source *directive
+	// source and latest are as in a state.
+	source, latest *directive
 	// label is the block to name it after, and also has the sources of the routes that were merged into it.
 	label *directive
 	also  []*directive
@@ -30,7 +31,7 @@ type route struct {
 
 // bareRoute returns a route that admits whom the state admits, and sends no response of its own.
 func (im *importer) bareRoute(st state) *route {
-	r := &route{selector: st.selector, source: st.source, label: st.source, ofServer: st.location == nil}
+	r := &route{selector: st.selector, source: st.source, latest: st.latest, label: st.source, ofServer: st.location == nil}
 	if st.location != nil {
 		r.label = st.location.directive
 	}
@@ -69,6 +70,7 @@ func (im *importer) content(st state) []*route {
 		}
 		for _, name := range passes {
 			if d := last(s.own[name]); d != nil {
+				st.latest = d
 				return im.pass(st, d)
 			}
 		}
@@ -130,13 +132,13 @@ func (im *importer) filesFirst(st state, files *route, next continuation) []*rou
 			r.Files.Try = nil
 			continue
 		}
-		if r.Upstream == "" {
+		if !forwards(&r.Route) {
 			r.Rewrite, r.ResponseHeaders, r.Timeouts, r.MaxBody = files.Rewrite, files.ResponseHeaders, files.Timeouts, cmp.Or(files.MaxBody, r.MaxBody)
 			r.Compress, r.ErrorPages = files.Compress, files.ErrorPages
 		}
 		guardOf(files.Route).applyTo(&r.Route)
 		r.Files, r.gaps = new(*files.Files), slices.Concat(files.gaps, r.gaps)
-		r.source, r.label = files.source, files.label
+		r.source, r.latest, r.label = files.source, cmp.Or(r.latest, files.latest), files.label
 	}
 	return routes
 }
@@ -158,7 +160,7 @@ func (files *route) canAdopt(next *route) bool {
 		return next.label == files.label && next.Files.Root == files.Files.Root && next.Rewrite == files.Rewrite
 	case next.Reroute != nil:
 		return true
-	case next.Upstream != "" && (files.Rewrite+next.Rewrite != "" || !reflect.DeepEqual(files.Compress, next.Compress)):
+	case forwards(&next.Route) && (files.Rewrite+next.Rewrite != "" || !reflect.DeepEqual(files.Compress, next.Compress)):
 		return false
 	}
 	return reflect.DeepEqual(added(files), added(next))
@@ -195,7 +197,7 @@ func (im *importer) withoutCaptures(st state) state {
 
 // addNamed adds a route that is reached only by name, unless an equal one is there, and returns its name.
 func (im *importer) addNamed(r *route) string {
-	named := &route{Route: r.Route, source: r.source, label: r.label, gaps: r.gaps}
+	named := &route{Route: r.Route, source: r.source, latest: r.latest, label: r.label, gaps: r.gaps}
 	named.Internal = true
 	for _, other := range im.named {
 		if named.Name = other.Name; reflect.DeepEqual(named.Route, other.Route) && slices.Equal(named.gaps, other.gaps) {

@@ -158,7 +158,9 @@ func (s selector) isConditional() bool {
 func (s selector) simplified() selector {
 	paths := slices.Clone(s.paths)
 	needed := func(p pattern) bool { return s.usesCaptures() && p == s.captures.pattern }
-	rank := func(p pattern) int { return slices.Index([]bool{p.kind == exact && !s.usesCaptures(), needed(p), p.kind == s.kind, true}, true) }
+	rank := func(p pattern) int {
+		return slices.Index([]bool{p.kind == exact && !s.usesCaptures(), needed(p), p.kind == s.kind, true}, true)
+	}
 	slices.SortStableFunc(paths, func(a, b pattern) int { return rank(a) - rank(b) })
 	paths = slices.Compact(paths)
 	for _, kind := range []int{regex, prefix, exact} {

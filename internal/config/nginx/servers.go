@@ -2,13 +2,10 @@ package nginx
 
 import (
 	"cmp"
-	"net/netip"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 
-	"example.com/plateau/internal/config/nginx/pcre"
 	"example.com/plateau/internal/variable"
 )
 
@@ -24,6 +21,8 @@ type server struct {
 	// reroutes says that a request's target may change after it has arrived.
 	reroutes bool
 	routes   []*route
+	// backends has the URLs of the servers that they forward to, once that is needed.
+	backends map[string]bool
 }
 
 func (s *server) primaryName() string {
@@ -61,97 +60,24 @@ func (im *importer) byTLS(s *server, name, secure, plain string) value {
 	return im.addTable(name, t, nil)
 }
 
-var hostName = regexp.MustCompile(`^(?:\*?\.)?[\w-]+(?:\.[\w-]+)*(?:\.\*|\.)?$`)
-
-// hosts returns the server's names as routes take them. Those that no request can have are left out.
-func (im *importer) hosts(s *server) (hosts []string) {
-	for _, d := range s.own["server_name"] {
-		for _, name := range d.Args {
-			if name == "$hostname" {
-				name, _ = os.Hostname()
-			}
-			_, err := netip.ParseAddr(strings.Trim(name, "[]"))
-			switch expr, isRegex := strings.CutPrefix(name, "~"); {
-			case isRegex:
-				if forms, err := pcre.Translate(expr, false); err == nil && len(forms) == 1 && forms[0].IsPlain() {
-					hosts = append(hosts, "~"+forms[0].Match)
-				} else {
-					im.lose(d, "%.60q cannot be written in RE2, so those names go to another server", name)
-				}
-			case name == "_" || err != nil && !hostName.MatchString(name):
-			case name[0] == '.':
-				hosts = append(hosts, strings.ToLower(name[1:]), "*"+strings.ToLower(name))
-			default:
-				hosts = append(hosts, strings.TrimSuffix(strings.ToLower(name), "."))
-			}
-		}
-	}
-	return hosts
-}
-
-// A site is some listeners of a server, on all of which it takes the same hosts. No hosts means any.
-type site struct {
-	listeners, hosts []string
-}
-
-// sites says where each server's routes apply. Every server takes every path, so no request falls through to another.
-func (im *importer) sites() map[*server][]site {
-	sites := map[*server][]site{}
-	add := func(s *server, l *listener, hosts []string) {
-		if i := slices.IndexFunc(sites[s], func(other site) bool { return slices.Equal(other.hosts, hosts) }); i >= 0 {
-			sites[s][i].listeners = append(sites[s][i].listeners, l.Name)
-		} else {
-			sites[s] = append(sites[s], site{[]string{l.Name}, hosts})
-		}
-	}
-	for _, l := range im.listeners {
-		owned, taken := map[*server][]string{}, map[string]bool{}
-		var patterns []pattern
-		for _, s := range im.servers { // of two servers with one name, the first has it
-			if !slices.Contains(s.listeners, l) {
-				continue
-			}
-			for _, host := range im.hosts(s) {
-				if !taken[host] {
-					taken[host], owned[s] = true, append(owned[s], host)
-				}
-				if expr, isRegex := strings.CutPrefix(host, "~"); s != l.servers[0] && isRegex {
-					patterns = append(patterns, pattern{regex, "(?i)" + expr})
-				} else if s != l.servers[0] && strings.Contains(host, "*") {
-					patterns = append(patterns, pattern{regex, hostExpr(host)})
-				}
-			}
-		}
-		for _, s := range l.servers[1:] {
-			if owned[s] != nil {
-				add(s, l, owned[s])
-			} else {
-				im.note("the server at line %d of %s gets no requests on %s, since it has no name of its own there", s.Line, s.File, l.Address)
-			}
-		}
-		// The default server must name the hosts that another's pattern would take.
-		if slices.ContainsFunc(owned[l.servers[0]], func(host string) bool {
-			return slices.ContainsFunc(patterns, func(p pattern) bool { return strings.ContainsAny(host, "~*") || p.matches(host) })
-		}) {
-			add(l.servers[0], l, owned[l.servers[0]])
-		}
-		add(l.servers[0], l, nil)
-	}
-	return sites
-}
-
 func (im *importer) serverRoutes(s *server) []*route {
 	im.arrange(s)
+	if s.isOn("ssl_reject_handshake") && every(s.listeners, func(l *listener) bool { return l.secure }) {
+		im.note("in place of ssl_reject_handshake, the connection is closed at the first request")
+		return im.status(newState(s), noResponse)
+	}
 	s.reroutes = contains(s.Block, "rewrite", "try_files", "fastcgi_pass", "internal") || s.get("error_page") != nil || contains(s.Block, "error_page")
 	routes := im.run(im.firstState(s), rewritesOf(s.Block), func(st state) (routes []*route) {
 		if st.moved {
 			return im.reroute(st)
 		}
 		st.changed = nil
+		var slashes []*route
 		for _, e := range s.entries {
-			routes = append(routes, im.entryRoutes(st, e)...)
+			own := im.entryRoutes(st, e)
+			routes, slashes = append(routes, own...), append(slashes, im.folderRedirect(st, e, own)...)
 		}
-		return routes
+		return append(slashes, routes...)
 	})
 	runServerRulesOnce(routes)
 	return routes

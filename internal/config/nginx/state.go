@@ -23,8 +23,8 @@ type state struct {
 	// location is nil until one is chosen. scope is it, or the block in it whose settings apply.
 	location *location
 	scope    *scope
-	// source is the directive that the routes are said to come from.
-	source *directive
+	// source is the directive that the routes are said to come from, and latest the last one that has acted on the request.
+	source, latest *directive
 
 	vars      map[string]binding
 	uri, args value
@@ -51,7 +51,7 @@ type state struct {
 
 func newState(s *server) state {
 	return state{
-		selector: selector{paths: []pattern{anyPath}}, server: s, scope: s.scope, source: s.directive,
+		selector: selector{paths: []pattern{anyPath}}, server: s, scope: s.scope, source: s.directive, latest: s.directive,
 		uri: ofKind(variable.RequestPath), args: ofKind(variable.RequestQuery),
 	}
 }

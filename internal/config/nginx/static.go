@@ -1,13 +1,11 @@
 package nginx
 
 import (
-	"errors"
-	"mime"
+	"cmp"
 	"net/http"
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,65 +14,12 @@ import (
 	"example.com/plateau/internal/variable"
 )
 
-// documentRoot returns the root or the alias in effect.
-func (im *importer) documentRoot(st state) (value, error) {
-	d := st.scope.get("root", "alias")
-	if d == nil {
-		return literal(under(im.prefix, "html")), nil
-	}
-	root, err := im.expand(st.with("document_root", bound(nil, errors.New("the root depends on itself"))), d.Args[0])
-	if d.Name == "root" && len(root) > 0 && last(root).Kind == variable.Literal {
-		root = concat(root[:len(root)-1], literal(strings.TrimSuffix(last(root).Text, "/")))
-	}
-	if start(root) != "" {
-		root = concat(literal(under(im.prefix, start(root))), root[1:])
-	}
-	return root, err
-}
-
-// aliased returns the location whose alias is in effect, or nil.
-func (st state) aliased() *location {
-	d := st.scope.get("root", "alias")
-	if d == nil || d.Name == "root" {
-		return nil
-	}
-	for _, e := range st.server.entries {
-		if slices.Contains(e.own["alias"], d) {
-			return e.location
-		}
-	}
-	return nil
-}
-
-// pathUnderRoot returns what follows the document root in a file's name.
-func (im *importer) pathUnderRoot(st state) (state, value) {
-	switch l := st.aliased(); {
-	case l == nil:
-		return st, st.uri
-	case l.kind != prefix:
-		return st, nil
-	default:
-		own := st.location
-		st.location = l
-		st, rest := im.afterLocation(st)
-		st.location = own
-		return st, rest
-	}
-}
-
-// fileName is $request_filename.
-func (im *importer) fileName(st state) (value, error) {
-	root, err := im.documentRoot(st)
-	st.pathless = true // the state is not passed on, so it can gain no captures
-	_, rest := im.pathUnderRoot(st)
-	return concat(root, rest), err
-}
-
 // static returns the routes of a location that serves files.
 func (im *importer) static(st state) (routes []*route) {
 	d := st.scope.get("root", "alias")
 	root, err := im.documentRoot(st)
 	tries := last(st.scope.own["try_files"])
+	st.latest = cmp.Or(tries, d, st.latest)
 	switch _, absent := os.Stat(root.String()); {
 	case err != nil:
 		return im.unserved(st, &flaw{d, err})
@@ -144,6 +89,22 @@ func (im *importer) staticUnder(st state, root value, tries *directive) (routes 
 	return append(routes, im.filesFirst(st, files, func(st state) []*route { return im.fallBack(st, tries) })...)
 }
 
+// folderRedirect returns the route for /private if the routes of /private/ guard a folder. nginx finds that folder from
+// another location and redirects to it, but Plateau tells a stranger nothing of a guarded one.
+func (im *importer) folderRedirect(st state, e entry, routes []*route) []*route {
+	bare, isFolder := strings.CutSuffix(e.text, "/")
+	if e.kind != prefix || !isFolder || bare == "" || !slices.ContainsFunc(routes, func(r *route) bool { return r.Files != nil && r.isGuarded() && !r.Internal }) {
+		return nil
+	}
+	outer := st.server.find(bare)
+	st, ok := st.within([]pattern{{exact, bare}}, nil)
+	found := im.entryRoutes(st, outer)
+	if !ok || len(found) != 1 || found[0].Files == nil || found[0].isGuarded() || outer.get("root", "alias") != e.get("root", "alias") {
+		return nil
+	}
+	return im.redirect(st.in(outer.location), http.StatusMovedPermanently, concat(ofKind(variable.RequestPath), literal("/")))
+}
+
 // splitRoot returns the fixed folder at the start of a root, and what follows it.
 func splitRoot(root value) (folder string, rest value) {
 	if root.Constant() {
@@ -188,6 +149,7 @@ func (im *importer) filesRoute(st state, root value) (*route, state) {
 		r.Files.DefaultType = name
 	}
 	im.index(st, r.Files)
+	im.fileHeaders(s, r)
 	return r, st
 }
 
@@ -279,55 +241,4 @@ func (im *importer) redirectInternally(st state, d *directive, source string) []
 		return im.unserved(st, &flaw{d, err})
 	}
 	return []*route{im.rerouted(st, im.whole(to), im.carried(st))}
-}
-
-// types returns the media types that the config itself lists. Plateau's own table stands in for mime.types.
-func (im *importer) types(s *scope) (types []spec.Pair) {
-	for _, block := range s.all("types") {
-		if strings.HasSuffix(block.File, "mime.types") {
-			continue
-		}
-		if len(block.Block) == 0 && len(s.all("types")) == 1 {
-			im.lose(block, "Plateau's table of types cannot be emptied; set Content-Type with response_headers")
-		}
-		for _, d := range block.Block {
-			for _, extension := range d.Args {
-				extension = strings.ToLower(extension)
-				if _, _, err := mime.ParseMediaType(d.Name); err == nil && strings.Contains(d.Name, "/") && isExtension.MatchString(extension) {
-					types = append(slices.DeleteFunc(types, func(p spec.Pair) bool { return p.Name == extension }), spec.Pair{Name: extension, Value: d.Name})
-				}
-			}
-		}
-	}
-	return types
-}
-
-var isExtension = regexp.MustCompile(`^[\w+-]+$`)
-
-// contentType returns the type of a body in return, which goes by the path's extension. It is empty for Plateau's default.
-func (im *importer) contentType(st state) string {
-	name := st.scope.arg("default_type", "text/plain")
-	extension := strings.TrimPrefix(path.Ext(st.settled(st.uri).String()), ".")
-	for _, block := range st.scope.all("types") {
-		for _, d := range block.Block {
-			if slices.Contains(d.Args, strings.ToLower(extension)) {
-				name = d.Name
-			}
-		}
-	}
-	if charset := st.scope.arg("charset", "off"); charset != "off" && !strings.Contains(name, "charset") && hasCharset(st.scope, name) {
-		name += "; charset=" + charset
-	}
-	if name == "text/plain; charset=utf-8" {
-		return ""
-	}
-	return name
-}
-
-func hasCharset(s *scope, name string) bool {
-	types := s.args("charset_types")
-	if types == nil {
-		types = []string{"text/xml", "text/plain", "text/vnd.wap.wml", "application/javascript", "application/rss+xml"}
-	}
-	return name == "text/html" || slices.Contains(types, name) || slices.Contains(types, "*")
 }

@@ -1,7 +1,6 @@
 package nginx
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -9,7 +8,6 @@ import (
 	"strings"
 
 	"example.com/plateau/gateway/spec"
-	"example.com/plateau/internal/config/nginx/pcre"
 	"example.com/plateau/internal/variable"
 )
 
@@ -43,13 +41,34 @@ func (im *importer) addTable(name string, t table, origin *directive) value {
 		return t.fallback
 	}
 	s := spec.Variable{From: text(t.from), Default: text(t.fallback), IgnoreCase: t.ignoreCase}
-	var results []value
+	var values []value
 	for _, r := range t.rows {
-		s.Map, results = append(s.Map, spec.Pair{Name: r.key, Value: text(r.result)}), append(results, r.result)
+		s.Map, values = append(s.Map, spec.Pair{Name: r.key, Value: text(r.result)}), append(values, r.result)
 	}
 	name = section(im, &im.spec.Variables, name, s, origin)
-	im.results[name] = append(results, t.fallback)
+	im.results[name] = im.describe(append(values, t.fallback), t.from)
 	return value{{Kind: variable.Var, Text: name}}
+}
+
+// results are what a table can give.
+type results struct {
+	// values has the default last.
+	values []value
+	// somePath says that one of them starts a path, allPaths that all do but the empty ones, and someQuery that one may have a query.
+	somePath, allPaths, someQuery bool
+}
+
+func (im *importer) describe(values []value, from value) results {
+	r := results{values: values, allPaths: true}
+	for _, v := range values {
+		if len(v) > 0 {
+			isPiece := v[0].Kind == variable.Match && im.isAlwaysPath(from)
+			r.somePath = r.somePath || isPiece || strings.HasPrefix(start(v), "/") || im.isPath(v[0])
+			r.allPaths = r.allPaths && (isPiece || im.isAlwaysPath(v))
+			r.someQuery = r.someQuery || slices.ContainsFunc(v, im.mayHaveQuery)
+		}
+	}
+	return r
 }
 
 func (t table) find(key string) value {
@@ -92,215 +111,12 @@ func (im *importer) group(subject value, expr string, n int) value {
 	}
 	v := im.addTable(name, table{from: subject, rows: []row{{"~" + expr, matchGroup(n)}}}, nil)
 	if last(subject).Kind.IsTarget() && n == regexp.MustCompile(expr).NumSubexp() && endsInRest.MatchString(expr) {
-		im.results[v[0].Text] = []value{concat(matchGroup(n), ofKind(variable.RequestSearch))} // it has the query
+		im.results[v[0].Text] = im.describe([]value{concat(matchGroup(n), ofKind(variable.RequestSearch))}, subject)
 	}
 	return v
 }
 
 var endsInRest = regexp.MustCompile(`\.[*+]\)\??\$?$`)
-
-// lookupBlock returns the variable of a map or a geo block.
-func (im *importer) lookupBlock(st state, d *directive) (value, error) {
-	name := variableName(last(d.Args))
-	if im.steps++; im.steps > maxSteps {
-		return nil, errTooComplex
-	}
-	st = st.with(name, bound(nil, fmt.Errorf("$%s depends on itself", name)))
-	for _, entry := range d.Block {
-		if entry.Unread != nil {
-			return nil, fmt.Errorf("$%s needs %s, which cannot be read: %w", name, entry.Args[0], entry.Unread)
-		}
-	}
-	switch d.Name {
-	case "map":
-		return im.mapBlock(st, name, d)
-	case "geo":
-		return im.geoBlock(name, d)
-	}
-	return nil, fmt.Errorf("$%s comes from split_clients; give a route several upstreams with weights, or a canary", name)
-}
-
-func (im *importer) mapBlock(st state, name string, d *directive) (value, error) {
-	from, err := im.expand(st, d.Args[0])
-	if err != nil {
-		return nil, err
-	}
-	t := table{from: st.settled(from)}
-	var patterns []*directive
-	var masks []row
-	for _, entry := range d.Block {
-		if len(entry.Args) != 1 || entry.Name == "include" {
-			continue
-		}
-		if strings.HasPrefix(entry.Name, "~") {
-			patterns = append(patterns, entry)
-			continue
-		}
-		result, err := im.expand(st, entry.Args[0])
-		switch key := strings.TrimPrefix(entry.Name, `\`); {
-		case err != nil:
-			return nil, err
-		case entry.Name == "default":
-			t.fallback = result
-		case contains(d.Block, "hostnames") && (strings.HasPrefix(key, ".") || strings.Contains(key, "*")):
-			masks = append(masks, row{key, result})
-		default:
-			t.rows, t.ignoreCase = append(t.rows, row{exactKey(key), result}), t.ignoreCase || strings.ToLower(key) != strings.ToUpper(key)
-		}
-	}
-	t.rows = append(t.rows, maskRows(masks)...)
-	rows, err := im.patternRows(st, name, t, patterns)
-	// nginx tries no expression on an empty text.
-	hasEmpty := slices.ContainsFunc(t.rows, func(r row) bool { return r.key == "" })
-	if !hasEmpty && mayBeEmpty(t.from) && !slices.Equal(table{rows: rows, fallback: t.fallback}.find(""), t.fallback) {
-		t.rows = append(t.rows, row{"", t.fallback})
-	}
-	if t.rows = append(t.rows, rows...); err != nil || len(t.rows) == 0 {
-		return t.fallback, err
-	}
-	return im.addTable(name, t, d), nil
-}
-
-// maskRows turns names with a wildcard into expressions, in nginx's order: those that start with it, and the longest first.
-func maskRows(masks []row) []row {
-	rank := func(r row) int {
-		if strings.HasSuffix(r.key, "*") {
-			return -len(r.key)
-		}
-		return -len(r.key) - 1<<16
-	}
-	slices.SortStableFunc(masks, func(a, b row) int { return rank(a) - rank(b) })
-	for i, mask := range masks {
-		masks[i].key = "~(?i)" + hostExpr(mask.key)
-	}
-	return masks
-}
-
-// hostExpr returns the regular expression for a server's name.
-func hostExpr(name string) string {
-	if rest, ok := strings.CutPrefix(name, "."); ok {
-		return `(?:^|\.)` + regexp.QuoteMeta(rest) + "$"
-	}
-	return "^" + strings.ReplaceAll(regexp.QuoteMeta(name), `\*`, ".+") + "$"
-}
-
-// patternRows returns the rows for a map's regular expressions. One that says what must
-// not follow gets a row before it, which leads to a table of the later ones.
-func (im *importer) patternRows(st state, name string, t table, entries []*directive) (rows []row, err error) {
-	for i, entry := range entries {
-		expr, ignoreCase := strings.CutPrefix(entry.Name[1:], "*")
-		forms, err := pcre.Translate(expr, ignoreCase)
-		if err == nil && (len(forms) > 1 || len(forms[0].Also) > 0) {
-			err = errors.New("it looks ahead in a way that a table cannot")
-		}
-		if err != nil {
-			return nil, fmt.Errorf("$%s has an expression on line %d: %w", name, entry.Line, err)
-		}
-		result, err := im.expand(st.withGroups(forms[0].Match, matchGroup), entry.Args[0])
-		if err != nil {
-			return nil, err
-		}
-		if forms[0].IsPlain() {
-			rows = append(rows, row{"~" + forms[0].Match, result})
-			continue
-		}
-		later, err := im.patternRows(st, name, t, entries[i+1:])
-		rest := t.fallback
-		if len(later) > 0 {
-			rest = im.addTable(name+"-rest", table{from: t.from, rows: later, fallback: t.fallback}, entry)
-		}
-		for _, unless := range forms[0].Unless {
-			rows = append(rows, row{"~" + unless, rest})
-		}
-		return withoutRepeats(slices.Concat(rows, []row{{"~" + forms[0].Match, result}}, later)), err
-	}
-	return withoutRepeats(rows), nil
-}
-
-func withoutRepeats(rows []row) []row {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(rows, func(r row) bool {
-		repeated := seen[r.key]
-		seen[r.key] = true
-		return repeated
-	})
-}
-
-func mayBeEmpty(v value) bool {
-	return !slices.ContainsFunc(v, func(part variable.Part) bool {
-		return slices.Contains([]variable.Kind{
-			variable.Literal, variable.ClientIP, variable.PeerIP, variable.RequestMethod, variable.RequestScheme, variable.RequestHost,
-			variable.RequestPath, variable.RequestTarget, variable.OriginalTarget, variable.ListenerPort, variable.ResponseStatus,
-		}, part.Kind)
-	})
-}
-
-func (im *importer) geoBlock(name string, d *directive) (value, error) {
-	t := table{from: ofKind(variable.ClientIP)}
-	if len(d.Args) == 2 {
-		part, _ := variable.FromNginx(variableName(d.Args[0]))
-		if t.from = (value{part}); part.Kind != variable.ClientIP && part.Kind != variable.PeerIP {
-			return nil, fmt.Errorf("$%s looks up %s, but only an address of the connection can be", name, d.Args[0])
-		}
-	}
-	for _, entry := range slices.Backward(d.Block) { // the last for a network counts
-		_, isRange := parseRange(entry.Name)
-		switch {
-		case entry.Name == "include":
-		case entry.Name == "default" && len(entry.Args) == 1:
-			t.fallback = literal(entry.Args[0])
-		case isRange && len(entry.Args) == 1:
-			t.rows = append(t.rows, row{entry.Name, literal(entry.Args[0])})
-		default:
-			return nil, fmt.Errorf("$%s has %.40q on line %d, which a table cannot", name, entry.Name, entry.Line)
-		}
-	}
-	t.rows = withoutRepeats(t.rows)
-	if slices.Reverse(t.rows); len(t.rows) == 0 {
-		return t.fallback, nil
-	}
-	return im.addTable(name, t, d), nil
-}
-
-// invalidReferer returns the variable that valid_referers defines.
-func (im *importer) invalidReferer(st state) (value, error) {
-	t := table{from: value{{Kind: variable.Header, Text: "Referer"}}, fallback: literal("1")}
-	args := st.scope.args("valid_referers")
-	if slices.Contains(args, "server_names") {
-		args = append(args, st.server.args("server_name")...)
-	}
-	for _, arg := range args {
-		switch expr, isRegex := strings.CutPrefix(arg, "~"); {
-		case arg == "none":
-			t.rows = append(t.rows, row{key: ""})
-		case arg == "blocked", arg == "server_names", arg == "":
-		case isRegex:
-			forms, err := pcre.Translate(expr, false)
-			if err != nil || !forms[0].IsPlain() {
-				return nil, fmt.Errorf("valid_referers has %.40q, which RE2 cannot match", arg)
-			}
-			rest, anchored := strings.CutPrefix(forms[0].Match, "^")
-			if !anchored {
-				rest = ".*(?:" + rest + ")"
-			}
-			t.rows = append(t.rows, row{key: "~(?i)^https?://" + rest})
-		default:
-			host, path, hasPath := strings.Cut(arg, "/")
-			expr := strings.NewReplacer("(?:^|", "(?:|[^/:]+", "^", "", "$", "", ".+", "[^/:]+").Replace(hostExpr(host)) + `(?::\d*)?`
-			if expr += "(?:/|$)"; hasPath {
-				expr = strings.TrimSuffix(expr, "(?:/|$)") + regexp.QuoteMeta("/"+path)
-			}
-			t.rows = append(t.rows, row{key: "~(?i)^https?://" + expr})
-		}
-	}
-	if slices.Contains(args, "blocked") {
-		t.rows, t.fallback = append(t.rows, row{"", t.fallback}, row{"~(?i)^https?://", t.fallback}), nil
-	}
-	if t.rows = withoutRepeats(t.rows); len(args) == 0 {
-		return nil, nil
-	}
-	return im.addTable("invalid_referer", t, st.scope.get("valid_referers")), nil
-}
 
 // A choice is one of the texts that a value can be, and the requests for which it is.
 type choice struct {
@@ -315,7 +131,7 @@ func (im *importer) choices(st state, v value, i int) (all []choice, err error) 
 	seen := map[string]bool{}
 	collect = func(name string) {
 		seen[name] = true
-		for _, result := range im.results[name] {
+		for _, result := range im.results[name].values {
 			switch {
 			case is(result, variable.Var) && !seen[result[0].Text]:
 				collect(result[0].Text)

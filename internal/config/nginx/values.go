@@ -184,6 +184,10 @@ func (im *importer) builtIn(st state, name string) (value, error) {
 		return literal(strings.ToLower(host)), err
 	case "ssl_early_data": // Plateau accepts none
 		return nil, nil
+	case "ssl_client_verify":
+		if every(st.server.listeners, func(l *listener) bool { return l.TLS != nil && l.TLS.ClientCA != nil && l.TLS.ClientCert == "" }) {
+			return literal("SUCCESS"), nil
+		}
 	case "proxy_protocol_addr":
 		return ofKind(variable.ClientIP), nil
 	case "proxy_add_x_forwarded_for":

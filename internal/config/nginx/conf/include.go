@@ -30,10 +30,15 @@ type Config struct {
 	Directives []*Directive
 	// Dir is the folder of nginx.conf, at which relative names start.
 	Dir string
+	// Borrowed is the folder from which includes were taken that Dir lacks, if any were.
+	Borrowed string
 }
 
 type reader struct {
 	dir string
+	// isPart says that the file is no whole config, so that dir is a guess.
+	isPart   bool
+	borrowed string
 	// dumped has the files by name, if the input is the output of nginx -T.
 	dumped          map[string]string
 	open            []string
@@ -43,7 +48,7 @@ type reader struct {
 // Read reads the file called name from input, and the files that it includes from disk.
 // The input may also be what nginx -T prints, which has them all.
 func Read(name string, input io.Reader) (*Config, error) {
-	r := &reader{dir: mainDir(name)}
+	r := &reader{dir: filepath.Dir(name)}
 	text, err := decode(files.ReadAtMost(input, maxBytes, errTooLarge))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, files.WithoutPath(err))
@@ -51,8 +56,16 @@ func Read(name string, input io.Reader) (*Config, error) {
 	if first := r.splitDump(text); first != "" {
 		name, text, r.dir = first, r.dumped[first], filepath.Dir(first)
 	}
-	directives, err := r.file(name, text)
-	return &Config{directives, r.dir}, err
+	directives, err := parse(name, text)
+	if err != nil {
+		return nil, err
+	}
+	if r.isPart = !slices.ContainsFunc(directives, func(d *Directive) bool { return d.Name == "http" }); r.isPart {
+		r.dir = mainDir(r.dir)
+	}
+	r.open = []string{filepath.Clean(name)}
+	directives, err = r.expand(directives)
+	return &Config{directives, r.dir, r.borrowed}, err
 }
 
 // decode lets comments be in any encoding.
@@ -68,13 +81,31 @@ func decode(raw []byte, err error) (string, error) {
 
 var partsFolder = regexp.MustCompile(`^(?:sites-\w+|\w+\.d|snippets|vhosts|servers)$`)
 
-// mainDir returns the folder of the nginx.conf that would include the file.
-func mainDir(name string) string {
-	dir := filepath.Dir(name)
-	if abs, err := filepath.Abs(dir); err == nil && partsFolder.MatchString(filepath.Base(abs)) && filepath.Base(name) != "nginx.conf" {
+// mainDir returns the folder of the nginx.conf that would include a file in dir.
+func mainDir(dir string) string {
+	if abs, err := filepath.Abs(dir); err == nil && partsFolder.MatchString(filepath.Base(abs)) {
 		return filepath.Join(dir, "..")
 	}
 	return dir
+}
+
+func exists(name string) bool {
+	_, err := os.Stat(name)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// locate returns where a relative name is. The nginx.conf of a part may be in several places.
+func (r *reader) locate(name string) string {
+	if !r.isPart || exists(filepath.Join(r.dir, name)) {
+		return filepath.Join(r.dir, name)
+	}
+	for _, dir := range []string{filepath.Dir(r.open[0]), filepath.Join(r.dir, ".."), "/etc/nginx"} {
+		if (dir == filepath.Dir(r.open[0]) || exists(filepath.Join(dir, "nginx.conf"))) && exists(filepath.Join(dir, name)) {
+			r.borrowed = dir
+			return filepath.Join(dir, name)
+		}
+	}
+	return filepath.Join(r.dir, name)
 }
 
 var (
@@ -158,11 +189,15 @@ func (r *reader) include(d *Directive) (all []*Directive, err error) {
 	return all, nil
 }
 
+var escapeGlob = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
+
 // find returns the files that an include names, in nginx's order.
 func (r *reader) find(pattern string) (names []string, err error) {
 	isGlob := strings.ContainsAny(pattern, "*?[")
-	if !filepath.IsAbs(pattern) {
-		pattern = filepath.Join(r.dir, pattern)
+	if !filepath.IsAbs(pattern) && isGlob {
+		pattern = filepath.Join(escapeGlob.Replace(r.dir), pattern)
+	} else if !filepath.IsAbs(pattern) {
+		pattern = r.locate(pattern)
 	}
 	switch pattern = filepath.Clean(pattern); {
 	case !isGlob:

@@ -1,0 +1,181 @@
+package nginx_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/config/nginx"
+	"example.com/plateau/internal/testkit/certstest"
+)
+
+func imported(t *testing.T, text string) (*nginx.Result, *config.Config) {
+	t.Helper()
+	result, err := nginx.Import(filepath.Join(t.TempDir(), "site.conf"), strings.NewReader(text), nginx.Options{})
+	if err != nil {
+		t.Fatalf("%s\n%v", text, err)
+	}
+	c, err := config.Parse("plateau.yaml", result.YAML)
+	if err != nil {
+		t.Fatalf("%s\n%v", result.YAML, err)
+	}
+	return result, c
+}
+
+func isClosed(r *config.Route) bool {
+	return r.RefusesAll() || len(r.Deny) == 2 && r.Deny[0].Bits() == 0
+}
+
+// Each directive stands on line 3, in a location beside an open one.
+func TestWhatIsLostIsReported(t *testing.T) {
+	for directive, closes := range map[string]bool{
+		`ssi on;`:                                  false,
+		`frobnicate 3;`:                            false,
+		`sub_filter a b;`:                          false,
+		`limit_conn perip 5;`:                      false,
+		`limit_req zone=z burst=5;`:                false,
+		`add_header X-T $time_local;`:              false,
+		`proxy_method PUT;`:                        false,
+		`error_page 497 /plain;`:                   false,
+		`rewrite ^/(a)/\1 /b;`:                     false,
+		`if (-f /absent) {return 503;}`:            false,
+		`if ($geoip_city = X) { add_header A b; }`: false,
+
+		`access_by_lua_block { if x then ngx.exit(403) end }`: true,
+		`auth_ldap "Staff";`:                                     true,
+		`modsecurity on;`:                                        true,
+		`secure_link $arg_md5;`:                                  true,
+		`include absent.conf;`:                                   true,
+		`limit_req zone=absent;`:                                 true,
+		`auth_request /$arg_a;`:                                  true,
+		`allow example.com;`:                                     true,
+		`content_by_lua_file a;`:                                 true,
+		`return 302 $arg_to;`:                                    true,
+		`proxy_pass http://$host;`:                               true,
+		`proxy_pass "http://a b";`:                               true,
+		`auth_basic a; auth_basic_user_file absent;`:             true,
+		`if ($geoip_country_code = XX) { return 403; }`:          true,
+		`if ($arg_a != $cookie_a) { return 403; }`:               true,
+		`if ($ssl_client_verify != SUCCESS) { return 403; }`:     true,
+		`if ($geoip_city) { set $x 1; } if ($x) { return 403; }`: true,
+	} {
+		pass := "proxy_pass http://127.0.0.1:9;"
+		if strings.Contains(directive, "proxy_pass") {
+			pass = ""
+		}
+		result, c := imported(t, "limit_req_zone $binary_remote_addr zone=z:1m rate=1r/s;\nserver { location / { proxy_pass http://127.0.0.1:9; } location /x {\n"+directive+"\n"+pass+"} }")
+		if !slices.ContainsFunc(result.Lost, func(l nginx.Loss) bool { return l.Line == 3 && l.Closed == closes }) {
+			t.Errorf("%s: the report has %v", directive, result.Lost)
+		}
+		if len(c.Routes) != 2 || isClosed(c.Routes[0]) != closes || isClosed(c.Routes[1]) {
+			t.Errorf("%s: want closed to be %v in\n%s", directive, closes, result.YAML)
+		}
+	}
+}
+
+func TestAGapClosesAllThatItCovers(t *testing.T) {
+	leaf := certstest.NewCA(t).Server()
+	tls := fmt.Sprintf("listen 443 ssl; ssl_certificate %q; ssl_certificate_key %q;", leaf.CertFile, leaf.KeyFile)
+	const site = "location / { proxy_pass http://127.0.0.1:9; }"
+	for _, text := range []string{
+		"server { server_name a; include absent; " + site + " } server { server_name b; " + site + " }",
+		"server { " + tls + "server_name a; ssl_verify_client on; ssl_client_certificate ca.pem; " + site + " } server { " + tls + "server_name b; " + site + " }",
+		"server { listen 127.0.0.1:80; server_name a; " + site + " } server { listen 80; server_name b; " + site + " }",
+		`server { location ~ ^/(a+)/\1 { allow 10.0.0.1; deny all; proxy_pass http://127.0.0.1:9; } ` + site + " }",
+	} {
+		result, c := imported(t, text)
+		if len(c.Routes) != 2 || !isClosed(c.Routes[0]) || isClosed(c.Routes[1]) || !slices.ContainsFunc(result.Lost, func(l nginx.Loss) bool { return l.Closed }) {
+			t.Errorf("%s\n%s%v", text, result.YAML, result.Lost)
+		}
+	}
+}
+
+func TestAListenerWithoutItsCertificateIsOffTheNetwork(t *testing.T) {
+	result, c := imported(t, "server { listen 443 ssl;\nssl_certificate /absent.pem; return 204; }")
+	if c.Listeners[0].Address.Network != "unix" || len(result.Lost) != 2 || !strings.Contains(string(result.YAML), `address: ":443" and tls: {cert: /absent.pem`) {
+		t.Errorf("%s%v", result.YAML, result.Lost)
+	}
+}
+
+func TestAHeaderWithoutAValueCannotBeForged(t *testing.T) {
+	_, c := imported(t, "location / { proxy_pass http://a; proxy_set_header X-Subject $ssl_client_s_dn; }")
+	if got := c.Routes[0].RequestHeaders.Remove; !slices.Equal(got, []string{"X-Subject"}) {
+		t.Errorf("it removes %q", got)
+	}
+}
+
+func TestSettingsWithNoSignInAResponse(t *testing.T) {
+	for text, wants := range map[string][]string{
+		`upstream app { hash $arg_k; server a:1 weight=2; server b:1 down; server unix:/s backup; } server { location / { proxy_pass http://app; } }`: {
+			"{url: 'http://a:1', weight: 2}", "{url: 'unix:/s', backup: true}", "hash: '{query.k}'",
+		},
+		`upstream a { server a; server b; } server { location / { proxy_pass http://a; proxy_next_upstream error http_503; proxy_read_timeout "1h 30m"; } }`: {
+			"retries: {count: 1, statuses: 503", "first_byte: 90m", "tunnel: 90m",
+		},
+		`location / { proxy_pass http://unix:/run/app.sock:/v2/; }`:                              {"app: unix:/run/app.sock", "replace_prefix: /v2/"},
+		`location / { proxy_pass https://api.test; proxy_buffering off; }`:                       {"insecure: true", "buffer: {request: true, response: false}"},
+		`location / { grpc_pass grpc://a:1; }`:                                                   {"h2c://a:1"},
+		`resolver 10.0.0.2 valid=5s; location / { set $a app; proxy_pass http://$a; }`:           {"servers: 10.0.0.2"},
+		`listen 81 proxy_protocol; set_real_ip_from 10.0.0.1; real_ip_header proxy_protocol;`:    {"proxy_protocol: true, trusted_proxies: 10.0.0.1}"},
+		`listen 80; listen [::]:80; keepalive_timeout 0; location /a/ { proxy_pass http://a; }`:  {"{name: http, address: ':80', keep_alive: false}", "to: '{request.path}/'"},
+		`split_clients $uri $v { 5% a:1; * b:1; } location / { proxy_pass http://$v; }`:          {"{upstream: a, weight: 500}, {upstream: b, weight: 9500}"},
+		`access_log /dev/stdout own; log_format own '$status $http_x_a'; server { return 204; }`: {"to: stdout", "x_a: '{header.X-A}'"},
+	} {
+		result, _ := imported(t, text)
+		for _, want := range wants {
+			if !strings.Contains(string(result.YAML), want) {
+				t.Errorf("%s\nthere is no %q in\n%s", text, want, result.YAML)
+			}
+		}
+	}
+}
+
+func TestMistakesThatNginxRefusesToo(t *testing.T) {
+	for text, want := range map[string]string{
+		"# nothing":                                     "site.conf: there is no server",
+		"stream { server { listen 53; } }":              "site.conf: there is no server",
+		"server {\nroot /a\nindex b; }":                 `site.conf:2: root has too many arguments; a ";"`,
+		"server {\nproxy_pass http://a; }":              "site.conf:2: proxy_pass cannot stand in server",
+		"server { listen ${PORT}; }":                    "site.conf:1: ${PORT} belongs to a template",
+		"location / { proxy_pass http://${APP_HOST}; }": "${APP_HOST} belongs to a template",
+		"upstream a { server $BACKEND; } server {}":     "$BACKEND belongs to a template",
+		"server { server_name <your-domain>; }":         "<your-domain> is a placeholder",
+		"server { listen 99999; }":                      "which is not an address",
+		"server { client_max_body_size 5mb; }":          "which is not a size",
+		"server { location / { send_timeout soon; } }":  "which is not a time",
+		"server { location / { add_header X-Alone; } }": "add_header has too few arguments",
+	} {
+		if _, err := nginx.Import("site.conf", strings.NewReader(text), nginx.Options{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s\ngot  %v\nwant %s", text, err, want)
+		}
+	}
+}
+
+// Whatever is read gives a config that loads.
+func FuzzImport(f *testing.F) {
+	names, _ := filepath.Glob("testdata/agree/*.txtar")
+	for _, name := range names {
+		archive, _ := txtar.ParseFile(name)
+		for line := range strings.Lines(string(archive.Files[0].Data)) {
+			if strings.HasPrefix(line, "    ") && strings.Count(line, "{") == strings.Count(line, "}") && strings.Contains(line, "(") {
+				f.Add(strings.NewReplacer("@A", "a:1", "@B", "b:1").Replace(line))
+			}
+		}
+	}
+	dir := f.TempDir()
+	f.Fuzz(func(t *testing.T, text string) {
+		if strings.Contains(text, "include") || strings.Contains(text, "_file") || strings.Contains(text, "certificate") {
+			t.Skip("it would read this machine's files")
+		}
+		_, err := nginx.Import(dir+string(os.PathSeparator)+"site.conf", strings.NewReader(text), nginx.Options{})
+		if err != nil && strings.Contains(err.Error(), "would not load") {
+			t.Fatal(err)
+		}
+	})
+}

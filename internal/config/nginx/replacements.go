@@ -1,0 +1,94 @@
+package nginx
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/config/nginx/pcre"
+)
+
+// locationRewrites translates proxy_redirect, whose default leads from the URL in proxy_pass back to the location.
+func (im *importer) locationRewrites(st state, to destination, upstream string) (all []spec.Replacement) {
+	directives := st.scope.all("proxy_redirect")
+	if directives == nil && !to.hasVariables() {
+		directives = []*directive{{Args: []string{"default"}}}
+	}
+	for _, d := range directives {
+		if len(d.Args) == 2 {
+			if from, replacement, ok := im.replacement(st, d); ok {
+				all = append(all, spec.Replacement{From: from, To: text(im.absolute(st, replacement))})
+			}
+			continue
+		}
+		if d.Args[0] != "default" {
+			return nil
+		}
+		host := proxyHost(to)
+		if im.upstreamBlock(to) == nil {
+			host = "{upstream.host}"
+		} else if host == upstream {
+			host = "{upstream.name}"
+		}
+		from, back := "/", "/"
+		if len(to.uri) > 0 {
+			from, back = text(to.uri), st.location.text
+		}
+		all = append(all, spec.Replacement{From: to.scheme + "://" + host + from, To: text(im.absolute(st, literal(back)))})
+	}
+	return all
+}
+
+// replacement reads the two arguments of proxy_redirect or its like.
+func (im *importer) replacement(st state, d *directive) (from string, to value, ok bool) {
+	var err error
+	if expr, isRegex := strings.CutPrefix(d.Args[0], "~"); isRegex {
+		expr, ignoreCase := strings.CutPrefix(expr, "*")
+		var forms []pcre.Form
+		if forms, err = pcre.Translate(expr, ignoreCase); err == nil && !forms[0].IsPlain() {
+			err = errors.New("RE2 cannot look ahead or behind")
+		}
+		from, st = "~"+forms[0].Match, st.withGroups(forms[0].Match, matchGroup)
+	} else {
+		var v value
+		v, err = im.expand(st, d.Args[0])
+		from = text(v)
+	}
+	to, toErr := im.expand(st, d.Args[1])
+	if err = cmp.Or(err, toErr); err != nil {
+		im.lose(d, "%v", err)
+	}
+	return from, to, err == nil
+}
+
+func (im *importer) cookieRewrites(st state) *spec.CookieRewrites {
+	pairs := func(name string) (all []spec.Pair) {
+		for _, d := range st.scope.all(name) {
+			if len(d.Args) == 1 {
+				return nil
+			}
+			from, to, ok := im.replacement(st, d)
+			if ok && !slices.ContainsFunc(all, func(p spec.Pair) bool { return p.Name == from }) {
+				all = append(all, spec.Pair{Name: from, Value: text(to)})
+			}
+		}
+		return all
+	}
+	c := &spec.CookieRewrites{Domain: pairs("proxy_cookie_domain"), Path: pairs("proxy_cookie_path")}
+	for _, d := range st.scope.all("proxy_cookie_flags") {
+		// An expression here ignores case, and the usual one is "~" alone.
+		name := strings.Replace(d.Args[0], "~", "~*", 1)
+		if name == "~*" {
+			name = "*"
+		}
+		if len(d.Args) > 1 && !slices.ContainsFunc(c.Flags, func(f spec.CookieFlags) bool { return f.Name == name }) {
+			c.Flags = append(c.Flags, spec.CookieFlags{Name: name, Flags: strings.Fields(strings.ToLower(strings.Join(d.Args[1:], " ")))})
+		}
+	}
+	if c.Domain == nil && c.Path == nil && c.Flags == nil {
+		return nil
+	}
+	return c
+}
