@@ -48,9 +48,11 @@ type BasicAuth struct {
 
 // APIKeys admit the requests that have a known key.
 type APIKeys struct {
-	// File is read again when it changes. List holds the keys instead, and may be empty.
-	File string `key:"file" form:"short"`
-	List []APIKey
+	// File is read again when it changes. Content holds the content of one instead, or
+	// List the keys, and may be empty.
+	File    string `key:"file" form:"short"`
+	Content []byte
+	List    []APIKey
 	// Header and Query name where a request has its key. With neither, that is X-API-Key.
 	Header string `key:"header"`
 	Query  string `key:"query"`

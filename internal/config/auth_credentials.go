@@ -46,7 +46,7 @@ func (b *builder) basicAuth(s *spec.BasicAuth) *BasicAuth {
 		err = errors.New("basic has both a file and the content of one; keep one")
 	} else {
 		source = b.at(&s.Htpasswd)
-		a.Loaded, err = parseHtpasswd(s.Htpasswd)
+		a.Loaded, err = parseContent("htpasswd", s.Htpasswd, credentials.ParseHtpasswd)
 	}
 	switch {
 	case err != nil:
@@ -60,12 +60,13 @@ func (b *builder) basicAuth(s *spec.BasicAuth) *BasicAuth {
 	return a
 }
 
-func parseHtpasswd(raw []byte) (*credentials.Htpasswd, error) {
+// parseContent reads bytes as it would a file of that name.
+func parseContent[T any](name string, raw []byte, parse func(name, text string) (T, error)) (parsed T, err error) {
 	text, err := textfile.ReadFrom(bytes.NewReader(raw), credentials.MaxFileSize)
 	if err != nil {
-		return nil, fmt.Errorf("htpasswd: %w", err)
+		return parsed, fmt.Errorf("%s: %w", name, err)
 	}
-	return credentials.ParseHtpasswd("htpasswd", string(text))
+	return parse(name, string(text))
 }
 
 func (b *builder) apiKeys(s *spec.APIKeys) *APIKeys {
@@ -79,10 +80,18 @@ func (b *builder) apiKeys(s *spec.APIKeys) *APIKeys {
 	if k.Header == "" && k.Query == "" {
 		k.Header = "X-API-Key"
 	}
-	if s.List == nil {
+	switch hasFile := b.at(&s.File).given(); {
+	case s.List == nil && s.Content == nil:
 		b.at(s).require(&s.File, "name a file with a name and a key on each line")
-	} else if b.at(&s.File).given() {
+	case hasFile && s.List != nil:
 		b.at(&s.File).fail("keys has both a file and a list; keep one")
+	case s.Content != nil && (hasFile || s.List != nil):
+		b.at(&s.Content).fail("keys has the content of a file beside a file or a list; keep one")
+	case s.Content != nil:
+		var err error
+		if k.Loaded, err = parseContent("the keys", s.Content, credentials.ParseAPIKeys); err != nil {
+			b.at(&s.Content).fail("%v", err)
+		}
 	}
 	for _, item := range pointers(s.List) {
 		holder := credentials.Holder{Name: item.Name}
