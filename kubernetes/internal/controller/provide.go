@@ -1,0 +1,91 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"example.com/plateau/kubernetes/internal/objects"
+	"example.com/plateau/kubernetes/internal/provision"
+	"example.com/plateau/kubernetes/internal/translate"
+)
+
+// maxEventMessage is the API server's limit.
+const maxEventMessage = 1024
+
+// appliedVersions say what was last applied for a data plane, and which version each object then had.
+type appliedVersions struct {
+	resources *provision.DataPlane
+	versions  map[objects.Key]string
+}
+
+// versionOf overlooks a change of status where the kind allows that.
+func versionOf(o objects.Object) string {
+	if o.GetGeneration() > 0 {
+		return fmt.Sprint(o.GetUID(), " ", o.GetGeneration())
+	}
+	return o.GetResourceVersion()
+}
+
+// provide makes, mends or removes the data plane of a Gateway or an IngressClass.
+func (w *writer) provide(ctx context.Context, owner objects.Object, result *translate.Result) error {
+	key := objects.KeyOf(owner)
+	if slices.Contains(result.Foreign, key) {
+		return w.remove(ctx, key)
+	}
+	plane := result.Planes[key]
+	if plane == nil || plane.Resources == nil || plane.Resources.Owner.UID != owner.GetUID() || owner.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	stored, _ := w.applied.Load(key)
+	last, _ := stored.(*appliedVersions)
+	if last == nil || !reflect.DeepEqual(last.resources, plane.Resources) {
+		last = &appliedVersions{plane.Resources, map[objects.Key]string{}}
+		w.applied.Store(key, last)
+	}
+	for _, o := range plane.Resources.Objects(w.self) {
+		part := objects.KeyOf(o)
+		current := w.peek(part)
+		if current != nil && versionOf(current) == last.versions[part] {
+			continue
+		}
+		if err := w.apply(ctx, plane.Resources, o, current); err != nil {
+			message := fmt.Sprintf("cannot apply %v: %v", part, err)
+			return errors.Join(err, w.client.Warn(ctx, owner, "ProvisioningFailed", strings.ToValidUTF8(message[:min(len(message), maxEventMessage)], "")))
+		}
+		last.versions[part] = versionOf(o)
+	}
+	return nil
+}
+
+// apply never takes over an object that is someone else's. Those are not watched, so it asks if current is nil.
+func (w *writer) apply(ctx context.Context, d *provision.DataPlane, o, current objects.Object) error {
+	if current == nil {
+		current = o.DeepCopyObject().(objects.Object)
+		if err := w.client.Get(ctx, current); apierrors.IsNotFound(err) {
+			return w.client.Apply(ctx, o)
+		} else if err != nil {
+			return err
+		}
+	}
+	if !d.Has(current) {
+		return errors.New("it exists, and belongs to something else")
+	}
+	return w.client.Apply(ctx, o)
+}
+
+func (w *writer) remove(ctx context.Context, gateway objects.Key) (err error) {
+	w.applied.Delete(gateway)
+	for _, kind := range []string{"Deployment", "Service", "ServiceAccount"} {
+		o := w.peek(objects.Key{Kind: kind, Namespace: gateway.Namespace, Name: provision.NameFor(gateway)})
+		if o != nil && provision.Owns(gateway, o) && o.GetDeletionTimestamp() == nil {
+			err = errors.Join(err, w.client.Delete(ctx, o))
+		}
+	}
+	return err
+}

@@ -1,0 +1,219 @@
+package translate
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"example.com/plateau/gateway/spec"
+)
+
+const (
+	annotationPrefix = "nginx.ingress.kubernetes.io/"
+	closedReason     = "RouteClosed"
+	ignoredReason    = "AnnotationIgnored"
+)
+
+// annotations are those of ingress-nginx on one Ingress.
+type annotations struct {
+	// template is what all its routes have.
+	template spec.Route
+	options  backendOptions
+	auth     *spec.Auth
+	limits   []spec.Limit
+
+	useRegex, sslRedirect, forceRedirect bool
+	target                               string
+
+	// closed says that the routes refuse all requests, and canary that there are none.
+	closed, canary bool
+	warnings       []Warning
+
+	// unread are by name, without the prefix.
+	unread map[string]string
+}
+
+func readAnnotations(all map[string]string) *annotations {
+	a := &annotations{unread: map[string]string{}}
+	for name, value := range all {
+		if name, ok := strings.CutPrefix(name, annotationPrefix); ok {
+			a.unread[name] = strings.TrimSpace(value)
+		}
+	}
+	if a.canary = read(a, "canary", false, strconv.ParseBool); a.canary {
+		// Served like any other, it could take all the requests of its main Ingress.
+		a.warn(ignoredReason, "%scanary is not supported, so this Ingress gets no requests; use the weights of an HTTPRoute", annotationPrefix)
+	}
+	a.target = a.take("rewrite-target")
+	a.useRegex = read(a, "use-regex", false, strconv.ParseBool) || a.target != ""
+	a.sslRedirect = read(a, "ssl-redirect", true, strconv.ParseBool)
+	a.forceRedirect = read(a, "force-ssl-redirect", false, strconv.ParseBool)
+	a.template.MaxBody = read(a, "proxy-body-size", 0, parseSize)
+	a.readTimeouts()
+	a.readProtocol()
+	a.readCORS()
+	a.readAffinity()
+	a.readLimits()
+	a.template.Allow = a.ranges("allowlist-source-range", "whitelist-source-range")
+	a.template.Deny = a.ranges("denylist-source-range")
+	a.readAuth()
+	a.readTarget()
+	for _, name := range slices.Sorted(maps.Keys(a.unread)) {
+		if strings.HasPrefix(name, "auth-") || strings.HasSuffix(name, "-snippet") {
+			a.close(name, "is not supported, and may be there to keep clients out")
+		} else {
+			a.warn(ignoredReason, "%s%s is not supported, and is ignored", annotationPrefix, name)
+		}
+	}
+	return a
+}
+
+func (a *annotations) warn(reason, format string, args ...any) {
+	a.warnings = appendNew(a.warnings, Warning{reason, problemf(reason, format, args...).message})
+}
+
+func (a *annotations) close(name, why string) {
+	a.closed = true
+	a.warn(closedReason, "%s%s %s, so the Ingress refuses all requests", annotationPrefix, name, why)
+}
+
+func (a *annotations) take(name string) string {
+	defer delete(a.unread, name)
+	return a.unread[name]
+}
+
+// read returns fallback for an annotation that is missing or invalid.
+func read[T any](a *annotations, name string, fallback T, parse func(string) (T, error)) T {
+	text := a.take(name)
+	if text == "" {
+		return fallback
+	}
+	value, err := parse(text)
+	if err != nil {
+		a.warn(ignoredReason, "%s%s has the invalid value %q, and is ignored", annotationPrefix, name, text)
+		return fallback
+	}
+	return value
+}
+
+func parseCount(text string) (int, error) {
+	n, err := strconv.ParseUint(text, 10, 31)
+	return int(n), err
+}
+
+func parseSeconds(text string) (time.Duration, error) {
+	n, err := parseCount(strings.TrimSuffix(text, "s"))
+	return time.Duration(min(n, maxSeconds)) * time.Second, err
+}
+
+func parseSize(text string) (int64, error) {
+	unit := strings.IndexByte("kmg", text[len(text)-1]|0x20) + 1
+	if unit > 0 {
+		text = text[:len(text)-1]
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || n < 0 || n > math.MaxInt64>>(10*unit) {
+		return 0, errors.New("not a size")
+	}
+	return n << (10 * unit), nil
+}
+
+func commaList(text string) []string {
+	return nilIfEmpty(strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r <= ' ' }))
+}
+
+func (a *annotations) readTimeouts() {
+	a.options.ConnectTimeout = read(a, "proxy-connect-timeout", 0, parseSeconds)
+	reading, sending := read(a, "proxy-read-timeout", 0, parseSeconds), read(a, "proxy-send-timeout", 0, parseSeconds)
+	if reading > 0 || sending > 0 {
+		// The gateway has one limit on a stalled body, whichever way it goes.
+		stall := max(cmp.Or(reading, time.Minute), sending)
+		a.template.Timeouts = spec.Timeouts{FirstByte: reading, Idle: stall, Tunnel: stall}
+	}
+}
+
+func (a *annotations) readProtocol() {
+	switch protocol := strings.ToUpper(a.take("backend-protocol")); protocol {
+	case "", "HTTP", "AUTO_HTTP":
+	case "HTTPS", "GRPCS":
+		a.options.UnverifiedTLS = true
+	case "GRPC":
+		a.options.HTTP2 = true
+	default:
+		a.close("backend-protocol", strconv.Quote(protocol)+" is not supported")
+	}
+}
+
+// readCORS has the defaults of ingress-nginx.
+func (a *annotations) readCORS() {
+	list := func(name, fallback string) []string {
+		items := commaList(cmp.Or(a.take(name), fallback))
+		if slices.Contains(items, "*") {
+			return []string{"*"}
+		}
+		return items
+	}
+	c := &spec.CORS{
+		Origins: list("cors-allow-origin", "*"),
+		Methods: list("cors-allow-methods", "GET, PUT, POST, DELETE, PATCH, OPTIONS"),
+		Headers: list("cors-allow-headers", "DNT, Keep-Alive, User-Agent, X-Requested-With, If-Modified-Since, Cache-Control, Content-Type, Range, Authorization"),
+		Expose:  list("cors-expose-headers", ""),
+		MaxAge:  cmp.Or(read(a, "cors-max-age", 20*24*time.Hour, parseSeconds), spec.None),
+		ListAll: true,
+	}
+	// For any origin ingress-nginx sends "*", with which browsers use no credentials.
+	c.Credentials = read(a, "cors-allow-credentials", true, strconv.ParseBool) && !slices.Contains(c.Origins, "*")
+	if read(a, "enable-cors", false, strconv.ParseBool) {
+		a.template.CORS = c
+	}
+}
+
+func (a *annotations) readAffinity() {
+	if a.unread["affinity"] != "cookie" {
+		return
+	}
+	a.take("affinity")
+	if a.unread["affinity-mode"] == "persistent" { // which is how the gateway's cookie works
+		a.take("affinity-mode")
+	}
+	expires := read(a, "session-cookie-expires", 0, parseSeconds)
+	a.options.Cookie = &spec.AffinityCookie{
+		Name:     cmp.Or(a.take("session-cookie-name"), "INGRESSCOOKIE"),
+		MaxAge:   read(a, "session-cookie-max-age", expires, parseSeconds),
+		Path:     a.take("session-cookie-path"),
+		Domain:   a.take("session-cookie-domain"),
+		SameSite: strings.ToLower(a.take("session-cookie-samesite")),
+	}
+	if read(a, "session-cookie-secure", false, strconv.ParseBool) {
+		a.options.Cookie.Secure = new(true)
+	}
+}
+
+func (a *annotations) readLimits() {
+	multiplier := max(read(a, "limit-burst-multiplier", 5, parseCount), 1)
+	for _, period := range []string{"s", "m"} {
+		if n := read(a, "limit-rp"+period, 0, parseCount); n > 0 {
+			a.limits = append(a.limits, spec.Limit{Name: "rp" + period, Rate: strconv.Itoa(n) + "/" + period, Burst: n * multiplier, By: "ip"})
+		}
+	}
+}
+
+// ranges reads the first of the names that is there. A mistake in the list is found with the routes, and closes them.
+func (a *annotations) ranges(names ...string) (list []string) {
+	for _, name := range names {
+		text := a.take(name)
+		items := commaList(text)
+		if text != "" && (items == nil || slices.ContainsFunc(items, func(item string) bool { return !strings.ContainsAny(item, ".:") })) {
+			a.close(name, "is not a list of addresses and ranges")
+		}
+		if list == nil {
+			list = items
+		}
+	}
+	return list
+}
