@@ -149,6 +149,7 @@ func (b *builder) respond(s *spec.Respond) *Respond {
 	if len(respond.Body) > maxFixedBody {
 		body.fail("body is larger than %d MiB; serve it from an upstream", maxFixedBody>>20)
 	}
+	checkDollarsInBody(body, respond.Body, respond.ContentType)
 	return respond
 }
 

@@ -33,9 +33,7 @@ type AffinityCookie struct {
 }
 
 func (b *builder) balance(s *spec.Balance) (method Balance, affinity Affinity) {
-	if b.oneOf(&s.Method, "least_loaded", "least_loaded", "round_robin") == "round_robin" {
-		method = RoundRobin
-	}
+	method = parse(b, &s.Method, method, parseBalance)
 	if affinity.Hash = parse(b, &s.Hash, nil, parseHashKey); affinity.Hash != nil {
 		b.useVariables(b.at(&s.Hash), affinity.Hash, variable.Routed, nil)
 		affinity.MaxLoad = parse(b, &s.MaxLoad, 1.5, parseMaxLoad)
@@ -45,6 +43,18 @@ func (b *builder) balance(s *spec.Balance) (method Balance, affinity Affinity) {
 	}
 	affinity.Cookie = b.affinityCookie(s.Cookie)
 	return method, affinity
+}
+
+func parseBalance(text string) (method Balance, _ error) {
+	switch text {
+	case "round_robin":
+		return RoundRobin, nil
+	case "ip_hash", "hash":
+		return method, errors.New(`is not known; write {hash: "{client.ip}"}`)
+	case "sticky", "cookie":
+		return method, errors.New("is not known; write {cookie: NAME}")
+	}
+	return method, checkChoice(text, "least_loaded", "round_robin")
 }
 
 func parseHashKey(text string) (variable.Template, error) {

@@ -151,6 +151,9 @@ func (c *Condition) addValue(text string) error {
 		c.Present = true
 		return nil
 	}
+	if strings.HasPrefix(text, "*.") {
+		return errors.New(`has a *, which is no wildcard here; write a regular expression like ~\.example\.com$, or put = first for the text itself`)
+	}
 	text = strings.TrimPrefix(text, "=")
 	if len(c.Subject) == 1 {
 		switch c.Subject[0].Kind {

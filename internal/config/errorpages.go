@@ -89,6 +89,8 @@ func (b *builder) errorPage(s *spec.ErrorPage) (page ErrorPage) {
 		if page.Respond = b.pageBody(s); page.Status == OwnStatus {
 			status.fail("only a path or a route gives a page a status of its own; write a number, or remove it")
 		}
+	case pageTypes[strings.ToLower(filepath.Ext(s.Path))] != "" && !strings.ContainsAny(s.Path[:1], "/{") && !strings.Contains(s.Path, "://"):
+		b.at(&s.Path).fail("%s is not a path; start it with / for a route to serve, or write {file: %s}", quote(s.Path), s.Path)
 	default:
 		page.Reroute = b.destination(&s.Path, &s.Route, variable.Answering)
 		page.Reroute.To = withOwnQuery(page.Reroute.To)

@@ -23,6 +23,8 @@ func (b *builder) headerTemplate(name string, s *string, phase variable.Phase) s
 		return ""
 	}
 	b.useVariables(b.at(s), t, phase, nil)
+	b.checkDollarGroups(s, nil)
+	b.checkBraces(s)
 	return text
 }
 

@@ -89,6 +89,7 @@ func (b *builder) replacement(from, to *string) (r Replacement) {
 	}
 	if r.To = parse(b, to, nil, parseOneLine); ok {
 		b.useVariables(b.at(to), r.To, variable.Answering, r.Expr)
+		b.checkDollarGroups(to, r.Expr)
 	}
 	return r
 }

@@ -20,6 +20,13 @@ func TestMistakesWithVariablesAreNamed(t *testing.T) {
 		{forward + `rewrite_location: {from: "~(a)", to: "/{match.2}"}`, "", "no such group"},
 		{forward + `rewrite_cookies: {flags: {a: [secure, nosecure]}}`, "", "two things of Secure"},
 		{forward + `rewrite_cookies: {flags: {a: secur}}`, "", `did you mean "secure"`},
+		{forward + `rewrite_location: {from: "~(a)", to: /$1}`, "", "write {match.1}"},
+		{`respond: {}`, `variables: {a: {from: "{query.a}", map: {"~(x)": $1}}}`, "write {match.1}"},
+		{forward + `request_headers: {set: {A: "{request.uri}"}}`, "", "did you mean {request.target}"},
+		{forward + `when: {X-Beta: 1}`, "", "did you mean {header.X-Beta}"},
+		{forward + `when: {$arg_v: 1}`, "", "did you mean {query.v}"},
+		{forward + `when: {request.host: "*.a.test"}`, "", "no wildcard here"},
+		{forward + `error_pages: {404: 404.html}`, "", "write {file: 404.html}"},
 		{`redirect: "https://{query.to}/"`, "", "would let a client choose the host"},
 		{`respond: {content_type: application/json, body: '{"a": {query.a}}'}`, "", "outside a JSON string"},
 		{`respond: {content_type: text/html, body: '<a href="{query.a}">'}`, "", "at the start of a URL"},
@@ -34,6 +41,44 @@ func TestMistakesWithVariablesAreNamed(t *testing.T) {
 		text := "listeners: ':80'\nupstreams: {app: 'http://app'}\nroutes: {path: /, " + c.route + "}\n" + c.top
 		if _, err := config.Parse("plateau.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s\ngot %v, want %q", text, err, c.want)
+		}
+	}
+}
+
+func TestTextThatLooksLikeAVariableIsReported(t *testing.T) {
+	const groups, wildcard = `path: "~^/(?<id>.*)", `, `path: "/{id}", `
+	header := func(value string) string { return "upstream: app, request_headers: {set: {A: '" + value + "'}}" }
+	for _, c := range []struct{ route, err, warning string }{
+		{route: groups + "upstream: app, rewrite: /b/$1", err: "write {path.1}"},
+		{route: groups + "reroute: /b/$1", err: "write {path.1}"},
+		{route: groups + "redirect: /b/$1", err: "write {path.1}"},
+		{route: groups + header("$1"), err: "write {path.1}"},
+		{route: groups + "redirect: /b/$id", warning: "write {path.id}"},
+		{route: wildcard + header("{id}"), warning: "write {path.id}"},
+		{route: wildcard + header("{host}"), warning: "write {request.host}"},
+		{route: wildcard + header("{client_ip}"), warning: "write {client.ip}"},
+		{route: wildcard + header("{ client.ip }"), warning: "write {client.ip}"},
+		{route: wildcard + "respond: {body: you are $remote_addr}", warning: "write {client.ip}"},
+		{route: groups + header(`\$1 $2 {other}`)},
+		{route: wildcard + header("$1 </users/{id}>")},
+		{route: groups + "respond: {body: '$1 <script>$host</script>'}"},
+	} {
+		cfg, err := config.Parse("plateau.yaml", []byte(withRoute(c.route)))
+		if err != nil || c.err != "" {
+			if err == nil || c.err == "" || !strings.Contains(err.Error(), c.err) {
+				t.Errorf("%s\ngot the error %v, want %q", c.route, err, c.err)
+			}
+		} else if got := strings.Join(cfg.Warnings, "\n"); !strings.Contains(got, c.warning) || c.warning == "" && got != "" {
+			t.Errorf("%s\ngot the warning %q, want %q", c.route, got, c.warning)
+		}
+	}
+}
+
+func TestOtherProxiesBalancingMethodsAreTranslated(t *testing.T) {
+	for method, want := range map[string]string{"ip_hash": `{hash: "{client.ip}"}`, "sticky": "{cookie: NAME}"} {
+		_, err := config.Parse("plateau.yaml", []byte(withUpstream("{servers: 'http://a', balance: "+method+"}")))
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", method, err, want)
 		}
 	}
 }

@@ -116,6 +116,7 @@ func (b *builder) placeRoute(s *spec.Route) *placedRoute {
 	b.checkAccess(s, r.Route)
 	r.Respond = b.fillRespond(r.at, s.Respond, r.Respond, r.ResponseHeaders)
 	b.checkNeeds(s, r.Route)
+	b.checkLookalikes(r)
 	if r.matched = r.matched && b.matches.claim(r); r.matched && r.Name == "" {
 		r.Name = derivedName(r.Route)
 		if b.namesDerived[r.Name]++; b.namesDerived[r.Name] > 1 {

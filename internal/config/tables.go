@@ -34,6 +34,7 @@ func (b *builder) variableTables(list []spec.Variable) variable.Tables {
 	var uses []use
 	read := func(s *string, groups *regex.Expr) variable.Template {
 		t, _ := tryParse(b, s, parseOneLine)
+		b.checkDollarGroups(s, groups)
 		if !t.Constant() {
 			uses = append(uses, use{b.at(s), t, groups})
 		}

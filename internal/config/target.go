@@ -38,6 +38,7 @@ func (b *builder) redirect(s *spec.Redirect, phase variable.Phase) *Redirect {
 		DropsPath: !orDefault(s.KeepPath, true),
 	}
 	b.useVariables(b.at(&s.To), r.To, phase, nil)
+	b.checkDollarGroups(&s.To, nil)
 	if !b.at(&s.ReplacePrefix).given() {
 		b.at(s).require(&s.To, "add a path or a URL")
 	} else if _, _, rest := splitURL(sampleURL(r.To)); rest != "" {
@@ -82,6 +83,7 @@ func (b *builder) target(s *string, phase variable.Phase) variable.Template {
 	if !ok || !b.useVariables(b.at(s), t, phase, nil) {
 		return nil
 	}
+	b.checkDollarGroups(s, nil)
 	return t
 }
 

@@ -25,6 +25,8 @@ type variables struct {
 	tableCosts map[string]int
 	// needs are those of the route being built, and sharedNeeds those outside any route.
 	needs, sharedNeeds []need
+	// lookalikes are those of the route being built.
+	lookalikes []lookalike
 }
 
 // template reads text with variables that is filled in at the given phase of a request.

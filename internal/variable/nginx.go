@@ -25,7 +25,7 @@ var nginxFamilies = []struct {
 }{{"http_", Header}, {"arg_", Query}, {"cookie_", Cookie}, {"sent_http_", ResponseHeader}, {"upstream_http_", ResponseHeader}}
 
 var (
-	dollarName = regexp.MustCompile(`\\?\$\{?([a-z]\w*)`)
+	dollarName = regexp.MustCompile(`\\?\$\{?([a-z]\w*|[1-9])`)
 	// onlyInNginx matches the common variables that have no counterpart.
 	onlyInNginx = regexp.MustCompile(`^(?:(?:ssl|upstream|proxy|remote|server|request|time|connection|document|fastcgi|content)_[a-z_0-9]+|hostname|https)$`)
 )
@@ -63,11 +63,11 @@ func CheckNginx(text string) (string, error) {
 		// A password hash has random letters after a "$", but no underscore.
 		inHash := strings.Contains(text[:at[0]], "$") && !strings.Contains(name, "_")
 		switch {
-		case !known && !onlyInNginx.MatchString(name):
+		case !isEscapable(name):
 		case text[at[0]] == '\\':
 			plain.WriteString(text[from:at[0]])
 			from = at[0] + 1
-		case inHash:
+		case inHash, isGroup(name): // only the caller knows whether there is such a group
 		case known:
 			return "", fmt.Errorf(`has nginx's variable $%s; write %v in quotes, or \$%[1]s for the text itself`, name, ours)
 		default:
@@ -77,13 +77,20 @@ func CheckNginx(text string) (string, error) {
 	return plain.String() + text[from:], nil
 }
 
+func isGroup(name string) bool { return name[0] <= '9' }
+
+// isEscapable reports whether a name after a "$" may be refused, unless a backslash comes first.
+func isEscapable(name string) bool {
+	_, known := FromNginx(name)
+	return known || isGroup(name) || onlyInNginx.MatchString(name)
+}
+
 func escapeNginx(text string) string {
 	if !strings.Contains(text, "$") {
 		return text
 	}
 	return dollarName.ReplaceAllStringFunc(text, func(match string) string {
-		name := strings.TrimLeft(match, `\${`)
-		if _, known := FromNginx(name); known || onlyInNginx.MatchString(name) {
+		if isEscapable(strings.TrimLeft(match, `\${`)) {
 			return `\` + match
 		}
 		return match

@@ -158,7 +158,16 @@ func ParseName(name string) (Part, error) {
 
 // nearest returns the variable that name is a slip for, or "".
 func nearest(name string) string {
-	family, rest, _ := strings.Cut(name, ".")
+	family, rest, dotted := strings.Cut(name, ".")
+	if part, ok := FromNginx(strings.TrimPrefix(name, "$")); ok {
+		return names[part.Kind] + part.Text
+	}
+	switch {
+	case name == "request.uri" || name == "request.url":
+		return names[RequestTarget]
+	case !dotted && strings.Contains(name, "-") && httpmsg.IsToken([]byte(name)):
+		return names[Header] + name
+	}
 	if meant := spelling.Nearest(family+".", names[Path:]); meant != "" && rest != "" && !isFamily(family) {
 		return meant + rest
 	}
