@@ -112,6 +112,8 @@ func parseExpires(text string) (time.Duration, error) {
 		return 0, nil
 	case text == "now" || text == "0" || text == "0s":
 		return -1, nil
+	case text == "1y" || text == "max":
+		return longestDuration, nil
 	}
 	return parseDuration(text)
 }

@@ -47,9 +47,11 @@ func parseDuration(text string) (time.Duration, error) {
 	return d, checkDuration(d)
 }
 
+// longestDuration keeps deadlines far from overflow.
+const longestDuration = 365 * 24 * time.Hour
+
 func checkDuration(d time.Duration) error {
-	const longest = 365 * 24 * time.Hour // keeps deadlines far from overflow
-	if d < 0 || d > longest {
+	if d < 0 || d > longestDuration {
 		return errors.New("is out of range; use at most 8760h, and nothing negative")
 	}
 	return nil

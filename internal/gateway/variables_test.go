@@ -46,6 +46,28 @@ func TestResponseEditsGoByStatus(t *testing.T) {
 	wantField(t, h, "X-Debug")
 }
 
+func TestErrorsGetNoLifetime(t *testing.T) {
+	t.Parallel()
+	s := withService(startOrigin(t, h1, sessions), "sign_in: /login")
+	s.Origin, s.Routes = byQuery, []string{
+		"{path: /, upstream: origin, response_headers: {expires: 1y, set: {X-All: 1, Cache-Control: public}, for_status: [{status: 410, expires: 1m}]}}",
+		"{path: /sso/, upstream: origin, auth: sso, response_headers: {expires: 1d, for_status: [{status: success, expires: 1h}]}}",
+		"{path: /paged, respond: {status: 503}, error_pages: {503: /page}}",
+		"{path: /page, respond: {body: sorry}, response_headers: {expires: 1d}}",
+	}
+	gw := plain.start(t, s)
+	gw.Client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	wantField(t, gw.Call("GET /").Header, "Cache-Control", "max-age=31536000", "public")
+	wantField(t, gw.Call("GET /?status=410").Header, "Cache-Control", "max-age=60")
+	h := gw.Call("GET /?status=404").Header
+	wantField(t, h, "Cache-Control", "public")
+	wantField(t, h, "Expires")
+	wantField(t, h, "X-All", "1")
+	wantField(t, gw.Call("GET /sso", asAda).Header, "Cache-Control", "max-age=3600")
+	wantField(t, gw.Call("GET /sso", "Accept: text/html").Header, "Cache-Control", "no-store")
+	wantField(t, gw.Call("GET /paged").Header, "Cache-Control")
+}
+
 func TestAClientsValueStaysText(t *testing.T) {
 	t.Parallel()
 	gw := plain.start(t, setup{Routes: []string{

@@ -1,12 +1,14 @@
 package proxy
 
 import (
+	"net/http"
 	"slices"
 	"strconv"
 	"time"
 
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/format/httpdate"
+	"example.com/plateau/internal/gateway/observe/record"
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/variable"
 )
@@ -28,6 +30,8 @@ type edits struct {
 	perServer []filledField
 	expires   time.Duration
 	forStatus []statusEdits
+	// unexpiring are the same edits without the lifetime. It is nil if they give none.
+	unexpiring *edits
 }
 
 type statusEdits struct {
@@ -92,6 +96,10 @@ func newEdits(from config.HeaderEdits, alsoRemove ...string) (e edits) {
 	for _, some := range from.ForStatus {
 		e.forStatus = append(e.forStatus, statusEdits{some.Statuses, newEdits(some.HeaderEdits)})
 	}
+	if from.Expires > 0 {
+		from.Expires = 0
+		e.unexpiring = new(newEdits(from, alsoRemove...))
+	}
 	return e
 }
 
@@ -137,23 +145,29 @@ func (x *exchange) editForServer() {
 
 func (x *exchange) editResponse(from source) source {
 	x.response = from.Head()
-	x.route.responseEdits.applyToResponse(x, x.response)
+	// A browser that kept an error, or a redirect in place of one, would not ask again.
+	failed := x.response.Status >= http.StatusBadRequest || x.Cause != record.OK || x.replaced != nil
+	x.route.responseEdits.applyToResponse(x, x.response, !failed)
 	if x.replaced != nil {
 		x.setPageType(&x.response.Fields)
 	}
 	return from
 }
 
-func (e *edits) applyToResponse(x *exchange, head *httpmsg.Response) {
+func (e *edits) applyToResponse(x *exchange, head *httpmsg.Response, mayBeKept bool) {
+	if !mayBeKept && e.unexpiring != nil {
+		e = e.unexpiring
+	}
 	e.apply(x, &head.Fields, httpmsg.EqualFold[[]byte])
 	if e.expires > 0 {
 		head.Fields.Add(expiresName, x.keep(httpdate.Append(x.scratch, time.Now().Add(e.expires))))
 	} else if e.expires < 0 {
 		head.Fields.Add(expiresName, longAgo)
 	}
+	signsIn := x.Cause == record.Unauthenticated && head.Status < http.StatusBadRequest
 	for i := range e.forStatus {
 		if some := &e.forStatus[i]; some.statuses.Has(head.Status) {
-			some.applyToResponse(x, head)
+			some.applyToResponse(x, head, !signsIn)
 		}
 	}
 }
