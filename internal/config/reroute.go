@@ -104,7 +104,7 @@ func identityUpstreams(routes []*Route) func(*Route) []*Upstream {
 		}
 	}
 	return func(r *Route) []*Upstream {
-		if r.Reroute != nil {
+		if r.Reroute != nil || r.Files != nil && r.Files.RerouteIndex {
 			return all
 		}
 		return slices.Collect(r.Upstreams())

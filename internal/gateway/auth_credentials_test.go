@@ -201,3 +201,21 @@ func TestAuthFollowsARequestToItsNextRoute(t *testing.T) {
 	want(t, "error page", fmt.Sprint(r.StatusCode, " ", r.Text), "401 sorry")
 	wantField(t, r.Header, "Set-Cookie", "session=fresh")
 }
+
+func TestAForgedClaimFollowsARequestToNoOtherServer(t *testing.T) {
+	for name, route := range map[string]string{
+		"index":          `files: {root: "DIR", index: index.php, reroute_index: true}`,
+		"accel redirect": `upstream: origin, accel_redirect: true, rewrite: "/?X-Accel-Redirect=/index.php"`,
+		"error page":     `respond: {status: 404}, error_pages: {404: /index.php}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			other := startOrigin(t, h1, says("other"))
+			s := newFolder(t, "index.php").Routes("path: /, auth: sso, "+route, "path: /index.php, internal: true, upstream: other")
+			s.Origin, s.Upstreams, s.Top = byQuery, fmt.Sprintf("other: %q", other.URL), withService(startOrigin(t, h1, sessions)).Top
+			want(t, "body", plain.start(t, s).Call("GET /", asAda, "X-Role: admin", "X_User: root").Text, "other")
+			got := other.Received().Header
+			wantField(t, got, "X-Role")
+			wantField(t, got, "X_User")
+		})
+	}
+}

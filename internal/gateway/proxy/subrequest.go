@@ -114,6 +114,7 @@ func (x *exchange) newSubrequest() *exchange {
 	if removeFields(&in.Fields, bodyFields); !in.IsHEAD() {
 		in.Method = []byte(http.MethodGet)
 	}
+	in.Fields.RemoveFunc(x.isForgedClaim)
 	if x.route.telemetry != nil {
 		x.joinTrace()
 	}
@@ -127,6 +128,13 @@ func (x *exchange) newSubrequest() *exchange {
 	sub.sentTarget, sub.trace = x.originalTarget(), trace{own: x.trace.own, parent: x.trace.parent}
 	sub.mirroring = new(mirroring) // the client's request has been copied, if at all
 	return sub
+}
+
+// isForgedClaim reports whether only an auth may send a header by x's route. The client's
+// credentials do not count, since the next route may ask for them.
+func (x *exchange) isForgedClaim(name []byte) bool {
+	return slices.ContainsFunc(x.route.Reserved, func(reserved string) bool { return httpmsg.SameVariable(name, reserved) }) &&
+		!httpmsg.EqualFold(name, "Authorization") && !httpmsg.EqualFold(name, "Cookie")
 }
 
 // root returns the exchange of the client's own request.
