@@ -219,3 +219,14 @@ func TestAForgedClaimFollowsARequestToNoOtherServer(t *testing.T) {
 		})
 	}
 }
+
+func TestFilesOfPasswordsAndKeysAreNotServed(t *testing.T) {
+	dir := newFolder(t, "notes.txt", "docs/users")
+	dir.Write("users", adasEntry)
+	dir.Write("etc/keys[1].txt", "billing "+billingKey)
+	s := dir.Routes(`path: /, files: "DIR"`)
+	s.Top = fmt.Sprintf("auth: {staff: {basic: %q}, clients: {keys: %q}}", dir.At("users"), dir.At("etc/keys[1].txt"))
+	plain.start(t, s).WantAnswers(map[string]string{
+		"GET /users": "404", "GET /etc/keys%5B1%5D.txt": "404", "GET /notes.txt": "notes.txt", "GET /docs/users": "docs/users",
+	})
+}

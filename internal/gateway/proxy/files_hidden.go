@@ -18,9 +18,12 @@ type hiddenFiles struct {
 }
 
 // hideFiles keeps from each route with files what the config shows to be secret: the source
-// of FastCGI scripts, whatever their extensions, and the keys that ACME stores. A route's
-// files are taken for a copy of its own upstream's root, wherever they are.
-func hideFiles(routes []*liveRoute, listeners []*config.Listener) {
+// of FastCGI scripts, whatever their extensions, passwords and keys. A route's files are
+// taken for a copy of its own upstream's root, wherever they are.
+func hideFiles(routes []*liveRoute, cfg *config.Config) {
+	if !slices.ContainsFunc(routes, func(r *liveRoute) bool { return r.files != nil }) {
+		return
+	}
 	var all []hiddenFiles
 	for _, r := range routes {
 		for _, site := range sitesOf(r.Route) {
@@ -31,14 +34,18 @@ func hideFiles(routes []*liveRoute, listeners []*config.Listener) {
 			}
 		}
 	}
-	for _, l := range listeners {
+	for _, l := range cfg.Listeners {
 		if l.TLS != nil && l.TLS.ACME != nil && l.TLS.ACME.Dir != "" {
 			all = addHidden(all, hiddenFiles{placeOf(l.TLS.ACME.Dir), []cgi.Pattern{{"**", "*.pem"}, {"secret"}}})
 		}
 	}
+	secrets := secretFiles(cfg)
 	for _, r := range routes {
 		if r.files == nil {
 			continue
+		}
+		for _, file := range secrets {
+			r.files.hideFile(file)
 		}
 		for _, h := range all {
 			r.files.hide(h)
@@ -47,6 +54,30 @@ func hideFiles(routes []*liveRoute, listeners []*config.Listener) {
 			r.files.hide(hiddenFiles{r.files.place, site.Patterns()})
 		}
 	}
+}
+
+// secretFiles returns the places of those with passwords, API keys and the listeners' private keys.
+func secretFiles(cfg *config.Config) (files []string) {
+	for _, a := range cfg.Auths {
+		if a.Basic != nil {
+			files = append(files, a.Basic.File)
+		} else if a.Keys != nil {
+			files = append(files, a.Keys.File)
+		}
+	}
+	for _, l := range cfg.Listeners {
+		if l.TLS != nil {
+			files = append(files, l.TLS.TicketKeysFile)
+			for _, pair := range l.TLS.Certificates {
+				files = append(files, pair.KeyFile)
+			}
+		}
+	}
+	files = slices.DeleteFunc(files, func(file string) bool { return file == "" })
+	for i, file := range files {
+		files[i] = placeOf(file)
+	}
+	return files
 }
 
 func sitesOf(r *config.Route) (sites []cgi.Site) {
@@ -85,6 +116,16 @@ func (f *routeFiles) hide(h hiddenFiles) {
 			return slices.Contains(f.Scripts, strings.TrimPrefix(path.Ext(p.String()), "."))
 		})
 		f.hidden = addHidden(f.hidden, h)
+	}
+}
+
+var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
+
+// hideFile costs a route nothing if the file only lies beside its folder.
+func (f *routeFiles) hideFile(file string) {
+	holds := func(folder string) bool { return strings.HasPrefix(file, static.Place(folder)+"/") }
+	if holds(f.place) || slices.ContainsFunc(f.Links, holds) {
+		f.hidden = append(f.hidden, hiddenFiles{static.Place(path.Dir(file)), []cgi.Pattern{{escapeGlob.Replace(path.Base(file))}}})
 	}
 }
 

@@ -153,7 +153,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 	common.pageBodies = pageBodiesOf(append(routes, noRoute))
 	common.chooseFilters()
 	common.mounts = mountsOf(common.routes)
-	hideFiles(common.routes, cfg.Listeners)
+	hideFiles(common.routes, cfg)
 
 	var sites []front.Handler
 	for _, listener := range cfg.Listeners {
