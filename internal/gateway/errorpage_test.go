@@ -141,7 +141,7 @@ func TestAccelRedirectSendsAnInternalFile(t *testing.T) {
 	eachFront(t, func(t *testing.T, p pairing) {
 		gw := p.start(t, setup{Origin: byQuery, Routes: []string{
 			`{name: app, path: /, upstream: origin, accel_redirect: true, rewrite_cookies: {path: {/: /app/}}}`,
-			mapping("path: /protected/, internal: true, strip_prefix: true, files: " + newFolder(t, "a b.txt").path),
+			mapping("path: /protected/, internal: true, strip_prefix: true, files: " + newFolder(t, "a b.txt", "100%.txt").path),
 		}})
 		const download = "/x?X-Accel-Redirect=/protected/a+b.txt&Content-Type=text/csv&Set-Cookie=a%3D1%3BPath%3D/&X-Debug=1&Cache-Control=private"
 		r := gw.Do(gw.Request("POST "+download, strings.NewReader("form")))
@@ -155,6 +155,8 @@ func TestAccelRedirectSendsAnInternalFile(t *testing.T) {
 
 		gw.WantReply(gw.Call("GET "+download, "Range: bytes=2-"), 206, "b.txt", "ok")
 		gw.WantReply(gw.Call("GET "+download, "If-None-Match: "+r.Header.Get("ETag")), 304, "", "ok")
+		gw.WantOK(gw.Call("GET /x?X-Accel-Redirect=/protected/100%25.txt"), "100%.txt")
+		gw.WantOK(gw.Call("GET /x?X-Accel-Redirect=/protected/100%2525.txt"), "100%.txt")
 		gw.WantRefusal(gw.Call("GET /protected/a%20b.txt"), 404, "no_route")
 		gw.WantRefusal(gw.Call("GET /x?X-Accel-Redirect=/protected/missing&Content-Type=text/csv"), 404, "no_file")
 	})

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"net/http"
+	"net/url"
+	"strings"
 
 	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/gateway/observe/record"
@@ -35,8 +37,12 @@ func (x *exchange) hideAccelRedirect() {
 // followAccelRedirect answers with the route that the upstream has named.
 func (x *exchange) followAccelRedirect() {
 	named := x.replaced.head.Fields.Get(accelRedirect)
-	// Applications often write a file's name as it is.
-	target := x.keep(httpmsg.AppendEscaped(x.scratch, named, func(c byte) bool { return c > ' ' && c <= '~' && c != '#' }))
+	// Applications often write a file's name as it is. Then a percent sign may start no escape.
+	namedPath, _, _ := strings.Cut(string(named), "?")
+	_, badEscape := url.PathUnescape(namedPath)
+	target := x.keep(httpmsg.AppendEscaped(x.scratch, named, func(c byte) bool {
+		return c > ' ' && c <= '~' && c != '#' && (c != '%' || badEscape == nil)
+	}))
 	path, _, _ := bytes.Cut(target, []byte("?"))
 	x.Cause, x.Err = x.subrequest(func(sub *exchange) record.Cause {
 		sub.deadline = x.deadline
