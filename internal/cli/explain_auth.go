@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/attr"
 )
 
 // explainForwardAuth leaves out the query and the values of headers, which may hold credentials.
@@ -59,5 +60,8 @@ func (e *explanation) explainAPIKeys(name string, k *config.APIKeys) {
 	}
 	if k.Query != "" {
 		e.row("", "in the query parameter %s, which %s", k.Query, fate)
+	}
+	if k.Query != "" && !k.Pass {
+		e.request.Target = attr.AppendWithoutParameters(nil, e.request.Target, []string{k.Query})
 	}
 }

@@ -2,6 +2,7 @@ package attr
 
 import (
 	"bytes"
+	"slices"
 
 	"example.com/plateau/internal/httpmsg"
 )
@@ -61,6 +62,21 @@ func Query(query []byte, name string, rule Duplicates) (value []byte, ok bool) {
 		}
 	}
 	return l.value, !l.broken
+}
+
+// AppendWithoutParameters appends a target without the named parameters, and the rest byte for byte.
+func AppendWithoutParameters(dst, target []byte, names []string) []byte {
+	path, query, ok := bytes.Cut(target, []byte("?"))
+	if !ok {
+		return append(dst, target...)
+	}
+	dst, separator := append(dst, path...), byte('?')
+	for pair := range bytes.SplitSeq(query, []byte("&")) {
+		if name, _, _ := bytes.Cut(pair, []byte("=")); !slices.ContainsFunc(names, func(n string) bool { return n == string(name) }) {
+			dst, separator = append(append(dst, separator), pair...), '&'
+		}
+	}
+	return dst
 }
 
 // A lookup applies a rule to the values of one name.

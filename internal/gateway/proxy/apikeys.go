@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/attr"
 )
 
 // keyParameters returns the query parameters in which auths find API keys. Those of
@@ -31,17 +32,9 @@ func (x *exchange) hideKeys(parameters []string) {
 	x.in.Target, x.sentTarget = x.withoutParameters(x.in.Target, parameters), x.withoutParameters(x.sentTarget, parameters)
 }
 
-// withoutParameters keeps the rest of the target byte for byte.
 func (x *exchange) withoutParameters(target []byte, names []string) []byte {
-	path, query, ok := bytes.Cut(target, []byte("?"))
-	if !ok {
+	if bytes.IndexByte(target, '?') < 0 {
 		return target
 	}
-	b, separator := append(x.scratch, path...), byte('?')
-	for pair := range bytes.SplitSeq(query, []byte("&")) {
-		if name, _, _ := bytes.Cut(pair, []byte("=")); !slices.ContainsFunc(names, func(n string) bool { return n == string(name) }) {
-			b, separator = append(append(b, separator), pair...), '&'
-		}
-	}
-	return x.keep(b)
+	return x.keep(attr.AppendWithoutParameters(x.scratch, target, names))
 }
