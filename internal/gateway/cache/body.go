@@ -26,7 +26,7 @@ type body struct {
 
 	// mu guards the rest against readers. The writer takes it only to make changes.
 	mu       sync.Mutex
-	disk     *disk // nil unless it is too large for memory
+	disk     *disk // nil while it is all in memory
 	blocks   []block
 	tail     []byte
 	size     int64
@@ -192,6 +192,9 @@ func (b *body) flush(least int) bool {
 
 // seal readies a body that has all its bytes for the store, and reports whether it fits there.
 func (b *body) seal(trailers httpmsg.Fields) (fits bool) {
+	if d := b.store.spillTo(b.size); d != nil && b.disk == nil {
+		b.spill(d)
+	}
 	fits = b.disk == nil || b.flush(1)
 	if b.window = nil; len(b.spare) == 0 {
 		b.spare = nil // or its memory would stay

@@ -66,6 +66,13 @@ func (d *disk) paused() bool {
 	return now < d.pausedUntil || (d.blocks == 0 && now < d.fullUntil)
 }
 
+// failedLately reports whether a write has failed, or the file could not grow.
+func (d *disk) failedLately() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return mono.Now() < max(d.pausedUntil, d.fullUntil)
+}
+
 func (d *disk) pause() {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -21,19 +21,20 @@ type tier struct {
 
 type queue struct {
 	entries list.List
-	size    int64
+	// size is the bytes of the entries, and heads is that without their bodies.
+	size, heads int64
 }
-
-func (e *Entry) weight() int64 { return e.headSize(e.resource.key) + e.body.size }
 
 func (q *queue) push(e *Entry) {
 	e.queue, e.place = q, q.entries.PushBack(e)
-	q.size += e.weight()
+	head := e.headSize(e.resource.key)
+	q.size, q.heads = q.size+head+e.body.size, q.heads+head
 }
 
 func (q *queue) remove(e *Entry) {
 	q.entries.Remove(e.place)
-	q.size -= e.weight()
+	head := e.headSize(e.resource.key)
+	q.size, q.heads = q.size-head-e.body.size, q.heads-head
 }
 
 func (e *Entry) noteUse() {
@@ -91,7 +92,11 @@ func (s *Store) makeRoom(n int64) bool {
 		return false
 	}
 	for s.memory.Load()+n > limit {
-		if !s.evict(&s.inMemory) && !s.evict(&s.onDisk) {
+		first, second := &s.inMemory, &s.onDisk
+		if s.onDisk.trial.heads+s.onDisk.main.heads > limit/2 {
+			first, second = second, first // or a large disk would leave no room for small responses
+		}
+		if !s.evict(first) && !s.evict(second) {
 			return false
 		}
 	}
