@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -68,6 +69,32 @@ func TestOnlyPlainFilesInsideTheRootAreServed(t *testing.T) {
 			t.Errorf("%s got %d and %q", path, r.StatusCode, r.Text)
 		}
 	}
+}
+
+// It is not parallel, since it may change the user of the process.
+func TestAnUnreadableFileIsForbidden(t *testing.T) {
+	if os.Geteuid() == 0 { // root may read anything
+		const nobody = 65534
+		if err := syscall.Seteuid(nobody); err != nil {
+			t.Skipf("cannot give up root: %v", err)
+		}
+		t.Cleanup(func() { check(t, syscall.Seteuid(0)) })
+		t.Setenv("TMPDIR", "/tmp")
+		t.Setenv("GOTMPDIR", "/tmp")
+	}
+	dir := newFolder(t, "index.html", "locked.txt", "closed/a.txt", "staff/locked.txt")
+	for _, name := range []string{"locked.txt", "closed", "staff/locked.txt"} {
+		check(t, os.Chmod(dir.At(name), 0))
+		t.Cleanup(func() { check(t, os.Chmod(dir.At(name), 0o700)) })
+	}
+	gw := plain.start(t, dir.Routes(
+		`path: /, files: {root: "DIR", fallback: /index.html}`,
+		`path: /staff/, files: "DIR", allow: 192.0.2.1`,
+		`path: /public/, files: "DIR", strip_prefix: true`,
+		`path: /app/, files: "DIR", strip_prefix: true, upstream: origin`,
+	))
+	gw.WantRefusal(gw.Call("GET /locked.txt"), 403, "unreadable_file")
+	gw.WantAnswers(map[string]string{"GET /closed/a.txt": "403", "GET /public/staff/locked.txt": "404", "GET /app/locked.txt": "origin"})
 }
 
 func TestTheNextRequestSeesAChange(t *testing.T) {

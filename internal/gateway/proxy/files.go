@@ -42,6 +42,7 @@ func (x *exchange) serveFile() (cause record.Cause, answered bool) {
 	switch outcome, err := x.route.files.Find(w); {
 	case errors.Is(err, fs.ErrPermission):
 		x.logUnreadable(err)
+		return record.UnreadableFile, alone
 	case err != nil:
 		return x.recordFailure(err), true
 	case !reads && (outcome == static.Found || outcome != static.NotFound && method != http.MethodPost):
@@ -93,9 +94,9 @@ type staticSource struct{ *static.Response }
 
 func (s staticSource) NextFile() socket.FileSection { return s.NextSection(maxFileSection) }
 
-// logUnreadable tells the operator what the client is not told.
+// logUnreadable tells the operator which file it is, which the client is not told.
 func (x *exchange) logUnreadable(err error) {
-	const message = "a file counts as missing, since the gateway may not read it"
+	const message = "the gateway may not read a file; check its permissions and those of its folders"
 	if log := x.site.proxy.throttled(logs.Topic{Message: message, Where: x.Route}); log != nil {
 		log.Warn(message, "route", x.Route, "error", err)
 	}

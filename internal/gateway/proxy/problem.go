@@ -53,6 +53,7 @@ var problems = [record.CauseCount]problem{
 	record.NoRoute:             {404, "destination_not_found", grpcUnimplemented, "no route matches this host and path"},
 	record.NoFile:              {404, "destination_not_found", grpcUnimplemented, "there is no file at this path"},
 	record.NoIndex:             {403, "http_request_denied", grpcPermissionDenied, "this folder has no index"},
+	record.UnreadableFile:      {403, "http_request_denied", grpcPermissionDenied, "the gateway may not read this path"},
 	record.MethodNotAllowed:    {405, "http_request_error", grpcUnimplemented, "this path does not allow the method"},
 	record.AmbiguousPath:       {400, "http_request_error", grpcInternal, "the path can be read in more than one way"},
 	record.AddressDenied:       {403, "http_request_denied", grpcPermissionDenied, "this route is closed to your address"},

@@ -3,6 +3,7 @@ package static
 import (
 	"bytes"
 	"errors"
+	"io/fs"
 
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/sys/rawfile"
@@ -167,7 +168,8 @@ func (w *Response) open(fixed int) error {
 		return errScript
 	}
 	err := w.root.open(&w.file, w.name, w, false)
-	if err == nil && (!w.admitsName(fixed) || fixed != allFixed && !w.admitsLink()) {
+	isThere := err == nil || errors.Is(err, fs.ErrPermission)
+	if isThere && !w.admitsName(fixed) || err == nil && fixed != allFixed && !w.admitsLink() {
 		w.file.close()
 		return errMissing // nor may a client learn that it is there
 	}

@@ -18,6 +18,7 @@ const (
 	NoRoute
 	NoFile
 	NoIndex
+	UnreadableFile
 	MethodNotAllowed
 	AmbiguousPath
 	AddressDenied
@@ -63,6 +64,7 @@ var causeNames = [CauseCount]string{
 	NoRoute:             "no_route",
 	NoFile:              "no_file",
 	NoIndex:             "no_index",
+	UnreadableFile:      "unreadable_file",
 	MethodNotAllowed:    "method_not_allowed",
 	AmbiguousPath:       "ambiguous_path",
 	AddressDenied:       "address_denied",
