@@ -14,6 +14,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync/atomic"
 
 	"example.com/plateau/gateway/spec"
 	"example.com/plateau/internal/config"
@@ -40,6 +41,8 @@ type Options struct {
 type Gateway struct {
 	options Options
 	core    *core.Gateway
+	// warnings are those of the spec in force. They are not repeated with every change.
+	warnings atomic.Pointer[[]string]
 }
 
 // Check returns the mistakes in s, or nil. It opens no socket, so a program can try
@@ -110,8 +113,11 @@ func (g *Gateway) build(s *spec.Spec) (*config.Config, error) {
 }
 
 func (g *Gateway) report(cfg *config.Config) {
+	last := g.warnings.Swap(&cfg.Warnings)
 	for _, warning := range cfg.Warnings {
-		g.options.Logger.Warn(warning)
+		if last == nil || !slices.Contains(*last, warning) {
+			g.options.Logger.Warn(warning)
+		}
 	}
 	for _, index := range slices.Sorted(maps.Keys(cfg.Rejected)) {
 		g.options.OnBadRoute(index, cfg.Rejected[index])

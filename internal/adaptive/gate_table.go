@@ -16,7 +16,7 @@ type classTable struct {
 	list  []*class
 	last  *class // the one found last, which often saves a lookup
 	// seen holds keys that have no class, each in the slot that it picks.
-	seen    [256]uint64
+	seen    *[256]uint64
 	sweptAt float64
 	rest    class
 }
@@ -45,7 +45,7 @@ func (t *classTable) lookUp(key ClassKey) *class {
 
 func (t *classTable) create(key ClassKey, now float64) *class {
 	if t.byKey == nil {
-		t.byKey = map[uint64]*class{}
+		t.byKey, t.seen = map[uint64]*class{}, new([256]uint64)
 	}
 	if len(t.byKey) >= MaxClasses && now-t.sweptAt > 1 {
 		t.sweep(now)

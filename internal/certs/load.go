@@ -39,8 +39,7 @@ func LoadPair(certFile, keyFile string) (*tls.Certificate, error) {
 	return makePair(certPEM, keyPEM)
 }
 
-// ParsePair is LoadPair for PEM in memory. If key is nil, chain holds the key too.
-func ParsePair(chain, key []byte) (*tls.Certificate, error) {
+func parsePair(chain, key []byte) (*tls.Certificate, error) {
 	certPEM, err := parsePEM("CertPEM", chain)
 	keyPEM := certPEM
 	if err == nil && key != nil {

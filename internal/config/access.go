@@ -1,6 +1,7 @@
 package config
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -170,6 +171,9 @@ func (b *builder) checkAccess(s *spec.Route, r *Route) {
 // reached. The upstreams of one route, its canary and mirrors among them, are taken for the same
 // service, and each believes what the others do.
 func reserveClaimHeaders(routes []*Route) {
+	if !slices.ContainsFunc(routes, func(r *Route) bool { return len(r.Auth) > 0 }) {
+		return
+	}
 	filled, upstreamsOf := map[*Upstream][]string{}, identityUpstreams(routes)
 	for _, r := range routes {
 		for _, a := range r.Auth {
@@ -226,30 +230,31 @@ func ofRoute(each map[*Upstream][]string, r *Route) (names []string) {
 type trustedClaimHeaders map[Address][]string
 
 func (b trustedClaimHeaders) add(u *Upstream, names []string) {
-	for _, address := range addressesOf(u) {
+	for address := range addressesOf(u) {
 		b[address] = addNames(b[address], names...)
 	}
 }
 
 func (b trustedClaimHeaders) of(u *Upstream) (names []string) {
-	for _, address := range addressesOf(u) {
+	for address := range addressesOf(u) {
 		names = addNames(names, b[address]...)
 	}
 	return names
 }
 
 // addressesOf starts with one that stands for the servers that u may be given later.
-func addressesOf(u *Upstream) []Address {
-	addresses := []Address{{"upstream", u.Name}}
-	for _, server := range u.Servers {
-		addresses = append(addresses, server.Address)
+func addressesOf(u *Upstream) iter.Seq[Address] {
+	return func(yield func(Address) bool) {
+		_ = yield(Address{"upstream", u.Name}) && every(u.Servers, func(s Server) bool { return yield(s.Address) })
 	}
-	return addresses
 }
 
 // ofEach goes through an upstream's servers once, however many routes it has.
 func (b trustedClaimHeaders) ofEach(routes []*Route) map[*Upstream][]string {
-	each := map[*Upstream][]string{}
+	if len(b) == 0 {
+		return nil
+	}
+	each := make(map[*Upstream][]string, len(routes))
 	for _, r := range routes {
 		for u := range r.Upstreams() {
 			if _, known := each[u]; !known {

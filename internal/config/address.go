@@ -96,15 +96,28 @@ func (s *sockets) claim(address Address, at field) {
 var zoneName = regexp.MustCompile(`^[\w.-]*$`)
 
 func isIP(host string) bool {
+	if !strings.Contains(host, ":") && strings.Trim(host, ".0123456789") != "" {
+		return false // ParseAddr would allocate an error
+	}
 	addr, err := netip.ParseAddr(host)
 	return err == nil && zoneName.MatchString(addr.Zone())
 }
 
-// hostName allows underscores, which container names have. Its last label is
+// isHostName allows underscores, which container names have. The last label is
 // not all digits, which tells a name from a mistyped IP address.
-var hostName = regexp.MustCompile(`^([\w-]+\.)*\d*[A-Za-z_-][\w-]*\.?$`)
+func isHostName(host string) bool {
+	var last string
+	for last = range strings.SplitSeq(strings.TrimSuffix(host, "."), ".") {
+		if last == "" || strings.ContainsFunc(last, func(r rune) bool { return !isLabelByte(r) }) {
+			return false
+		}
+	}
+	return len(host) <= 253 && strings.Trim(last, "0123456789") != ""
+}
 
-func isHostName(host string) bool { return len(host) <= 253 && hostName.MatchString(host) }
+func isLabelByte(r rune) bool {
+	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '-' || r == '_'
+}
 
 // splitAuthority takes apart host or host:port. The port is empty if not given.
 func splitAuthority(authority string) (host, port string, err error) {

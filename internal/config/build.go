@@ -46,6 +46,7 @@ type builder struct {
 	strict   bool // a certificate outside its dates is an error
 
 	route            int // the index of the route being built, or -1
+	upstreamAt       int // the same for an upstream
 	errors, warnings problems
 	rejected         map[int]spec.Errors
 	keyPairs         int // loaded so far
@@ -58,7 +59,7 @@ func (b *builder) fromFile() bool { return b.origins != nil }
 
 func (b *builder) build() (*Config, error) {
 	s := b.spec
-	b.route, b.rejected = -1, map[int]spec.Errors{}
+	b.route, b.upstreamAt, b.rejected = -1, -1, map[int]spec.Errors{}
 	b.acmeFields = map[*ACME]field{}
 	b.oneOf(&s.Version, "1", "1")
 	c := &Config{

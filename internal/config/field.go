@@ -104,11 +104,16 @@ func (f field) where() string {
 }
 
 // locate searches the Spec for the field. Only messages pay for that, and one
-// about a route searches only that route.
+// about a route or a part of an upstream searches only there.
 func (f field) locate() (path, key string) {
 	if f.route >= 0 {
 		path, key, _ = find(reflect.ValueOf(&f.b.spec.Routes[f.route]).Elem(), f.ptr, "route", "")
 		return fmt.Sprintf("Routes[%d]%s", f.route, path), key
+	}
+	if i := f.b.upstreamAt; i >= 0 && i < len(f.b.spec.Upstreams) {
+		if path, key, _ = find(reflect.ValueOf(&f.b.spec.Upstreams[i]).Elem(), f.ptr, "", ""); path != "" {
+			return fmt.Sprintf("Upstreams[%d]%s", i, path), key
+		}
 	}
 	path, key, _ = find(reflect.ValueOf(f.b.spec).Elem(), f.ptr, "the config", "")
 	return strings.TrimPrefix(path, "."), key

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // This file finds routes that are sound one by one, but together leave open
@@ -12,22 +13,27 @@ import (
 func checkGaps(routes []*placedRoute, listeners []*Listener) {
 	paths := withoutUnreachable(pathsOf(routes))
 	checkRegexes(paths)
-	l := newLayout(paths)
+	l := sync.OnceValue(func() layout { return newLayout(paths) }) // few configs need it
 	anyRedirect := slices.ContainsFunc(routes, func(r *placedRoute) bool { return r.Redirect != nil })
 	for _, r := range paths {
-		l.checkBeneath(r, listeners)
-		if anyRedirect {
-			l.checkClearText(r, listeners)
+		if r.guardsOnePath() {
+			l().checkBeneath(r, listeners)
+		}
+		if anyRedirect && len(r.Listeners) == 0 {
+			l().checkClearText(r, listeners)
 		}
 	}
+}
+
+// guardsOnePath reports whether r keeps clients from one path with content, and does not say that only that one is meant.
+func (r routePath) guardsOnePath() bool {
+	return !r.Prefix && r.Regex == nil && !r.exact && !strings.HasSuffix(r.Text, "{$}") &&
+		(r.Upstream != nil || r.Files != nil || r.Reroute != nil) && r.restrictsAccess()
 }
 
 // checkBeneath reports an exact path that keeps clients out, while the paths
 // beneath it let them in to the same server. To nginx, /admin is a prefix.
 func (l layout) checkBeneath(r routePath, listeners []*Listener) {
-	if r.Prefix || r.Regex != nil || r.exact || strings.HasSuffix(r.Text, "{$}") || r.Upstream == nil && r.Files == nil && r.Reroute == nil || !r.restrictsAccess() {
-		return
-	}
 	for _, host := range orAny(r.Hosts) {
 		own, over := l.rivals(r, host), l.prefixesOver(host, r.Segments)
 		for _, listener := range listeners {
@@ -54,11 +60,16 @@ func shareServer(a, b *Upstream) bool {
 	if a == b || b == nil {
 		return a == b
 	}
+	return slices.ContainsFunc(b.Servers, hasServer(a))
+}
+
+// hasServer returns a test for whether u has a server's address.
+func hasServer(u *Upstream) func(Server) bool {
 	addresses := map[Address]bool{}
-	for _, server := range a.Servers {
+	for _, server := range u.Servers {
 		addresses[server.Address] = true
 	}
-	return slices.ContainsFunc(b.Servers, func(server Server) bool { return addresses[server.Address] })
+	return func(server Server) bool { return addresses[server.Address] }
 }
 
 func (r routePath) failBeneath(key string, beneath *placedRoute) {
@@ -78,7 +89,7 @@ func (r routePath) failBeneath(key string, beneath *placedRoute) {
 // on a plain one that would otherwise have been redirected to https.
 func (l layout) checkClearText(r routePath, listeners []*Listener) {
 	showsNothing := (r.Redirect != nil && r.Files == nil || r.RefusesAll()) && len(r.Auth) == 0
-	if len(r.Listeners) > 0 || r.everywhere || showsNothing || r.Internal || isACMEChallenge(r.Outline()) {
+	if r.everywhere || showsNothing || r.Internal || isACMEChallenge(r.Outline()) {
 		return
 	}
 	var all, others []string

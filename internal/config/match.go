@@ -77,8 +77,8 @@ func (b *builder) selectors(s *spec.Route, r *Route, partial bool) (valid bool) 
 
 // parseHost returns a host in the form that requests are matched in.
 func parseHost(text string) (string, error) {
-	if addr, err := netip.ParseAddr(strings.Trim(text, "[]")); err == nil && addr.Is6() && isIP(addr.String()) {
-		return "[" + addr.String() + "]", nil
+	if ip := strings.Trim(text, "[]"); strings.Contains(ip, ":") && isIP(ip) {
+		return "[" + netip.MustParseAddr(ip).String() + "]", nil
 	}
 	if source, ok := strings.CutPrefix(text, "~"); ok {
 		_, err := parseRegex(source)

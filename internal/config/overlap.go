@@ -12,8 +12,11 @@ import (
 // field means nothing.
 type selection struct{ listeners, methods, conditions string }
 
-// A hostPath is a host and the shape of a pattern.
-type hostPath struct{ host, shape string }
+// A claim is the requests that a route asks for: by a host, the shape of a pattern and a selection.
+type claim struct {
+	host, shape string
+	selection
+}
 
 // withoutUnreachable warns of each path whose requests all go to other routes, and
 // returns the rest.
@@ -22,21 +25,32 @@ func withoutUnreachable(paths []routePath) (reachable []routePath) {
 		return paths
 	}
 	// first has the route that is tried first, of those that select alike.
-	first := map[hostPath]map[selection]*placedRoute{}
+	first := map[claim]*placedRoute{}
+	contested := make(map[string]int, len(paths)) // counts each host's paths
 	for _, p := range paths {
 		for _, host := range orAny(p.Hosts) {
-			at, s := hostPath{host, p.shape()}, p.selection()
-			if first[at] == nil {
-				first[at] = map[selection]*placedRoute{}
-			}
-			if other := first[at][s]; other == nil || p.Order < other.Order {
-				first[at][s] = p.placedRoute
-			}
+			contested[host]++
 		}
 	}
 	for _, p := range paths {
+		for _, host := range orAny(p.Hosts) {
+			if contested[host] == 1 {
+				continue
+			}
+			if c := (claim{host, p.shape(), p.selection()}); first[c] == nil || p.Order < first[c].Order {
+				first[c] = p.placedRoute
+			}
+		}
+	}
+	reachable = make([]routePath, 0, len(paths))
+	for _, p := range paths {
 		var other *placedRoute
-		if every(orAny(p.Hosts), func(host string) bool { other = p.hiddenBy(first, host); return other != nil }) {
+		if every(orAny(p.Hosts), func(host string) bool {
+			if other = nil; contested[host] > 1 {
+				other = p.hiddenBy(first, host)
+			}
+			return other != nil
+		}) {
 			p.at.warn("path %s can never match, since the route %s comes first and takes all its requests; "+
 				"remove it, or give it a lower order", quote(p.Text), other.at.where())
 		} else if len(p.When) > 0 && writtenForm(p.When) == writtenForm(p.Unless) {
@@ -53,19 +67,17 @@ func (r *Route) selection() selection {
 }
 
 // hiddenBy returns a route that takes all of p's requests for a host, or nil.
-func (p routePath) hiddenBy(first map[hostPath]map[selection]*placedRoute, host string) *placedRoute {
-	own := p.selection()
-	routes := first[hostPath{host, p.shape()}]
-	if other := routes[own]; other != p.placedRoute {
+func (p routePath) hiddenBy(first map[claim]*placedRoute, host string) *placedRoute {
+	own, shape := p.selection(), p.shape()
+	if other := first[claim{host, shape, own}]; other != p.placedRoute {
 		return other
 	}
 	segments := p.Outline().Segments
 	for depth := 0; ; depth++ {
 		for _, listeners := range [...]string{"", own.listeners} {
-			for _, s := range [...]selection{
-				{listeners, "", ""}, {listeners, own.methods, ""}, {listeners, "", own.conditions}, {listeners, own.methods, own.conditions},
-			} {
-				if other := routes[s]; other != nil && other.Order < p.Order {
+			wider := [...]selection{{listeners, "", ""}, {listeners, own.methods, ""}, {listeners, "", own.conditions}, {listeners, own.methods, own.conditions}}
+			for _, s := range slices.Compact(wider[:]) {
+				if other := first[claim{host, shape, s}]; other != nil && other.Order < p.Order {
 					return other
 				}
 			}
@@ -73,7 +85,7 @@ func (p routePath) hiddenBy(first map[hostPath]map[selection]*placedRoute, host 
 		if depth > len(segments) {
 			return nil
 		}
-		routes = first[hostPath{host, Pattern{Segments: segments[:depth], Prefix: true}.shape()}]
+		shape = Pattern{Segments: segments[:depth], Prefix: true}.shape()
 	}
 }
 

@@ -23,7 +23,9 @@ func (r *Route) Covers(other *Route) bool {
 func (r *Route) AdmitsOnly(other *Route) bool { return r.firstLacking(accessProtections, other) == "" }
 
 // restrictsAccess reports whether r refuses some client that a plain route admits.
-func (r *Route) restrictsAccess() bool { return !new(Route).AdmitsOnly(r) }
+func (r *Route) restrictsAccess() bool { return !plainRoute.AdmitsOnly(r) }
+
+var plainRoute = new(Route)
 
 // ProtectsLike is AdmitsOnly, and also asks for other's limits, max_body and request_headers.
 func (r *Route) ProtectsLike(other *Route) bool {

@@ -56,7 +56,7 @@ func isPathless(s *spec.Route) bool { return s.Path == nil && s.Internal && s.Na
 
 // pathlessNames maps the name of each route in the spec to whether it is pathless.
 func pathlessNames(routes []spec.Route) map[string]bool {
-	names := map[string]bool{}
+	names := make(map[string]bool, len(routes))
 	for _, s := range pointers(routes) {
 		if s.Name != "" {
 			names[s.Name] = names[s.Name] || isPathless(s)

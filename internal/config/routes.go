@@ -36,7 +36,7 @@ func (b *builder) routes(c *Config) (routes []*Route) {
 		limitNamed:       byName(b, "limits", c.Limits, func(l *Limit) string { return l.Name }),
 		defaults:         defaultRoute(),
 		hasDefaultAction: !b.lacksAction(defaults),
-		routeNames:       uniqueNames{},
+		routeNames:       make(uniqueNames, len(b.spec.Routes)),
 		matches:          matches{owners: map[match]*placedRoute{}, regexSizes: map[string]int{}},
 		namesDerived:     map[string]int{},
 		pathless:         pathlessNames(b.spec.Routes),

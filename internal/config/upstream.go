@@ -16,8 +16,10 @@ const maxServers = 10_000 // in one upstream
 
 func (b *builder) upstreams(list []spec.Upstream) []*Upstream {
 	var upstreams []*Upstream
-	names := uniqueNames{}
-	for _, s := range pointers(list) {
+	names := make(uniqueNames, len(list))
+	defer func() { b.upstreamAt = -1 }()
+	for i, s := range pointers(list) {
+		b.upstreamAt = i
 		names.define(b, "upstream", &s.Name)
 		upstreams = append(upstreams, b.upstream(s))
 	}
@@ -81,7 +83,7 @@ func (c *Config) WithServers(name string, list []spec.Server) (*Config, []Server
 	if i < 0 {
 		return nil, nil, fmt.Errorf("there is no upstream %q", name)
 	}
-	b := builder{spec: &spec.Spec{Upstreams: make([]spec.Upstream, i+1)}, route: -1}
+	b := builder{spec: &spec.Spec{Upstreams: make([]spec.Upstream, i+1)}, route: -1, upstreamAt: i}
 	b.spec.Upstreams[i].Servers = list
 	old, next := c.Upstreams[i], *c.Upstreams[i]
 	if next.Servers = b.servers(list); len(next.Servers) > 0 && !next.TLS.Equal(new(UpstreamTLS)) && !next.hasHTTPS() {
@@ -95,8 +97,9 @@ func (c *Config) WithServers(name string, list []spec.Server) (*Config, []Server
 	}
 	// Routes to one server share their reserved headers and guard each other's paths.
 	// Routes to the same servers let a path climb from one to the other.
+	isNext := hasServer(&next)
 	for _, other := range c.Upstreams {
-		if other != old && (sameServers(old, other) || shareServer(&next, other)) {
+		if other != old && (sameServers(old, other) || slices.ContainsFunc(other.Servers, isNext)) {
 			return nil, nil, fmt.Errorf("upstreams %q and %q share servers, which affects their routes; apply a whole spec", name, other.Name)
 		}
 	}

@@ -32,10 +32,10 @@ func Watched(keys WatchCopy, class adaptive.ClassKey) bool {
 	return false
 }
 
-// A watchTable holds a bounded number of classes.
+// A watchTable holds a bounded number of classes. It takes no memory until the first, which most upstreams never have.
 type watchTable[S comparable] struct {
-	keys    [WatchPlaces]uint64 // zero marks a free place
-	classes [WatchPlaces]*watchedClass[S]
+	keys    []uint64 // zero marks a free place
+	classes []*watchedClass[S]
 	copy    WatchCopy // nil means none
 }
 
@@ -60,7 +60,7 @@ func firstWay(key uint64) int { return int((key^key>>32)>>2%watchSets) * watchWa
 
 // find returns the place of a key, or -1.
 func (t *watchTable[S]) find(key uint64) int {
-	for i := firstWay(key); i < firstWay(key)+watchWays; i++ {
+	for i := firstWay(key); i < min(firstWay(key)+watchWays, len(t.keys)); i++ {
 		if t.keys[i] == key {
 			return i
 		}
@@ -78,6 +78,9 @@ func (t *watchTable[S]) get(key uint64) *watchedClass[S] {
 // open adds a class, if need be in the place of the one with the fewest results, so
 // that a scan of random paths displaces only itself. One with an ejection stays.
 func (t *watchTable[S]) open(key uint64) *watchedClass[S] {
+	if t.keys == nil {
+		t.keys, t.classes = make([]uint64, WatchPlaces), make([]*watchedClass[S], WatchPlaces)
+	}
 	place, fewest := -1, math.MaxInt
 	for i := firstWay(key); i < firstWay(key)+watchWays; i++ {
 		c := t.classes[i]
@@ -104,7 +107,7 @@ func (t *watchTable[S]) close(place int) {
 
 // all yields each class with its place.
 func (t *watchTable[S]) all(yield func(int, *watchedClass[S]) bool) {
-	for place, c := range &t.classes {
+	for place, c := range t.classes {
 		if c != nil && !yield(place, c) {
 			return
 		}

@@ -2,6 +2,7 @@ package control
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -152,7 +153,7 @@ func TestAnyEventsLeaveAServerInAndNothingBehind(t *testing.T) {
 		for server := 1; server <= r.servers; server++ {
 			r.Remove(server)
 		}
-		if r.table.keys != [WatchPlaces]uint64{} || len(r.history) != 0 {
+		if slices.ContainsFunc(r.table.keys, func(key uint64) bool { return key != 0 }) || len(r.history) != 0 {
 			t.Fatalf("the classes %v and %d servers are left", r.table.keys, len(r.history))
 		}
 	})

@@ -156,9 +156,10 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 	hideFiles(common.routes, cfg)
 
 	var sites []front.Handler
-	for _, listener := range cfg.Listeners {
+	tables := route.NewTables(cfg.Routes, cfg.Listeners)
+	for i, listener := range cfg.Listeners {
 		s := common
-		s.listener, s.table = listener, route.NewTable(cfg.Routes, listener.Name)
+		s.listener, s.table = listener, tables[i]
 		s.port = parts.Ports[listener]
 		for _, name := range listener.TrustedHeaders {
 			s.trustedHeaders = append(s.trustedHeaders, []byte(name))

@@ -46,53 +46,6 @@ type upstreamPath struct {
 	risky uint32
 }
 
-// prepareBypassCheck fills in t.upstreamPaths, if any route may be a way around another.
-func (t *Table) prepareBypassCheck() {
-	if !slices.ContainsFunc(t.routes, func(r *config.Route) bool { return changesPath(r) || len(r.Hosts) > 0 }) ||
-		!slices.ContainsFunc(t.routes, func(r *config.Route) bool { return closes(r) || !unprotected.ProtectsLike(r) }) {
-		return
-	}
-	views, forwarding := serverViews(t.routes), new(tree)
-	upstreamPaths := make([][]*upstreamPath, len(t.routes))
-	for i, r := range t.routes {
-		if r = t.asForwarding(r); r.Upstream == nil || r.Pathless && !changesPath(r) {
-			continue
-		}
-		for j := range t.patterns[i] {
-			pattern := &t.patterns[i][j]
-			if upstreamPaths[i] = append(upstreamPaths[i], views[r.Upstream].add(r, pattern, nil)); r.Internal {
-				continue
-			}
-			for _, root := range forwarding.rootsFor(r.Hosts) {
-				root.endpointFor(pattern.Outline()).add(r, i, j)
-			}
-		}
-	}
-	for i, r := range t.routes {
-		for j := range t.patterns[i] {
-			if !closes(r) {
-				break
-			}
-			pattern := &t.patterns[i][j]
-			if e, _ := forwarding.find([]byte(orAny(r.Hosts)[0]), samplePath(*pattern)); e != nil {
-				if around := upstreamPaths[e.choices[0].route][e.choices[0].path]; !rewritesPath(around.Route) {
-					around.view.add(r, pattern, around)
-				}
-			}
-		}
-	}
-	for _, a := range slices.Concat(upstreamPaths...) {
-		if a.assess() {
-			t.upstreamPaths = upstreamPaths
-		}
-	}
-}
-
-// closes reports whether a route keeps all clients from its paths.
-func closes(r *config.Route) bool {
-	return (r.RefusesAll() && r.Upstream == nil || r.Internal) && !r.Pathless
-}
-
 // samplePath returns the least path that a pattern's outline matches.
 func samplePath(p config.Pattern) (path []byte) {
 	p = p.Outline()
@@ -106,46 +59,6 @@ func samplePath(p config.Pattern) (path []byte) {
 		path = append(path, '/')
 	}
 	return path
-}
-
-// serverViews gives upstreams that have a server or a route in common the same view.
-func serverViews(routes []*config.Route) map[*config.Upstream]*serverView {
-	users, views := map[config.Address][]*config.Upstream{}, map[*config.Upstream]*serverView{}
-	partners := map[*config.Upstream][]*config.Upstream{}
-	for _, r := range routes {
-		for u := range r.Upstreams() {
-			if u != r.Upstream {
-				partners[u], partners[r.Upstream] = append(partners[u], r.Upstream), append(partners[r.Upstream], u)
-			}
-			if _, known := views[u]; !known {
-				views[u] = nil
-				for _, server := range u.Servers {
-					users[server.Address] = append(users[server.Address], u)
-				}
-			}
-		}
-	}
-	var join func(*config.Upstream, *serverView)
-	join = func(u *config.Upstream, view *serverView) {
-		if views[u] != nil {
-			return
-		}
-		views[u] = view
-		for _, partner := range partners[u] {
-			join(partner, view)
-		}
-		for _, server := range u.Servers {
-			others := users[server.Address]
-			delete(users, server.Address)
-			for _, other := range others {
-				join(other, view)
-			}
-		}
-	}
-	for u := range views {
-		join(u, new(serverView))
-	}
-	return views
 }
 
 func (v *serverView) add(r *config.Route, own *config.Pattern, around *upstreamPath) *upstreamPath {

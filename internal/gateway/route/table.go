@@ -96,6 +96,19 @@ const (
 	rankAnyListener = 4
 )
 
+// NewTables returns a table for each listener. Neighbours with the same routes, as for http and https, share one.
+func NewTables(routes []*config.Route, listeners []*config.Listener) []*Table {
+	tables := make([]*Table, len(listeners))
+	for i, l := range listeners {
+		if i > 0 && !slices.ContainsFunc(routes, func(r *config.Route) bool { return r.IsOn(l.Name) != r.IsOn(listeners[i-1].Name) }) {
+			tables[i] = tables[i-1]
+		} else {
+			tables[i] = NewTable(routes, l.Name)
+		}
+	}
+	return tables
+}
+
 // NewTable returns the table of the routes that apply to the named listener.
 // The routes must come from a checked config.
 func NewTable(routes []*config.Route, listener string) *Table {
@@ -169,6 +182,10 @@ func (e *endpoint) add(r *config.Route, index, path int) {
 
 func (e *endpoint) finish() {
 	slices.SortStableFunc(e.choices, func(a, b choice) int { return a.rank - b.rank })
+	if len(e.choices) == 1 {
+		e.allow = e.choices[0].method
+		return
+	}
 	methods := make([]string, len(e.choices))
 	for i, c := range e.choices {
 		methods[i] = c.method

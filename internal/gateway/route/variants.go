@@ -197,6 +197,9 @@ func foldPattern(pattern config.Pattern) config.Pattern {
 }
 
 func foldSegments(segments []config.Segment) []config.Segment {
+	if !slices.ContainsFunc(segments, func(s config.Segment) bool { return foldText(s.Literal) != s.Literal }) {
+		return slices.Clip(segments)
+	}
 	segments = slices.Clone(segments)
 	for i, segment := range segments {
 		segments[i].Literal = foldText(segment.Literal)

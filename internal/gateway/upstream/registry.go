@@ -43,8 +43,8 @@ func (r *Registry) Prepare(cfg *config.Config) (targets map[*config.Upstream]*Ta
 	}
 
 	var resolving sync.WaitGroup
-	next := map[string]*Upstream{}
-	targets = map[*config.Upstream]*Target{}
+	next := make(map[string]*Upstream, len(cfg.Upstreams))
+	targets = make(map[*config.Upstream]*Target, len(cfg.Upstreams))
 	for _, settings := range cfg.Upstreams {
 		u := old[settings.Name]
 		if u == nil {

@@ -11,7 +11,6 @@ import (
 	"example.com/plateau/dnscache"
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/kube"
-	"example.com/plateau/internal/sys/background"
 	"example.com/plateau/internal/sys/mono"
 )
 
@@ -62,9 +61,9 @@ func (t *Target) setServers(servers []config.Server) {
 func (t *Target) canReuseFor(settings *config.Upstream) bool {
 	t.updating.Lock()
 	defer t.updating.Unlock()
-	a, b := *t.Config, *settings
-	a.Servers, a.TLS = b.Servers, b.TLS // compared apart
-	return t.dial.canReuseFor(settings) && reflect.DeepEqual(a, b) &&
+	old := *t.Config
+	old.Servers, old.TLS = settings.Servers, settings.TLS // compared apart
+	return t.dial.canReuseFor(settings) && reflect.DeepEqual(&old, settings) &&
 		slices.EqualFunc(t.entries, settings.Servers, func(e entry, s config.Server) bool { return e.Server == s })
 }
 
@@ -85,28 +84,35 @@ func (t *Target) start() {
 			m.unhealthy.Store(false)
 		}
 	}
-	t.background.Go(t.maintain)
+	t.setRefreshed(t)
+	if t.needsRefresh() {
+		t.wakeUp()
+	}
 }
 
-// maintain refreshes the target at intervals, and sleeps while there is nothing to
-// refresh. An idle upstream whose servers are IP addresses or sockets costs nothing.
-func (t *Target) maintain() {
-	for {
-		if !t.needsRefresh() {
-			select {
-			case <-t.wake:
-			case <-t.ctx.Done():
-			}
-		}
-		select {
-		case <-time.After(refreshInterval):
-			t.followNames()
-			t.dial.refresh(t.log)
-			t.refreshOutliers(mono.Now())
-			t.logFailing(mono.Now())
-		case <-t.ctx.Done():
-			return
-		}
+// setRefreshed waits for a refresh that is under way.
+func (u *Upstream) setRefreshed(t *Target) {
+	u.refreshing.Lock()
+	defer u.refreshing.Unlock()
+	u.refreshed = t
+}
+
+// refresh schedules itself again while there is something to refresh. So an idle
+// upstream whose servers are IP addresses or sockets has no timer and no goroutine.
+func (u *Upstream) refresh() {
+	u.refreshing.Lock()
+	defer u.refreshing.Unlock()
+	u.refreshDue.Store(false)
+	t := u.refreshed
+	if t == nil {
+		return
+	}
+	t.followNames()
+	t.dial.refresh(t.log)
+	t.refreshOutliers(mono.Now())
+	t.logFailing(mono.Now())
+	if t.needsRefresh() {
+		t.wakeUp()
 	}
 }
 
@@ -118,12 +124,17 @@ func (t *Target) needsRefresh() bool {
 	return len(t.named) > 0 || t.dial.hasFiles() || t.watched.used.Load() > 0 || len(t.failing) > 0
 }
 
-// wakeUp asks maintain for a refresh. While one is asked for already, it takes no lock.
-func (u *Upstream) wakeUp() { background.Wake(u.wake) }
+// wakeUp schedules a refresh, unless one is due already. It takes no lock.
+func (u *Upstream) wakeUp() {
+	if !u.refreshDue.Load() && u.refreshDue.CompareAndSwap(false, true) {
+		time.AfterFunc(refreshInterval, u.refresh)
+	}
+}
 
 // stop lets go of the servers. Requests that still have the target can use them.
 func (t *Target) stop() {
 	t.cancel()
+	t.setRefreshed(nil)
 	t.updating.Lock() // a change of pods may be under way
 	unsubscribe(t.entries)
 	t.updating.Unlock()

@@ -29,7 +29,11 @@ type Upstream struct {
 	log     *slog.Logger
 	current *Target // only the Registry's caller touches it
 	watched watchedKeys
-	wake    chan struct{} // see wakeUp
+
+	// refreshDue says that a refresh is scheduled. refreshing guards refreshed, which is the target in force.
+	refreshDue atomic.Bool
+	refreshing sync.Mutex
+	refreshed  *Target
 
 	mu       sync.Mutex
 	servers  map[serverKey]*Server
@@ -78,7 +82,6 @@ type serverKey struct {
 func newUpstream(name string, log *slog.Logger) *Upstream {
 	log = log.With("upstream", name)
 	u := &Upstream{Name: name, Limiter: adaptive.New(adaptive.GateSettings{}, log), log: log, servers: map[serverKey]*Server{}}
-	u.wake = make(chan struct{}, 1)
 	u.outliers.CopyKeysTo(&u.watched)
 	return u
 }
