@@ -31,6 +31,7 @@ func TestAListedStatusIsRetriedWithTheWholeBody(t *testing.T) {
 		gw := p.start(t, setup{Origin: busyAtFirst(2), Upstream: "retries: {statuses: 503}"})
 		body := strings.Repeat("0123456789", 5000)
 		want(t, "attempts", gw.WantOK(gw.Do(gw.Request("PUT /", unsized(body))), body).Attempts, 3)
+		want(t, "the warning has a cause", strings.Contains(gw.WantLog("status 503"), "cause="), false)
 	})
 }
 

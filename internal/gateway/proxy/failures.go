@@ -36,7 +36,10 @@ func (p *Proxy) logAttempt(level slog.Level, message string, r *record.Record, c
 		if len(r.RequestID) > 0 {
 			log = log.With("request_id", string(r.RequestID))
 		}
-		log.Log(context.Background(), level, message, "cause", cause.String(), "phase", r.Stage.String(),
+		if cause != record.OK { // as it is when a server answers with a status that is retried
+			log = log.With("cause", cause.String())
+		}
+		log.Log(context.Background(), level, message, "phase", r.Stage.String(),
 			"route", r.Route, "upstream", r.Upstream, "server", r.Server, "error", err)
 	}
 }
