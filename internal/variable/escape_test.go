@@ -10,7 +10,7 @@ import (
 )
 
 func TestEscapedTextReadsAsItself(t *testing.T) {
-	pieces := []string{"{client.ip}", "{client.ipp}", "{", "}", `\`, "$", "$host", "${host}", "$ssl_cipher", "$other", "host", "a", " "}
+	pieces := []string{"{client.ip}", "{client.ipp}", "{", "}", `\`, "$", "$host", "${host}", "$ssl_cipher", "$other", "$1", "host", "a", " "}
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 8).Draw(t, "pieces"), "")
 		checked, err := variable.CheckNginx(variable.Escape(text))
