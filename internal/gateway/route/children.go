@@ -1,9 +1,6 @@
 package route
 
-import (
-	"maps"
-	"unique"
-)
+import "unique"
 
 // children finds nodes by name. Most nodes have a few, and then a short list
 // beats a map: nothing is hashed, and in a large table fewer reads miss the cache.
@@ -28,16 +25,6 @@ func (c *children) get(name []byte) *node {
 		}
 	}
 	return c.many[string(name)]
-}
-
-// all yields each name and its node.
-func (c *children) all(yield func(string, *node) bool) {
-	for _, each := range c.few {
-		if !yield(each.name, each.node) {
-			return
-		}
-	}
-	maps.All(c.many)(yield)
 }
 
 // ensure returns the named node, adding it if it is new.

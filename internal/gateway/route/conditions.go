@@ -35,7 +35,7 @@ const (
 )
 
 // judge tests the conditions of an endpoint's choice.
-func (s *search) judge(e *endpoint, c *choice) verdict {
+func (s *search) judge(c *choice) verdict {
 	if !s.conditional {
 		return always
 	}

@@ -121,7 +121,7 @@ func (s *search) anyLacking(route sent, candidates []candidate, isNews func(*end
 		news := isNews != nil && isNews(c.endpoint)
 		refusesMethod, settled := int64(math.MaxInt64), false
 		for _, choice := range s.choicesOf(c.endpoint) {
-			v, precedence := s.judge(c.endpoint, &choice), c.precedence(&choice)
+			v, precedence := s.judge(&choice), c.precedence(&choice)
 			if !choice.takes(s.head.Method) {
 				if v.may && s.routes[choice.route] != route.Route {
 					refusesMethod = min(refusesMethod, precedence)

@@ -204,7 +204,7 @@ func (s *search) pick() (match Match, own candidate) {
 // method, or failing that the first whose conditions hold.
 func (s *search) choose(e *endpoint) (first choice, takes, ok bool) {
 	for _, c := range s.choicesOf(e) {
-		if takes = c.takes(s.head.Method); (takes || !ok) && s.judge(e, &c).holds {
+		if takes = c.takes(s.head.Method); (takes || !ok) && s.judge(&c).holds {
 			if first, ok = c, true; takes {
 				return first, true, true
 			}
@@ -220,7 +220,7 @@ func (s *search) allowOf(e *endpoint) string {
 	}
 	var methods []string
 	for _, c := range s.choicesOf(e) {
-		if s.judge(e, &c).holds {
+		if s.judge(&c).holds {
 			methods = append(methods, c.method)
 		}
 	}
