@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -11,25 +12,35 @@ import (
 	"time"
 )
 
-// A Certificate is a self-signed ECDSA P-256 certificate for localhost and 127.0.0.1.
+// A Certificate is a self-signed certificate for localhost and 127.0.0.1.
 type Certificate struct {
 	CertFile, KeyFile string
 	// Roots trusts it.
 	Roots *x509.CertPool
 }
 
-// Certificate makes a certificate and writes it to the rig's folder.
+// Certificate makes a certificate on P-256 and writes it to the rig's folder.
 func (r *Rig) Certificate() (c Certificate, err error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return c, err
 	}
+	return r.CertificateFor(key)
+}
+
+// CertificateFor does the same with a given key, and further names or addresses.
+func (r *Rig) CertificateFor(key crypto.Signer, names ...string) (c Certificate, err error) {
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "localhost"},
-		DNSNames:    []string{"localhost"},
+		DNSNames:    append([]string{"localhost"}, names...),
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		NotBefore:   time.Now().Add(-time.Hour),
 		NotAfter:    time.Now().AddDate(0, 3, 0),
+	}
+	for _, name := range names {
+		if ip := net.ParseIP(name); ip != nil {
+			template.IPAddresses = append(template.IPAddresses, ip)
+		}
 	}
 	certDER, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// isolate runs this program again in a network namespace that has nothing but loopback, and returns its
+// exit code. There it is root, so it may use any port, and the addresses that a config names for clients.
+func isolate(ctx context.Context, plateau string) (int, error) {
+	cmd := exec.CommandContext(ctx, "/proc/self/exe", os.Args[1:]...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Env = append(os.Environ(), isolatedVariable+"="+plateau)
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
+	if os.Geteuid() != 0 {
+		cmd.SysProcAttr.Cloneflags |= unix.CLONE_NEWUSER
+		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
+		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+	}
+	runtime.LockOSThread() // Pdeathsig watches the thread that started the child
+	if err := cmd.Start(); err != nil {
+		return 0, fmt.Errorf("creating a network namespace, which needs root or unprivileged user namespaces: %w", err)
+	}
+	_ = cmd.Wait() // the exit code says it all
+	return cmd.ProcessState.ExitCode(), nil
+}
+
+// raiseLoopback refuses to run where there is a way out.
+func raiseLoopback() error {
+	interfaces, err := net.Interfaces()
+	if err != nil {
+		return err
+	}
+	for _, i := range interfaces {
+		if i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 {
+			return fmt.Errorf("%s is set, but the interface %s is up", isolatedVariable, i.Name)
+		}
+	}
+	return configureInterface("lo", unix.SIOCSIFFLAGS, func(r *unix.Ifreq) error {
+		r.SetUint16(unix.IFF_UP)
+		return nil
+	})
+}
+
+// addToLoopback lets a client send from an address.
+func addToLoopback(addr netip.Addr) error {
+	if addr.IsLoopback() {
+		return nil
+	}
+	label := fmt.Sprintf("lo:%x", addr.AsSlice())
+	return errors.Join(
+		configureInterface(label, unix.SIOCSIFADDR, func(r *unix.Ifreq) error { return r.SetInet4Addr(addr.AsSlice()) }),
+		configureInterface(label, unix.SIOCSIFNETMASK, func(r *unix.Ifreq) error { return r.SetInet4Addr(net.CIDRMask(32, 32)) }),
+	)
+}
+
+func configureInterface(name string, operation uint, fill func(*unix.Ifreq) error) error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	request, err := unix.NewIfreq(name)
+	if err != nil {
+		return err
+	}
+	if err := fill(request); err != nil {
+		return err
+	}
+	return os.NewSyscallError("configuring "+name, unix.IoctlIfreq(fd, operation, request))
+}
