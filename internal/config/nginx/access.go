@@ -34,68 +34,70 @@ func (im *importer) checkAccess(st state) (_ state, refusal int) {
 	if st.guard = (guard{}); st.asked {
 		return st, 0
 	}
-	allowed, denied, gap := addressRules(st.scope.all("allow", "deny"))
-	if st = im.applyLimits(st); gap != nil {
-		st.gaps = plus(st.gaps, gap)
-	}
+	rules := im.addressRules(st.scope.all("allow", "deny"))
+	st = im.applyLimits(st)
+	st.gaps = plus(st.gaps, rules.gaps...)
 	st = im.basicAuth(st)
 	st, refusal = im.forwardAuth(st)
 	g := &st.guard
 	if st.scope.arg("satisfy", "all") == "any" && (g.auth != nil || refusal != 0) {
-		switch rest := without(everyone, allowed); {
+		switch rest := without(everyone, rules.allowed); {
 		case len(rest) == 0:
 			g.auth = nil
 			return st, 0
 		case g.auth != nil:
-			g.skipAuth = written(allowed)
+			g.skipAuth = written(rules.allowed)
 			return st, 0
 		default:
-			denied, refusal = rest, 0
+			rules.admitted, rules.denied, refusal = rules.allowed, rest, 0
 		}
 	}
 	if len(g.auth) > 1 {
 		g.authMode = "all"
 	}
-	switch admitted := without(everyone, denied); {
-	case len(admitted) == 0:
+	switch {
+	case len(rules.admitted) == 0:
 		return st, http.StatusForbidden
-	case len(denied) == 0:
-	case len(admitted) <= len(denied):
-		g.allow = written(admitted)
+	case len(rules.denied) == 0:
+	case len(rules.admitted) <= len(rules.denied):
+		g.allow = written(rules.admitted)
 	default:
-		g.deny = written(denied)
+		g.deny = written(rules.denied)
 	}
 	return st, refusal
 }
 
-// addressRules returns the addresses for which the first rule that matches is an allow, and a deny.
-func addressRules(rules []*directive) (allowed, denied []netip.Prefix, gap *flaw) {
-	undecided := everyone
-	for _, d := range rules {
+// addressRules are what a list of allow and deny comes to. In nginx the first that matches decides.
+type addressRules struct {
+	// admitted are those that are allowed, and those that no rule matches.
+	allowed, denied, admitted []netip.Prefix
+	gaps                      []*flaw
+}
+
+func (im *importer) addressRules(directives []*directive) addressRules {
+	rules, known := im.addresses[last(directives)]
+	if known {
+		return rules
+	}
+	for _, d := range directives {
 		ranges := everyone
 		if p, ok := parseRange(d.Args[0]); ok {
 			ranges = []netip.Prefix{p}
 		} else if d.Args[0] == "unix:" {
 			continue
 		} else if d.Args[0] != "all" {
-			gap = flawf(d, "it is not an address or a range")
+			rules.gaps = append(rules.gaps, flawf(d, "it is not an address or a range"))
 			continue
 		}
-		var decided []netip.Prefix
-		for _, p := range undecided {
-			for _, r := range ranges {
-				if p.Overlaps(r) {
-					decided = append(decided, slices.MaxFunc([]netip.Prefix{p, r}, func(a, b netip.Prefix) int { return a.Bits() - b.Bits() }))
-				}
-			}
-		}
-		if undecided = without(undecided, ranges); d.Name == "allow" {
-			allowed = append(allowed, decided...)
+		if d.Name == "allow" {
+			rules.allowed = append(rules.allowed, without(ranges, rules.denied)...)
 		} else {
-			denied = append(denied, decided...)
+			rules.denied = append(rules.denied, without(ranges, rules.allowed)...)
 		}
 	}
-	return allowed, denied, gap
+	rules.admitted = without(everyone, rules.denied)
+	im.addresses[last(directives)] = rules
+	return rules
 }
 
 func parseRange(text string) (netip.Prefix, bool) {

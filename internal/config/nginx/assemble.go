@@ -11,6 +11,7 @@ import (
 
 	"example.com/plateau/gateway/spec"
 	"example.com/plateau/internal/config/specyaml"
+	"example.com/plateau/internal/variable"
 )
 
 // A group is the routes of a server on one of its sites.
@@ -75,9 +76,9 @@ func nameOf(r *route) string {
 	if r.Redirect != nil && strings.HasSuffix(r.Redirect.To, "{request.path}/") {
 		return "add-slash"
 	} else if name == "" && r.paths[0].kind == regex {
-		name = cmp.Or(slug(last(r.label.Args)), r.source.Name)
+		name = strings.Replace(r.source.Name, "location", "pattern", 1)
 	}
-	if t := last(slices.Concat(r.unless, r.when)); len(t.subject) > 0 {
+	if t := last(slices.Concat(r.unless, r.when)); len(t.subject) > 0 && (r.source.Name != "location" || is(t.subject, variable.Var)) && !is(t.subject, variable.Reroutes) {
 		_, subject, _ := strings.Cut(last(t.subject).String(), ".")
 		name = strings.Trim(name+"-by-"+slug(subject), "-")
 	}

@@ -12,9 +12,6 @@ import (
 	"example.com/plateau/internal/variable"
 )
 
-// maxTests bounds the conditions of one route, and so the depth of their combinations.
-const maxTests = 10
-
 // A condition is that of an if, with its variables filled in.
 type condition struct {
 	subject value
@@ -113,6 +110,7 @@ func (im *importer) negation(st state, c condition) (s split, ok bool) {
 
 // branch returns the routes of the requests that an if takes, and the state of the rest, if any are left.
 func (im *importer) branch(st state, d *directive, rest []*directive, done continuation) (routes []*route, left *state) {
+	im.spend(1)
 	c, err := im.parseCondition(st, d)
 	block := st.innerScope(d)
 	body := rewritesOf(d.Block)

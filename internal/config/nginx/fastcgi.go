@@ -40,7 +40,7 @@ func (im *importer) fastCGI(st state, to destination) []*route {
 	}
 	st, f, rewrite, err := im.scripts(st, params["SCRIPT_FILENAME"])
 	if err != nil {
-		return im.unserved(st, &flaw{cmp.Or(params["SCRIPT_FILENAME"], to.directive), err})
+		return im.unserved(st, &flaw{to.directive, err})
 	}
 	r, err := im.upstreamRoute(st, to, &spec.FastCGI{Root: f.Root})
 	if err != nil {
@@ -60,7 +60,7 @@ func (im *importer) fastCGI(st state, to destination) []*route {
 		if tries := last(st.scope.own["try_files"]); tries != nil && tries.Args[0] == "$fastcgi_script_name" && possible(plus(st.paths, pattern{regex, `\.php/`}), regexes(`\.php$`)) {
 			uri = im.splitByDirective(st, true)
 		}
-		if !slices.Equal(uri, st.uri) || f.Script != "none" && f.Script != onlyScript(st) {
+		if !slices.Equal(uri, st.uri) || !runsOwnPath(st, f) {
 			f.Params = append(f.Params, spec.Pair{Name: "DOCUMENT_URI", Value: text(uri)})
 		}
 	}
@@ -88,6 +88,8 @@ func (im *importer) scripts(st state, d *directive) (_ state, f *spec.FastCGI, r
 	case slices.Equal(file, own) && root.Constant() && st.aliased() != nil && st.aliased().kind == prefix:
 		st, name = im.pathUnderRoot(st)
 		f.Root, name = root.String(), concat(literal("/"), name)
+	case d == nil && !strings.Contains(st.location.text, "php"): // it is an application of its own
+		return st, &spec.FastCGI{Root: "/"}, target(name, st.args), nil
 	case file.Constant():
 		if f.Root = path.Dir(file.String()); root.Constant() && strings.HasPrefix(file.String(), root.String()+"/") {
 			f.Root = root.String()
@@ -103,6 +105,13 @@ func (im *importer) scripts(st state, d *directive) (_ state, f *spec.FastCGI, r
 		f.Script = script
 		return st, f, target(name, st.args), nil
 	}
+	if known := st.settled(st.uri); known.Constant() && !strings.HasSuffix(known.String(), "/") { // such as php-fpm's status page
+		f.Script = strings.TrimPrefix(known.String(), "/")
+		return st, f, target(name, st.args), nil
+	}
+	if extensions := strings.Join(scriptExtensions(st), "|"); is(st.uri, variable.RequestPath) && !possible(plus(st.paths, pattern{regex, `/$|\.(?:` + extensions + `)`}), nil) {
+		return st, nil, nil, errors.New("its paths have no script's extension; give each a location with =")
+	}
 	folders := "/**/"
 	if f.LocalRoot = root.String(); st.scope.get("root", "alias") == nil || !root.Constant() {
 		f.LocalRoot = f.Root
@@ -115,6 +124,11 @@ func (im *importer) scripts(st state, d *directive) (_ state, f *spec.FastCGI, r
 		f.Scripts = append(f.Scripts, folders+"*."+extension)
 	}
 	return st, f, target(name, st.args), nil
+}
+
+// runsOwnPath reports whether the script that runs is the one that the path names.
+func runsOwnPath(st state, f *spec.FastCGI) bool {
+	return f.Script == "none" && st.aliased() == nil || f.Script != "" && f.Script == onlyScript(st)
 }
 
 var scriptInPath = regexp.MustCompile(`^/((?:[\w-]+/)*[\w.-]+\.php)(?:/|$)`)
@@ -148,7 +162,7 @@ func scriptExtensions(st state) (extensions []string) {
 
 func (im *importer) addParam(st state, d *directive, f *spec.FastCGI) {
 	v, err := im.expand(st, d.Args[1])
-	isOwn := f.Script == "none" || f.Script == onlyScript(st)
+	isOwn := runsOwnPath(st, f)
 	switch name := d.Args[0]; {
 	case err != nil:
 		im.lose(d, "%v", err)

@@ -30,7 +30,7 @@ func (im *importer) branchByFile(st state, d *directive, c condition, present, a
 	switch known := st.file; {
 	case c.fileTest == "x" || !slices.Equal(c.subject, own) && !slices.Equal(c.subject, concat(root, scriptName)):
 		im.lose(d, "a route can test only the request's own file, so this one counts as missing; see files.try")
-		return absent(st)
+		return absent(st.unsure(d, c))
 	case known.exists == c.fileTest, known.exists != "" && c.fileTest == "e":
 		return present(st)
 	case known.exists != "", strings.ContainsAny(known.lacks, c.fileTest+"e"):
@@ -56,5 +56,13 @@ func (im *importer) branchByFile(st state, d *directive, c condition, present, a
 		return routes
 	}
 	im.lose(d, "Plateau looks for a file only to serve it, so here it counts as missing")
-	return others
+	return absent(missing.unsure(d, c))
+}
+
+// unsure closes the routes after an if that is taken to be false, if it could have refused.
+func (st state) unsure(d *directive, c condition) state {
+	if !c.negated && contains(d.Block, "return") {
+		st.gaps = plus(st.gaps, flawf(d, "it could refuse a request"))
+	}
+	return st
 }

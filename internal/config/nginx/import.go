@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"path/filepath"
 	"strings"
 
@@ -53,7 +54,10 @@ type importer struct {
 	// routes are those of spec, in the same order. groups has the ones that have a path.
 	routes []*route
 	groups []group
-	steps  int
+	// budget is the number of branches that the current block may still have.
+	budget int
+	// addresses has the address rules that were worked out, by their last directive.
+	addresses map[*directive]addressRules
 }
 
 // Import translates the file called name, which is read from input. It may be a whole nginx.conf,
@@ -63,7 +67,7 @@ func Import(name string, input io.Reader, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	im := &importer{origins: map[[2]string]*directive{}, results: map[string]results{}}
+	im := &importer{origins: map[[2]string]*directive{}, results: map[string]results{}, addresses: map[*directive]addressRules{}, budget: math.MaxInt}
 	if im.dir, err = filepath.Abs(file.Dir); err != nil {
 		return nil, err
 	}

@@ -49,6 +49,7 @@ func TestWhatIsLostIsReported(t *testing.T) {
 
 		`access_by_lua_block { if x then ngx.exit(403) end }`: true,
 		`auth_ldap "Staff";`:                                     true,
+		`if (-f /banned/$remote_addr) { return 403; }`:           true,
 		`modsecurity on;`:                                        true,
 		`secure_link $arg_md5;`:                                  true,
 		`include absent.conf;`:                                   true,
@@ -93,6 +94,17 @@ func TestAGapClosesAllThatItCovers(t *testing.T) {
 		if len(c.Routes) != 2 || !isClosed(c.Routes[0]) || isClosed(c.Routes[1]) || !slices.ContainsFunc(result.Lost, func(l nginx.Loss) bool { return l.Closed }) {
 			t.Errorf("%s\n%s%v", text, result.YAML, result.Lost)
 		}
+	}
+}
+
+func TestConditionsThatMultiplyCloseTheirLocation(t *testing.T) {
+	text := "location /open { return 204; }\nlocation / { proxy_pass http://a;"
+	for i := range 40 {
+		text += fmt.Sprintf("if ($arg_a%d) { add_header A %[1]d; }", i)
+	}
+	result, c := imported(t, text+"}")
+	if len(c.Routes) != 2 || !isClosed(c.Routes[1]) || len(result.Lost) != 1 || result.Lost[0].Line != 2 {
+		t.Errorf("%s%v", result.YAML, result.Lost)
 	}
 }
 

@@ -179,7 +179,7 @@ func (im *importer) entryRoutes(st state, e entry) []*route {
 	case e.redirects:
 		return im.redirect(st.in(e.location), http.StatusMovedPermanently, concat(ofKind(variable.RequestPath), literal("/")))
 	}
-	routes := im.enter(st, e.location)
+	routes := im.bounded(st.in(e.location), e.directive, func() []*route { return im.enter(st, e.location) })
 	for _, r := range routes {
 		r.Internal = e.isInternal()
 	}
@@ -200,7 +200,8 @@ func (st state) in(l *location) state {
 		st.kind = l.kind
 	}
 	st.moved, st.broke, st.hops = false, false, st.hops+1
-	if limit := l.size("client_max_body_size", "1m"); limit > 0 {
+	// nginx checks a body's size as it looks a path up, so not on the way to a named location.
+	if limit := l.size("client_max_body_size", "1m"); limit > 0 && !strings.HasPrefix(l.text, "@") {
 		st.maxBody = min(limit, cmp.Or(st.maxBody, limit))
 	}
 	return st

@@ -14,7 +14,7 @@ import (
 // lookupBlock returns the variable of a map or a geo block.
 func (im *importer) lookupBlock(st state, d *directive) (value, error) {
 	name := variableName(last(d.Args))
-	if im.steps++; im.steps > maxSteps {
+	if !im.spend(1) {
 		return nil, errTooComplex
 	}
 	st = st.with(name, bound(nil, fmt.Errorf("$%s depends on itself", name)))
@@ -40,6 +40,7 @@ func (im *importer) mapBlock(st state, name string, d *directive) (value, error)
 	t := table{from: st.settled(from)}
 	var patterns []*directive
 	var masks []row
+	hasMasks := contains(d.Block, "hostnames")
 	for _, entry := range d.Block {
 		if len(entry.Args) != 1 || entry.Name == "include" {
 			continue
@@ -54,7 +55,7 @@ func (im *importer) mapBlock(st state, name string, d *directive) (value, error)
 			return nil, err
 		case entry.Name == "default":
 			t.fallback = result
-		case contains(d.Block, "hostnames") && (strings.HasPrefix(key, ".") || strings.Contains(key, "*")):
+		case hasMasks && (strings.HasPrefix(key, ".") || strings.Contains(key, "*")):
 			masks = append(masks, row{key, result})
 		default:
 			t.rows, t.ignoreCase = append(t.rows, row{exactKey(key), result}), t.ignoreCase || strings.ToLower(key) != strings.ToUpper(key)
@@ -115,6 +116,9 @@ func (im *importer) patternRows(st state, name string, t table, entries []*direc
 		if forms[0].IsPlain() {
 			rows = append(rows, row{"~" + forms[0].Match, result})
 			continue
+		}
+		if !im.spend(1) {
+			return nil, errTooComplex
 		}
 		later, err := im.patternRows(st, name, t, entries[i+1:])
 		rest := t.fallback

@@ -92,7 +92,7 @@ func (im *importer) replacePrefix(r *route) {
 	if !isLiteral || !keepsSlashes || narrowed.paths[0] != p || im.usesCaptures(rest) || im.usesCaptures(r.subjects()) {
 		return
 	}
-	r.paths, r.captures, r.Rewrite = narrowed.paths, nil, ""
+	r.paths, r.kind, r.captures, r.Rewrite = narrowed.paths, prefix, nil, ""
 	if r.ReplacePrefix = replacement; replacement == "/" {
 		r.ReplacePrefix, r.StripPrefix = "", new(true)
 	}

@@ -59,7 +59,7 @@ func (im *importer) passTo(st state, d *directive, v value) (routes []*route) {
 	case v[i].Kind == variable.Var:
 		choices, err = im.choices(st, v, i)
 	}
-	if im.steps += len(choices); err != nil || im.steps > maxSteps {
+	if err != nil || !im.spend(len(choices)) {
 		return im.unserved(st, &flaw{d, cmp.Or(err, errTooComplex)})
 	}
 	for _, c := range choices {
@@ -166,12 +166,15 @@ func (im *importer) upstreamRoute(st state, to destination, scripts *spec.FastCG
 	r := im.newRoute(st)
 	r.Upstream, r.Retries = name, retries(s, to.module, servers)
 	r.ResponseHeaders = hideHeaders(s, to.module, r.ResponseHeaders)
-	r.Timeouts = timeouts(s, key("read_timeout"), key("send_timeout"))
+	r.Timeouts = im.timeouts(s, key("read_timeout"), key("send_timeout"))
 	if st.asked {
 		return r, nil
 	}
 	if to.module != "grpc" {
 		r.Buffer, r.Compress, r.Cache = buffer(s, to.module), compress(s), im.cache(st, to.module)
+	}
+	if s.arg("charset", "off") != "off" {
+		im.note("charset is not added to an upstream's Content-Type")
 	}
 	r.ErrorPages, r.Mirror = im.errorPages(st, s.isOn(key("intercept_errors"))), im.mirrors(st)
 	ignored := strings.ToLower(strings.Join(s.args(key("ignore_headers")), " "))
@@ -179,7 +182,7 @@ func (im *importer) upstreamRoute(st state, to destination, scripts *spec.FastCG
 		r.AccelRedirect = new(true)
 	}
 	for _, name := range []string{"proxy_method", "proxy_pass_request_body", "proxy_pass_request_headers"} {
-		if d := s.get(name); d != nil && d.Args[0] != "on" && to.module == "proxy" {
+		if d := s.get(name); d != nil && d.Args[0] != "on" && to.module == "proxy" && !st.server.isOnlyAsked(st.location) {
 			im.lose(d, "Plateau forwards the client's method, headers and body")
 		}
 	}
@@ -212,7 +215,7 @@ func buffer(s *scope, module string) *spec.Buffer {
 }
 
 // timeouts gives a body the longest of the stalls that nginx allowed it, since Plateau has one limit for them all.
-func timeouts(s *scope, read, send string) (t spec.Timeouts) {
+func (im *importer) timeouts(s *scope, read, send string) (t spec.Timeouts) {
 	const usual = time.Minute
 	reading := cmp.Or(s.timeout(read), usual)
 	if reading != usual {
@@ -220,6 +223,11 @@ func timeouts(s *scope, read, send string) (t spec.Timeouts) {
 	}
 	if idle := max(reading, s.timeout(send), s.timeout("client_body_timeout"), s.timeout("send_timeout")); idle != usual {
 		t.Idle = idle
+	}
+	for _, name := range []string{send, "client_body_timeout", "send_timeout"} {
+		if own := s.timeout(name); own > 0 && own < cmp.Or(t.Idle, usual) {
+			im.note("a route has one limit for stalls, timeouts.idle, so it is longer than %s", name)
+		}
 	}
 	if reading > time.Hour && read == "proxy_read_timeout" {
 		t.Tunnel = reading

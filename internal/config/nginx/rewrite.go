@@ -12,13 +12,32 @@ import (
 	"example.com/plateau/internal/variable"
 )
 
-// Limits on the work for a config whose conditions multiply.
-const (
-	maxSteps = 2_000_000
-	maxHops  = 10 // nginx's own
-)
+// maxHops is nginx's own limit on the locations of one request.
+const maxHops = 10
 
-var errTooComplex = errors.New("the conditions here have too many combinations")
+var errTooComplex = errors.New("its conditions and rewrites have too many combinations")
+
+// bounded returns the routes of a block, or closes it if their number gets out of hand, as that of n conditions may be 2 to the n.
+func (im *importer) bounded(st state, block *directive, routes func() []*route) []*route {
+	const forAny, forEach = 2000, 20
+	outer := im.budget
+	im.budget = forAny
+	for _, d := range rewritesOf(block.Block) {
+		im.budget += forEach * (1 + len(d.Block))
+	}
+	all := routes()
+	if im.budget < 0 {
+		all = im.unserved(st, &flaw{block, errTooComplex})
+	}
+	im.budget = outer
+	return all
+}
+
+// spend reports whether there is room for more branches.
+func (im *importer) spend(branches int) bool {
+	im.budget -= branches
+	return im.budget >= 0
+}
 
 // A continuation returns the routes for the requests that come to the end of some rewrites.
 type continuation func(state) []*route
@@ -34,8 +53,8 @@ func rewritesOf(block []*directive) []*directive {
 // run follows the directives of nginx's rewrite module, and returns the routes in the order in which they are tried.
 func (im *importer) run(st state, program []*directive, done continuation) (routes []*route) {
 	for i, d := range program {
-		if im.steps++; im.steps > maxSteps || len(st.when)+len(st.unless) > maxTests {
-			return append(routes, im.unserved(st, &flaw{d, errTooComplex})...)
+		if im.budget < 0 {
+			return nil
 		}
 		var taken []*route
 		left := &st
@@ -79,6 +98,9 @@ var absoluteURL = regexp.MustCompile(`^(?:https?://|\$scheme)`)
 
 // rewrite returns the routes of the requests that a rewrite changes, and the state of the rest, if any are left.
 func (im *importer) rewrite(st state, d *directive, rest []*directive, done continuation) (routes []*route, left *state) {
+	if own, known := pcre.Prefix(d.Args[0]), start(st.uri); !strings.HasPrefix(own, known) && !strings.HasPrefix(known, own) {
+		return nil, &st // the usual case in a long list
+	}
 	forms, err := pcre.Translate(d.Args[0], false)
 	if err != nil {
 		im.lose(d, "%v", err)
@@ -86,6 +108,7 @@ func (im *importer) rewrite(st state, d *directive, rest []*directive, done cont
 	}
 	flag := last(d.Args[2:])
 	s := im.splitByRegex(st, st.uri, forms)
+	im.spend(len(s.yes))
 	for _, st := range s.yes {
 		st.source, st.latest = d, d
 		replacement, dropsArgs := strings.CutSuffix(d.Args[1], "?")
@@ -111,7 +134,9 @@ func (im *importer) rewrite(st state, d *directive, rest []*directive, done cont
 			continue
 		}
 		st.uri, st.args, st.rewritten = uri, args, true
-		st.broke = flag == "break" && !st.atServer()
+		if st.broke = flag == "break" && !st.atServer(); flag == "break" && st.atServer() && st.server.replacesPrefixOf(uri) {
+			im.lose(d, "it counts as last, so the URI in proxy_pass still replaces the location's prefix")
+		}
 		if st.moved = !st.broke; flag != "" {
 			routes = append(routes, done(st)...)
 		} else {
@@ -119,6 +144,18 @@ func (im *importer) rewrite(st state, d *directive, rest []*directive, done cont
 		}
 	}
 	return routes, s.no
+}
+
+// replacesPrefixOf reports whether a path may reach a proxy_pass whose URI stands in for its location's prefix.
+func (s *server) replacesPrefixOf(path value) bool {
+	return slices.ContainsFunc(s.entries, func(e entry) bool {
+		d := last(e.own["proxy_pass"])
+		if d == nil || e.kind == regex || strings.Contains(d.Args[0], "$") {
+			return false
+		}
+		uri := destinationStart.ReplaceAllString(d.Args[0], "")
+		return uri != "" && uri != e.text && possible(plus(e.all, pattern{regex, shape(path)}), nil)
+	})
 }
 
 // target joins a path and a query as Plateau writes them, where no "?" means the request's own query.

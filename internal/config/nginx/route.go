@@ -91,7 +91,7 @@ func (im *importer) refuse(r *route, f *flaw) {
 	s := r.Route
 	r.Route = spec.Route{
 		Name: s.Name, Listeners: s.Listeners, Host: s.Host, Path: s.Path, When: s.When, Unless: s.Unless, Order: s.Order, Internal: s.Internal,
-		MaxBody: s.MaxBody, Respond: &spec.Respond{Status: http.StatusNotImplemented},
+		Allow: s.Allow, MaxBody: s.MaxBody, Respond: &spec.Respond{Status: http.StatusNotImplemented},
 	}
 	r.gaps, r.goesTo = []*flaw{f}, ""
 }
@@ -198,7 +198,7 @@ func (im *importer) withoutCaptures(st state) state {
 // addNamed adds a route that is reached only by name, unless an equal one is there, and returns its name.
 func (im *importer) addNamed(r *route) string {
 	named := &route{Route: r.Route, source: r.source, latest: r.latest, label: r.label, gaps: r.gaps}
-	named.Internal = true
+	named.Internal, named.MaxBody = true, 0 // the route before it has the limit
 	for _, other := range im.named {
 		if named.Name = other.Name; reflect.DeepEqual(named.Route, other.Route) && slices.Equal(named.gaps, other.gaps) {
 			return other.Name

@@ -67,20 +67,39 @@ func (im *importer) serverRoutes(s *server) []*route {
 		return im.status(newState(s), noResponse)
 	}
 	s.reroutes = contains(s.Block, "rewrite", "try_files", "fastcgi_pass", "internal") || s.get("error_page") != nil || contains(s.Block, "error_page")
-	routes := im.run(im.firstState(s), rewritesOf(s.Block), func(st state) (routes []*route) {
+	var afterRewrite *state
+	reached := false
+	done := func(st state) []*route {
 		if st.moved {
+			afterRewrite = &st
 			return im.reroute(st)
 		}
-		st.changed = nil
-		var slashes []*route
-		for _, e := range s.entries {
-			own := im.entryRoutes(st, e)
-			routes, slashes = append(routes, own...), append(slashes, im.folderRedirect(st, e, own)...)
+		reached = reached || !st.isConditional()
+		if st.isConditional() && !im.spend(len(s.entries)) {
+			return nil
 		}
-		return append(slashes, routes...)
-	})
+		return im.locationRoutes(st)
+	}
+	routes := im.bounded(newState(s), s.directive, func() []*route { return im.run(im.firstState(s), rewritesOf(s.Block), done) })
+	if !reached && afterRewrite != nil { // the locations take only what the server has rewritten
+		st := newState(s)
+		st.vars = im.withoutCaptures(*afterRewrite).vars
+		routes = append(routes, im.locationRoutes(st)...)
+	}
 	runServerRulesOnce(routes)
 	return routes
+}
+
+func (im *importer) locationRoutes(st state) (routes []*route) {
+	// A rewritten path gets past the server's rules, so what those have taken may still come.
+	st.changed, st.takenPaths = nil, nil
+	st.taken = slices.DeleteFunc(slices.Clone(st.taken), func(t test) bool { return im.uses(text(t.subject), "{request.path") })
+	var slashes []*route
+	for _, e := range st.server.entries {
+		own := im.entryRoutes(st, e)
+		routes, slashes = append(routes, own...), append(slashes, im.folderRedirect(st, e, own)...)
+	}
+	return append(slashes, routes...)
 }
 
 // firstState binds the groups of the server's names.
@@ -107,13 +126,17 @@ func (im *importer) firstState(s *server) state {
 // runServerRulesOnce keeps the server's own rewrites from seeing a path that a rewrite has made.
 // After one, nginx only chooses the location again.
 func runServerRulesOnce(routes []*route) {
-	for _, rule := range routes {
-		if !rule.ofServer || rule.Reroute == nil && !slices.ContainsFunc(slices.Concat(rule.paths, rule.notPaths), func(p pattern) bool { return p != anyPath }) {
-			continue
+	var targets []pattern
+	for _, r := range routes {
+		if p := (pattern{regex, r.goesTo}); r.goesTo != "" && !slices.Contains(targets, p) {
+			targets = append(targets, p)
 		}
-		if slices.ContainsFunc(routes, func(r *route) bool {
-			return r.goesTo != "" && possible(plus(rule.paths, pattern{regex, r.goesTo}), rule.notPaths)
-		}) {
+	}
+	mayBeSkipped := false // otherwise a rule that ignores the path has had its say already
+	for _, rule := range routes {
+		mayBeSkipped = mayBeSkipped || rule.goesTo != ""
+		readsPath := slices.ContainsFunc(slices.Concat(rule.paths, rule.notPaths), func(p pattern) bool { return p != anyPath })
+		if rule.ofServer && (mayBeSkipped || readsPath) && slices.ContainsFunc(targets, func(p pattern) bool { return possible(plus(rule.paths, p), rule.notPaths) }) {
 			rule.when = plus(rule.when, equals(ofKind(variable.Reroutes), "0"))
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -69,7 +68,8 @@ func (im *importer) staticUnder(st state, root value, tries *directive) (routes 
 	names, end := tries.Args[:len(tries.Args)-1], last(tries.Args)
 	// A fallback in this very location is one more file to try.
 	endsHere := strings.HasPrefix(end, "/") && !strings.ContainsAny(end, "$?") && !strings.HasSuffix(end, "/") &&
-		st.server.find(end).location == st.location && root.Constant() && slices.Contains(names, "$uri") && st.location.kind == prefix
+		st.server.find(end).location == st.location && root.Constant() && slices.Contains(names, "$uri") && st.location.kind == prefix &&
+		!contains(st.location.Block, "rewrite", "if")
 	if endsHere && st.aliased() != nil {
 		end = "/" + strings.TrimLeft(strings.TrimPrefix(end, st.aliased().text), "/")
 	}
@@ -129,7 +129,7 @@ func (im *importer) filesRoute(st state, root value) (*route, state) {
 	if len(name) > 0 && !is(name, variable.RequestPath) {
 		r.Rewrite = urlText(name)
 	}
-	r.Compress, r.ErrorPages, r.Timeouts = compress(s), im.errorPages(st, false), timeouts(s, "send_timeout", "")
+	r.Compress, r.ErrorPages, r.Timeouts = compress(s), im.errorPages(st, false), im.timeouts(s, "send_timeout", "")
 	r.Timeouts.FirstByte = 0
 	r.Files = &spec.Files{
 		Root: filepath.Clean(folder + "/"), Types: im.types(s),
@@ -153,44 +153,8 @@ func (im *importer) filesRoute(st state, root value) (*route, state) {
 	return r, st
 }
 
-// index lists the index files. nginx routes a folder's index again, which matters if another location takes it.
-func (im *importer) index(st state, f *spec.Files) {
-	names := st.scope.args("index")
-	if names == nil {
-		names = []string{"index.html"}
-	}
-	for i, name := range names {
-		switch {
-		case i == len(names)-1 && strings.HasPrefix(name, "/"):
-		case strings.ContainsAny(name, "$/") || strings.HasPrefix(name, "."):
-			im.lose(st.scope.get("index"), "an index is the fixed name of a file in the folder")
-		case !slices.Contains(f.Index, name):
-			f.Index, f.RerouteIndex = append(f.Index, name), f.RerouteIndex || st.takesIndexElsewhere(name)
-		}
-	}
-	if f.Index == nil {
-		f.Index = []string{"none"}
-	} else if slices.Equal(f.Index, []string{"index.html"}) {
-		f.Index = nil
-	}
-}
-
-func (st state) takesIndexElsewhere(name string) bool {
-	l := st.location
-	if !is(st.uri, variable.RequestPath) || !possible(plus(st.paths, pattern{regex, "/$"}), st.notPaths) {
-		return false
-	}
-	samples := []string{strings.TrimSuffix(l.text, "/") + "/" + name}
-	if l.kind == regex {
-		return !strings.HasPrefix(path.Ext(name), ".htm")
-	}
-	for _, e := range st.server.entries {
-		if e.kind == exact && l.kind == prefix && l.matches(e.text) && path.Base(e.text) == name {
-			samples = append(samples, e.text)
-		}
-	}
-	return slices.ContainsFunc(samples, func(sample string) bool { return st.server.find(sample).location != l })
-}
+// meantToFail matches the names that configs try only to get to the fallback.
+var meantToFail = anyOf(`(?i:/dev/null|/_*(?:non-?existent|(?:does)?[_-]?not?[_-]?exists?)\w*)`)
 
 // tryList translates the names in try_files. In Plateau's list, {request.path} is the path under the root.
 func (im *importer) tryList(st state, d *directive, root value, names []string) (list []string) {
@@ -212,8 +176,8 @@ func (im *importer) tryList(st state, d *directive, root value, names []string) 
 			continue
 		case st.aliased() != nil && start(v) != "":
 			v = concat(inFolder, literal("/"+strings.TrimLeft(start(v), "/")), v[1:])
-		case len(v) == 0 || start(v) != "" && start(v)[0] != '/':
-			continue // a name that is meant not to exist
+		case len(v) == 0 || start(v) != "" && start(v)[0] != '/' || meantToFail.MatchString(name):
+			continue
 		default:
 			v = concat(inFolder, v)
 		}

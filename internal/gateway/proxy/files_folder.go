@@ -28,6 +28,9 @@ func (x *exchange) LacksSlash() bool {
 	if namesFolder(x.originalTarget()) || byRewrite || byReroute {
 		return false
 	}
+	if r.Files.ForbidFolders && x.sentTarget == nil {
+		return true // every folder is answered for, wherever its URL leads
+	}
 	next := x.routeOf(route.Request{Attrs: x.attrs(), Method: x.in.Method, Target: x.targetWithSlash()})
 	if next == nil {
 		return false

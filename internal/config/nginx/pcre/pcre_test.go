@@ -61,6 +61,14 @@ func TestWhatCannotBeTranslatedIsWidened(t *testing.T) {
 	}
 }
 
+func TestPrefix(t *testing.T) {
+	for expr, want := range map[string]string{`^/a\.b/(c|d)`: "/a.b/", `^/ab?`: "/a", `^/a+b`: "/a", `^/a|/b`: "", `/a`: "", `^/a\d`: "/a", `^/é?`: "/", `(?i)^/a`: ""} {
+		if got := pcre.Prefix(expr); got != want {
+			t.Errorf("%s starts with %q", expr, got)
+		}
+	}
+}
+
 // Short expressions over two letters have a short text that fits, if they have any.
 func TestPossibleAgreesWithTrying(t *testing.T) {
 	texts := []string{""}

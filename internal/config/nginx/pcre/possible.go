@@ -1,12 +1,11 @@
 package pcre
 
 import (
-	"fmt"
 	"regexp/syntax"
 	"slices"
+	"strconv"
+	"strings"
 	"unicode"
-
-	"example.com/plateau/internal/regex"
 )
 
 // maxStates bounds the search. Real configs stay far below it.
@@ -17,6 +16,14 @@ const maxStates = 2000
 //
 // It runs the expressions side by side as one deterministic automaton, and visits its states.
 func Possible(all, none []string) bool {
+	var start string
+	for _, expr := range all {
+		if own := Prefix(expr); strings.HasPrefix(own, start) {
+			start = own
+		} else if !strings.HasPrefix(start, own) {
+			return false
+		}
+	}
 	var machines []*syntax.Prog
 	for _, expr := range slices.Concat(all, none) {
 		re, err := syntax.Parse(expr, syntax.Perl|syntax.DotNL)
@@ -29,11 +36,11 @@ func Possible(all, none []string) bool {
 		}
 		machines = append(machines, prog)
 	}
-	start := make([]threads, len(machines))
+	first := make([]threads, len(machines))
 	for i, prog := range machines {
-		start[i] = follow(prog, nil, syntax.EmptyBeginText)
+		first[i] = follow(prog, nil, syntax.EmptyBeginText)
 	}
-	queue, seen := [][]threads{start}, map[string]bool{}
+	queue, seen := [][]threads{first}, map[string]bool{}
 	for n := 0; n < len(queue); n++ {
 		state, context := queue[n], syntax.EmptyEndText
 		if n == 0 {
@@ -56,12 +63,23 @@ func Possible(all, none []string) bool {
 			for i, t := range state {
 				next[i] = t.step(machines[i], r)
 			}
-			if key := fmt.Sprint(next); !seen[key] {
+			if key := keyOf(next); !seen[key] {
 				seen[key], queue = true, append(queue, next)
 			}
 		}
 	}
 	return false
+}
+
+func keyOf(state []threads) string {
+	var key []byte
+	for _, t := range state {
+		key = strconv.AppendBool(key, t.matched)
+		for _, pc := range t.at {
+			key = strconv.AppendUint(append(key, ' '), uint64(pc), 10)
+		}
+	}
+	return string(key)
 }
 
 func needsContext(inst syntax.Inst) bool {
@@ -136,11 +154,35 @@ func distinctRunes(machines []*syntax.Prog, state []threads) []rune {
 	return slices.Compact(runes)
 }
 
-// Prefix returns the literal text with which every match of an RE2 expression starts a text. It may be empty.
+// Prefix returns text with which all that an RE2 expression matches starts. It is quick, and may leave some out.
 func Prefix(expr string) string {
-	parsed, err := regex.Parse(expr)
-	if err != nil {
+	rest, anchored := strings.CutPrefix(expr, "^")
+	if !anchored || strings.Contains(rest, "|") && hasBranches(rest) {
 		return ""
 	}
-	return parsed.Prefix()
+	var prefix []byte
+	for len(rest) > 0 {
+		c, size := rest[0], 1
+		if c == '\\' && len(rest) > 1 && strings.Contains(`\./-+*?()[]{}|^$`, rest[1:2]) {
+			c, size = rest[1], 2
+		} else if c > unicode.MaxASCII || strings.Contains(`\.+*?()[]{}|^$`, rest[:1]) {
+			break
+		}
+		if rest = rest[size:]; rest != "" && strings.Contains("*?{", rest[:1]) {
+			break
+		}
+		prefix = append(prefix, c)
+	}
+	return string(prefix)
+}
+
+// hasBranches reports whether an expression has a "|" outside its groups.
+func hasBranches(expr string) bool {
+	tokens, _ := scan(expr)
+	for i := 0; i < len(tokens); i = end(tokens, i) {
+		if tokens[i].kind == bar {
+			return true
+		}
+	}
+	return false
 }

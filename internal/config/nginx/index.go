@@ -1,0 +1,57 @@
+package nginx
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/variable"
+)
+
+// index lists the index files. nginx routes a folder's index again, which matters if another location takes it.
+func (im *importer) index(st state, f *spec.Files) {
+	names := st.scope.args("index")
+	if names == nil {
+		names = []string{"index.html"}
+	}
+	for i, name := range names {
+		switch {
+		case i == len(names)-1 && strings.HasPrefix(name, "/"):
+		case strings.ContainsAny(name, "$/") || strings.HasPrefix(name, "."):
+			im.lose(st.scope.get("index"), "an index is the fixed name of a file in the folder")
+		case !slices.Contains(f.Index, name):
+			f.Index, f.RerouteIndex = append(f.Index, name), f.RerouteIndex || st.takesIndexElsewhere(name)
+		}
+	}
+	if f.Index == nil {
+		f.Index = []string{"none"}
+	} else if slices.Equal(f.Index, []string{"index.html"}) {
+		f.Index = nil
+	}
+}
+
+func (st state) takesIndexElsewhere(name string) bool {
+	l := st.location
+	if !is(st.uri, variable.RequestPath) || !possible(plus(st.paths, pattern{regex, "/$"}), st.notPaths) {
+		return false
+	}
+	if l.own["rewrite"] != nil || st.server.own["rewrite"] != nil {
+		return true
+	}
+	if l.kind == exact {
+		return st.server.find(l.text+name).location != l
+	}
+	if l.kind == regex {
+		return !strings.HasPrefix(path.Ext(name), ".htm")
+	}
+	return slices.ContainsFunc(st.server.entries, func(e entry) bool {
+		all := plus(e.all, l.pattern, pattern{regex, regexp.QuoteMeta("/"+name) + "$"})
+		for _, form := range e.steps {
+			all = append(all, pattern{regex, form.Match})
+		}
+		// An expression that only refuses, such as one for dotfiles, has had its say on the folder.
+		return e.kind != prefix && (e.kind == exact || e.own["deny"] == nil) && possible(all, nil)
+	})
+}
