@@ -87,7 +87,7 @@ func (s *site) gather() error {
 		if s.imported = "nginx.conf"; first(top.own("events")) == nil {
 			f.replace(span{}, "events {} ")
 		}
-		return writeFile(s.path("conf", s.imported), f.edited())
+		return writeFile(s.inScratch("conf", s.imported), f.edited())
 	}
 	s.imported, s.isPart = "site.conf", true
 	around := "include site.conf;"
@@ -100,8 +100,8 @@ func (s *site) gather() error {
 		around = "default_type application/octet-stream;\n" + around
 	}
 	return errors.Join(
-		writeFile(s.path("conf", s.imported), f.edited()),
-		writeFile(s.path("conf", "nginx.conf"), fmt.Sprintf("events {}\nhttp {\ninclude %s/mime.types;\n%s\n}\n", s.nginxConfDir, around)),
+		writeFile(s.inScratch("conf", s.imported), f.edited()),
+		writeFile(s.inScratch("conf", "nginx.conf"), fmt.Sprintf("events {}\nhttp {\ninclude %s/mime.types;\n%s\n}\n", s.nginxConfDir, around)),
 	)
 }
 
@@ -150,7 +150,7 @@ func (s *site) copyInclude(d *directive, depth int) error {
 		if err != nil {
 			return err
 		}
-		if err := writeFile(s.path("conf", folder, filepath.Base(path)), f.edited()); err != nil {
+		if err := writeFile(s.inScratch("conf", folder, filepath.Base(path)), f.edited()); err != nil {
 			return err
 		}
 	}

@@ -30,13 +30,13 @@ func (s *site) runImporter(ctx context.Context) (imported, error) {
 	if im.exitCode != 0 && im.exitCode != 3 {
 		return im, fmt.Errorf("the importer failed: %w: %s", err, strings.TrimSpace(im.report))
 	}
-	return im, writeFile(s.path("report.txt"), im.report)
+	return im, writeFile(s.inScratch("report.txt"), im.report)
 }
 
 // run starts a gateway afresh, sends it the requests one by one, and returns the outcomes by id.
 // Both gateways run on the same addresses, one after the other.
 func (s *site) run(ctx context.Context, gateway rig.Command, r *recorder, requests []*request) (map[int]*outcome, error) {
-	if err := errors.Join(os.RemoveAll(s.path("cache")), os.Mkdir(s.path("cache"), 0o755)); err != nil {
+	if err := errors.Join(os.RemoveAll(s.inScratch("cache")), os.Mkdir(s.inScratch("cache"), 0o755)); err != nil {
 		return nil, err
 	}
 	gateway.Listens = s.listenAddresses()
@@ -94,7 +94,7 @@ type result struct {
 
 // judge runs the site in nginx and the imported config in Plateau.
 func (s *site) judge(ctx context.Context, im imported) (*result, error) {
-	if err := writeFile(s.path("plateau.yaml"), im.yaml); err != nil {
+	if err := writeFile(s.inScratch("plateau.yaml"), im.yaml); err != nil {
 		return nil, err
 	}
 	r, err := s.startRecorder()
@@ -110,7 +110,7 @@ func (s *site) judge(ctx context.Context, im imported) (*result, error) {
 	if err != nil {
 		return nil, err
 	}
-	plateau, err := s.run(ctx, rig.Command{Args: []string{s.plateauPath, "serve", "--config", s.path("plateau.yaml")}, Env: []string{"TMPDIR=" + s.scratch}}, r, requests)
+	plateau, err := s.run(ctx, rig.Command{Args: []string{s.plateauPath, "serve", "--config", s.inScratch("plateau.yaml")}, Env: []string{"TMPDIR=" + s.scratch}}, r, requests)
 	if err != nil {
 		return nil, err
 	}

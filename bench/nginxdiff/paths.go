@@ -156,7 +156,7 @@ func isMaintenanceFlag(d *directive, arg int) bool {
 
 // fileFor returns the file that a block would serve for a path, or "" if that is not known.
 func (s *site) fileFor(block *directive, host, path string) string {
-	name := s.path("conf", "html") + path
+	name := s.inScratch("conf", "html") + path
 	if d := block.setting("root", "alias"); d != nil && d.is("root") {
 		name = d.arg(0) + path
 	} else if d != nil {

@@ -41,7 +41,9 @@ type site struct {
 	notes []string
 }
 
-func (s *site) path(names ...string) string { return filepath.Join(s.scratch, filepath.Join(names...)) }
+func (s *site) inScratch(names ...string) string {
+	return filepath.Join(s.scratch, filepath.Join(names...))
+}
 
 func (s *site) note(format string, args ...any) {
 	s.notes = unique(append(s.notes, fmt.Sprintf(format, args...)))
@@ -59,7 +61,7 @@ func (b *bench) prepare(ctx context.Context, source, scratch string) (s *site, e
 	if err := s.gather(); err != nil {
 		return nil, err
 	}
-	if s.config, err = loadConfig(s.path("conf")); err != nil {
+	if s.config, err = loadConfig(s.inScratch("conf")); err != nil {
 		return nil, err
 	}
 	if first(s.http().own("server")) == nil {
@@ -96,18 +98,18 @@ func (s *site) moveFiles() {
 			s.note("%s: dropped %s", s.place(d), d.name)
 			d.drop()
 		case d.is("_certificate"):
-			d.setArg(0, s.path("cert.pem"))
+			d.setArg(0, s.inScratch("cert.pem"))
 		case d.is("_certificate_key"):
-			d.setArg(0, s.path("key.pem"))
+			d.setArg(0, s.inScratch("key.pem"))
 		case d.is("auth_basic_user_file"):
-			d.setArg(0, s.path("htpasswd"))
+			d.setArg(0, s.inScratch("htpasswd"))
 		case d.is("access_log", "error_log") && !d.has("off"):
-			d.setArg(0, s.path(d.name))
+			d.setArg(0, s.inScratch(d.name))
 			if format := d.arg(1); d.is("access_log") && format != "" && format != "combined" && !s.declares("log_format", format) {
 				d.setArg(1, "combined")
 			}
 		case d.is("_cache_path"):
-			d.setArg(0, s.path("cache", strconv.Itoa(d.id)))
+			d.setArg(0, s.inScratch("cache", strconv.Itoa(d.id)))
 		case d.is("root", "alias") && !strings.HasPrefix(d.arg(0), "$document_root"):
 			d.setArg(0, s.underRoots(d.arg(0)))
 		case d.is("fastcgi_param") && slices.Contains([]string{"SCRIPT_FILENAME", "DOCUMENT_ROOT"}, d.arg(0)) && filepath.IsAbs(d.arg(1)):
@@ -117,7 +119,7 @@ func (s *site) moveFiles() {
 		}
 	}
 	for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
-		s.http().begin(fmt.Sprintf("%s_temp_path %s;", kind, s.path("temp-"+kind)))
+		s.http().begin(fmt.Sprintf("%s_temp_path %s;", kind, s.inScratch("temp-"+kind)))
 	}
 	if first(s.http().own("access_log")) == nil {
 		s.http().begin("access_log off;")
@@ -127,7 +129,7 @@ func (s *site) moveFiles() {
 var fileTest = regexp.MustCompile(`^\(!?-[fdex]$`)
 
 func (s *site) underRoots(path string) string {
-	return s.path("roots") + "/" + strings.TrimPrefix(strings.ReplaceAll(path, "../", ""), "/")
+	return s.inScratch("roots") + "/" + strings.TrimPrefix(strings.ReplaceAll(path, "../", ""), "/")
 }
 
 // declares reports whether a directive of that name introduces the format or zone.
@@ -153,7 +155,7 @@ func (s *site) addZones() {
 		case d.is("limit_conn") && !s.declares("limit_conn_zone", d.arg(0)):
 			missing = append(missing, fmt.Sprintf("limit_conn_zone $binary_remote_addr zone=%s:1m;", d.arg(0)))
 		case d.is("_cache") && d.arg(0) != "off" && !variable.MatchString(d.arg(0)) && !s.declares(d.name+"_path", d.arg(0)):
-			missing = append(missing, fmt.Sprintf("%s_path %s keys_zone=%s:1m;", d.name, s.path("cache", d.arg(0)), d.arg(0)))
+			missing = append(missing, fmt.Sprintf("%s_path %s keys_zone=%s:1m;", d.name, s.inScratch("cache", d.arg(0)), d.arg(0)))
 		}
 	}
 	for _, text := range unique(missing) {
@@ -207,7 +209,7 @@ func (s *site) writeCredentials() (err error) {
 	}
 	for name, from := range map[string]string{"cert.pem": made.CertFile, "key.pem": made.KeyFile} {
 		text, err := os.ReadFile(from)
-		if err := errors.Join(err, writeFile(s.path(name), string(text))); err != nil {
+		if err := errors.Join(err, writeFile(s.inScratch(name), string(text))); err != nil {
 			return err
 		}
 	}
@@ -215,13 +217,13 @@ func (s *site) writeCredentials() (err error) {
 		return err
 	}
 	hash, err := apr1_crypt.New().Generate([]byte(password), nil)
-	return errors.Join(err, writeFile(s.path("htpasswd"), user+":"+hash+"\n"), os.MkdirAll(s.path("cache"), 0o755))
+	return errors.Join(err, writeFile(s.inScratch("htpasswd"), user+":"+hash+"\n"), os.MkdirAll(s.inScratch("cache"), 0o755))
 }
 
 // nginxCommand returns the command that runs the nginx.conf of a folder in one process.
 func (s *site) nginxCommand(dir string, args ...string) rig.Command {
 	return rig.Command{Args: append([]string{s.nginxPath, "-p", s.dir + "/", "-c", filepath.Join(dir, "nginx.conf"), "-e", "stderr",
-		"-g", fmt.Sprintf("daemon off; master_process off; user root root; pid %s;", s.path("nginx.pid"))}, args...)}
+		"-g", fmt.Sprintf("daemon off; master_process off; user root root; pid %s;", s.inScratch("nginx.pid"))}, args...)}
 }
 
 var (

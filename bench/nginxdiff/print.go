@@ -97,7 +97,7 @@ func (v verdict) kind() (kind string) {
 func (s *site) printVerdict(w io.Writer, v verdict, differences []difference) {
 	fmt.Fprintf(w, "  %s: %v\n", strings.TrimSpace(v.column()+" "+v.line), v.request)
 	var places []string
-	for _, block := range v.trail.blocks {
+	for _, block := range unique(v.trail.blocks) {
 		places = append(places, block.name+" at "+s.place(block))
 	}
 	fmt.Fprintf(w, "      nginx answered %d by way of: %s\n", v.nginx.status, strings.Join(places, ", "))

@@ -280,7 +280,8 @@ func (p *plan) addAnswers(r request, at place, places []place) {
 	for _, w := range p.wishes(at, places) {
 		p.add(r, func(r *request) { r.wish = w })
 	}
-	if first(p.find("proxy_cache", "fastcgi_cache")) == nil {
+	// An error page has one URL for all requests, so a cached one would change the results of others.
+	if first(p.find("proxy_cache", "fastcgi_cache")) == nil || first(at.own(passes...)) == nil && strings.HasPrefix(at.setting("try_files").arg(-1), "=") {
 		return
 	}
 	plain, signedIn := all(), cookie("session", "1")

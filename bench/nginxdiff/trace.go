@@ -13,7 +13,7 @@ import (
 
 // A trail is the way that a request took through nginx.
 type trail struct {
-	// blocks are the servers, locations and ifs that it entered.
+	// blocks are the servers, locations and ifs that it entered, as often as it did.
 	blocks []*directive
 	// rewrites are those that it came to with a path that matches.
 	rewrites []*directive
@@ -26,7 +26,7 @@ func (s *site) trace(ctx context.Context, r *recorder, requests []*request) (map
 	if err != nil {
 		return nil, err
 	}
-	log := s.path("trace.log")
+	log := s.inScratch("trace.log")
 	if err := writeFile(log, ""); err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (s *site) trace(ctx context.Context, r *recorder, requests []*request) (map
 			d.begin(fmt.Sprintf("access_log %s diff%d;", log, d.id))
 		}
 	}
-	if c, err = c.saveTo(s.path("traced")); err != nil {
+	if c, err = c.saveTo(s.inScratch("traced")); err != nil {
 		return nil, err
 	}
 	// nginx logs a request after answering it, so one more must follow the last.
@@ -79,7 +79,7 @@ func (s *site) readTrail(text string) (t trail) {
 			continue
 		}
 		if d := s.all[id]; !d.is("rewrite") {
-			t.blocks = unique(append(t.blocks, d))
+			t.blocks = append(t.blocks, d)
 		} else if widerRegexp(d.arg(0)).MatchString(path) {
 			t.rewrites = append(t.rewrites, d)
 		}
