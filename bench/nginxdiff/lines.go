@@ -2,6 +2,7 @@ package main
 
 import (
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -70,8 +71,7 @@ func (x exchange) lessProtected() bool {
 func (l reportedLine) excuses(x exchange, diff difference) bool {
 	return slices.ContainsFunc(l.directives, func(d *directive) bool {
 		if l.closed && x.plateau.refuses() && len(x.plateau.calls) == 0 {
-			// A route may be closed for all that its test could match.
-			return x.cameTo(d) || d.is("if", "rewrite", "location", "limit_except") && x.cameNear(d)
+			return x.cameTo(d) || x.cameNear(d)
 		}
 		return x.cameTo(d) && canCause(d, x, diff)
 	})
@@ -96,8 +96,15 @@ func (x exchange) cameTo(d *directive) bool {
 	return slices.Contains(x.trail.settings(d.name), d)
 }
 
+// cameNear reports whether nginx may have tried the request against an if or a location, of which
+// Plateau knows only a wider test. A route is closed for all that such a test lets through.
 func (x exchange) cameNear(d *directive) bool {
-	return slices.ContainsFunc(x.trail.blocks, func(block *directive) bool { return block == d.parent || block.parent == d.parent && d.is("location") })
+	if d.is("location") {
+		modifier, expr := pattern(d)
+		decoded, _ := url.PathUnescape(x.path()) // the check's own escapes are well formed
+		return strings.HasPrefix(modifier, "~") && x.trail.entered(d.parent) && widerRegexp(expr).MatchString(decoded)
+	}
+	return d.is("if") && x.trail.entered(d.parent)
 }
 
 var (

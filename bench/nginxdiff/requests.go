@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/base64"
 	"fmt"
 	"math/rand/v2"
@@ -221,7 +220,10 @@ func (p *plan) addClients(r request, at place) {
 	if len(clients) == 1 {
 		return
 	}
-	forged := cmp.Or(at.setting("real_ip_header").arg(0), "X-Real-IP")
+	forged := at.setting("real_ip_header").arg(0)
+	if forged == "" || forged == "proxy_protocol" {
+		forged = "X-Real-IP"
+	}
 	for _, addr := range clients {
 		p.add(r.with(from(addr)), all(), body(100), field("Authorization", ""), field(forged, forgedAddress),
 			field("X-Forwarded-For", fmt.Sprint(forgedAddress, ", ", clients[1])))
