@@ -18,8 +18,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"golang.org/x/net/http2"
 )
 
 const replyTimeout = 10 * time.Second
@@ -196,7 +194,11 @@ func (r *request) overHTTP1(conn net.Conn) (*http.Response, error) {
 }
 
 func (r *request) overHTTP2(conn net.Conn) (*http.Response, error) {
-	client, err := (&http2.Transport{DisableCompression: true}).NewClientConn(conn)
+	// Any TLS is already in conn.
+	transport := &http.Transport{DisableCompression: true, Protocols: new(http.Protocols)}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	transport.DialContext = func(context.Context, string, string) (net.Conn, error) { return struct{ net.Conn }{conn}, nil }
+	client, err := transport.NewClientConn(context.Background(), "http", r.to.address)
 	if err != nil {
 		return nil, err
 	}

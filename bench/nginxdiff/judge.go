@@ -87,7 +87,9 @@ type verdict struct {
 // A result is all that was found out about a config.
 type result struct {
 	imported
-	requests  int
+	requests int
+	// unsent counts the requests that nginx neither answered nor logged. They show little.
+	unsent    int
 	verdicts  []verdict
 	unreached []*directive
 }
@@ -118,6 +120,9 @@ func (s *site) judge(ctx context.Context, im imported) (*result, error) {
 	res := &result{imported: im, requests: len(requests), unreached: s.find("location")}
 	for _, x := range exchanges {
 		x.plateau = plateau[x.id]
+		if x.nginx.status == 0 && len(x.trail.blocks) == 0 {
+			res.unsent++
+		}
 		if differences := s.compare(x); differences != nil {
 			res.verdicts = append(res.verdicts, verdict{exchange: x, differences: differences})
 		}

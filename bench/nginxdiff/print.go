@@ -59,6 +59,9 @@ func (s *site) printDetails(w io.Writer, r *result, verbose bool) {
 	for _, note := range s.notes {
 		fmt.Fprintln(w, "  in the copy:", note)
 	}
+	if r.unsent > 0 {
+		fmt.Fprintf(w, "  %d requests ended before nginx read them\n", r.unsent)
+	}
 	for _, d := range r.unreached {
 		fmt.Fprintf(w, "  no request reached the location at %s\n", s.place(d))
 	}

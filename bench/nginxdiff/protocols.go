@@ -81,6 +81,7 @@ func (a answer) encode(start string, to call) []byte {
 }
 
 func (r *recorder) serveHTTP2(conn peekedConn, onConn call) {
+	//nolint:staticcheck // net/http serves only listeners, and this connection is already accepted
 	new(http2.Server).ServeConn(conn, &http2.ServeConnOpts{Handler: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		c := onConn
 		c.method, c.target, c.fields = req.Method, req.RequestURI, req.Header.Clone()
@@ -143,7 +144,7 @@ func (r *recorder) serveFastCGI(conn peekedConn, c call) {
 			continue
 		}
 		c.fields = readParams(streams[paramsRecord])
-		c.method, c.target = first(c.fields["REQUEST_METHOD"]), first(c.fields["REQUEST_URI"])
+		c.method, c.target = joined(c.fields, "REQUEST_METHOD"), joined(c.fields, "REQUEST_URI")
 		c.body, _ = digest(bytes.NewReader(streams[stdinRecord])) // memory does not fail
 		a := r.record(c)
 		if a.hangUp {
