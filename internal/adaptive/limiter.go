@@ -156,6 +156,14 @@ func (l *Limiter) Stats() GateStats {
 	return l.gate.Stats(now)
 }
 
+// Episode returns how many requests the present overload has held and refused. Both are
+// zero when there is none.
+func (l *Limiter) Episode() (held, refused uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.gate.episode.Held, l.gate.episode.Refused
+}
+
 // Headroom is the share of the backend's capacity that is unused, if that is known.
 func (l *Limiter) Headroom() (share float64, known bool) {
 	now := l.now()

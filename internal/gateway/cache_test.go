@@ -285,9 +285,40 @@ func TestAnOverloadedUpstreamHoldsUpNoStoredResponse(t *testing.T) {
 	wait.Until(t, "the upstream to be full", func() bool { return gw.Origin.Requests.Load() == 3 })
 	gw.WantCached(gw.Call("GET /fresh"), "fresh", "hit", "hit")
 	gw.WantCached(gw.Call("GET /stale"), "old", "hit", "stale")
-	gw.WantCached(gw.Call("GET /stale"), "old", "hit", "stale")
+	gw.WantMetric(1, "plateau_overload_queued")
+	follower := gw.Call("GET /stale") // of the refresh, which is in the queue
+	gw.WantCached(follower, "old", "hit", "stale")
+	want(t, "it did not wait", strings.HasSuffix(follower.Header.Get("Cache-Status"), "detail=shed"), true)
 	close(free)
 	wait.Until(t, "the refresh", func() bool { return gw.Call("GET /stale", "Cache-Control: only-if-cached").Text == "new" })
+}
+
+func TestOnceRequestsAreRefusedAStaleResponseDoesNotQueue(t *testing.T) {
+	gw := plain.start(t, setup{
+		Route:    "cache: true",
+		Upstream: "overload: {min_limit: 1, max_limit: 1, max_wait: 50ms}",
+		Origin:   oneAfterAnother(withFields(says("old"), fresh, aged), hold),
+	})
+	gw.WantOK(gw.Call("GET /stale"), "old")
+	gw.Start(gw.Request("POST /work", nil))
+	wait.Until(t, "the upstream to be full", func() bool { return gw.Origin.Requests.Load() == 2 })
+	wait.Until(t, "a stale response that did not queue", func() bool { // a refusal is forgotten after a second
+		gw.WantRefusal(gw.Call("GET /other"), http.StatusServiceUnavailable, "shed")
+		want(t, "body", gw.Call("GET /stale").Text, "old")
+		stages := gw.WantCause("ok").Stages
+		return stages["queue"] == 0 && stages["wait"] == 0
+	})
+}
+
+func TestAStaleResponseOutlastsACutSuccessor(t *testing.T) {
+	cut := func(w http.ResponseWriter, r *http.Request) { flush(w, "half"); abort(w, r) }
+	gw := plain.start(t, setup{Route: "cache: {stale_if_error: 1h}", Upstream: "retries: 0", Origin: oneAfterAnother(
+		withFields(says("old"), fresh, aged), withFields(cut, fresh), answersStatus(http.StatusServiceUnavailable),
+	)})
+	gw.WantOK(gw.Call("GET /"), "old")
+	_, _ = readReply(gw.Client.Do(gw.Request("GET /", nil))) // it is cut
+	gw.WantCause("upstream_broken")
+	gw.WantCached(gw.Call("GET /"), "old", "fwd=stale; fwd-status=503", "stale")
 }
 
 func TestASecondRangeFetchesTheWhole(t *testing.T) {

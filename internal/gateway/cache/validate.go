@@ -106,9 +106,6 @@ func (l *Lookup) update(fields httpmsg.Fields, at *Arrival) {
 // beginFill reports whether a full response will be stored.
 func (l *Lookup) beginFill(head *httpmsg.Response, at *Arrival) bool {
 	e, own, storable := l.newEntry(head, at)
-	if head.Status < http.StatusInternalServerError {
-		l.supersede()
-	}
 	if storable {
 		length := head.Length
 		if head.Framing == httpmsg.NoBody {
@@ -120,7 +117,13 @@ func (l *Lookup) beginFill(head *httpmsg.Response, at *Arrival) bool {
 			e.body = s.newBody(length)
 		}
 	}
-	if l.stored = e.body != nil; l.stored {
+	l.stored = e.body != nil
+	// A stale entry stays until its successor is whole, since it may be needed if that is cut.
+	stays := l.stored && l.entry != nil && l.entry.remaining(at.Received) <= 0
+	if head.Status < http.StatusInternalServerError && !stays {
+		l.supersede()
+	}
+	if l.stored {
 		l.hold(e)
 		l.fetch.filling, l.own = e, own
 	}

@@ -57,6 +57,10 @@ func (x *exchange) forwardCached() record.Cause {
 			continue
 		} else if leader == nil {
 			return x.fetchForCache()
+		} else if stale, overloaded := x.prefersStale(); stale && overloaded {
+			c.FallBack(cache.Unanswered, x.Now) // the leader may be in the queue
+			c.Detail = record.Shed.String()
+			return x.sendStored()
 		}
 
 		arrived, cause := x.awaitLeader(leader, giveUp.Sub(x.Now))
@@ -162,7 +166,7 @@ func (x *exchange) fetchForCache() record.Cause {
 	x.client.Watch(&sharedFetch{x, c.Fetch()})
 	c.AskToValidate()
 	for {
-		x.skipsQueue = c.MayFallBack(cache.Overloaded, x.Now)
+		x.skipsQueue, _ = x.prefersStale()
 		cause := x.fetch()
 		if x.skipsQueue = false; cause != record.OK {
 			return x.sendStaleFor(cause)
@@ -204,6 +208,19 @@ func (x *exchange) dropReply() {
 	_, _ = x.up.Poll()
 	x.release(record.OK)
 	x.endAttempt()
+}
+
+// prefersStale reports whether a stale response should be sent instead of waiting for an
+// overloaded upstream, and if so whether the upstream is that now. One that may only take
+// the place of a refusal does so once refusals have begun: a request that waited for its
+// own refusal could lose its client first.
+func (x *exchange) prefersStale() (stale, overloaded bool) {
+	c := x.caching
+	if x.route.Unprotected || !c.MayFallBack(cache.Unanswered, x.Now) {
+		return false, false
+	}
+	held, refused := x.target.Limiter.Episode()
+	return refused > 0 || c.MayFallBack(cache.Overloaded, x.Now), held > 0
 }
 
 // leaveQueueToCache is for a request that would have to wait for the upstream, and has a
