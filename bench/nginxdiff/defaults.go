@@ -64,12 +64,12 @@ func withoutDotfiles(path string) string {
 }
 
 // hidDotfile: Plateau did for a dotfile what nginx does when it is not there, or refused what nginx found.
-func (j *judge) hidDotfile(x exchange, _ difference) bool {
+func (j *judge) hidDotfile(x exchange, d difference) bool {
 	if !hasDotName(x.path()) || hasDotName(x.plateau.fileName()) {
 		return false
 	}
 	found := hasDotName(x.nginx.fileName())
-	return found && x.plateau.refuses() && len(x.plateau.calls) == 0 || j.agreesWithTwin(x, dotfileTwin)
+	return found && x.plateau.refuses() && len(x.plateau.calls) == 0 || j.agreesWithTwin(x, d, dotfileTwin)
 }
 
 // fileName returns the name of the file that the body came from, or "".
@@ -102,14 +102,16 @@ func literal(path string) string {
 }
 
 // agreesWithTwin reports whether Plateau did with the request what nginx did with its twin.
-func (j *judge) agreesWithTwin(x exchange, t *twin) bool {
+func (j *judge) agreesWithTwin(x exchange, d difference, t *twin) bool {
 	other, ok := j.twins[t][x.id]
 	if !ok {
 		return false
 	}
+	// The twin may need a reported line too. But if a line explains d itself, the twin adds nothing.
+	explained := j.lineFor(x, d) != ""
 	x.trail, x.nginx = other.trail, other.nginx
 	return !slices.ContainsFunc(j.compare(x), func(d difference) bool {
-		return normalized(t.undo.Replace(d.nginx)) != normalized(d.plateau) && j.lineFor(x, d) == ""
+		return normalized(t.undo.Replace(d.nginx)) != normalized(d.plateau) && (explained || j.lineFor(x, d) == "")
 	})
 }
 
@@ -148,7 +150,7 @@ func (j *judge) keptAmbiguousPath(x exchange, d difference) bool {
 	// A file is looked up by the resolved path, whichever route the written one matched.
 	sameFile := x.nginx.fileName() != "" && x.nginx.fileName() == x.plateau.fileName() &&
 		literal(path) != path && !slices.Equal(j.twins[literalTwin][x.id].trail.blocks, x.trail.blocks)
-	return sameButForSpelling || refused || sameFile || j.agreesWithTwin(x, literalTwin)
+	return sameButForSpelling || refused || sameFile || j.agreesWithTwin(x, d, literalTwin)
 }
 
 func (o *outcome) isAmbiguous() bool {
