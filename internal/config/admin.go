@@ -76,7 +76,7 @@ func (b *builder) adminToken(text, fileName *string) (token string) {
 		if token, err = parseAdminToken(*text); err != nil {
 			inline.fail("%s %v", inline.key(), err)
 		}
-	} else if name := b.file(fileName); name != "" {
+	} else if name := b.secret(b.file(fileName)); name != "" {
 		if token, err = AdminTokenFromFile(name); err != nil {
 			file.fail("%s %v", file.key(), err)
 		}

@@ -193,6 +193,7 @@ func (b *builder) localKeys(s *spec.Auth) *LocalKeys {
 	l := &LocalKeys{Loaded: map[string][]*jwt.Key{}}
 	b.loadKeyFiles(l, "key_file", &s.KeyFile, &l.KeyFiles)
 	b.loadKeyFiles(l, "secret_file", &s.SecretFile, &l.SecretFiles)
+	b.secretFiles = append(b.secretFiles, l.SecretFiles...)
 	for _, text := range items(b, &s.Secret) {
 		// A secret that comes from a file often ends in a line break.
 		if key, err := jwt.NewSecret([]byte(strings.TrimRight(*text, "\r\n"))); err == nil {

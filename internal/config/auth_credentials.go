@@ -126,7 +126,7 @@ func (b *builder) credentialsFile(s *string) string {
 		b.at(s).fail("file names none that can be read (%v); give its path from the config's folder, not its content", errors.Unwrap(err))
 		return ""
 	}
-	return file
+	return b.secret(file)
 }
 
 var parameterName = regexp.MustCompile(`^[\w.~-]{1,256}$`)

@@ -111,7 +111,7 @@ func (b *builder) tokenFile(s *string) string {
 	if err != nil {
 		b.at(s).fail("bearer_token_file names no file with a token in it; give its path from the config's folder, not its content")
 	}
-	return file
+	return b.secret(file)
 }
 
 // ReadBearerToken returns the token that a file holds now.

@@ -51,6 +51,7 @@ type builder struct {
 	rejected         map[int]spec.Errors
 	keyPairs         int // loaded so far
 	acmeFields       map[*ACME]field
+	secretFiles      []string
 	routing
 	variables
 }
@@ -61,6 +62,7 @@ func (b *builder) build() (*Config, error) {
 	s := b.spec
 	b.route, b.upstreamAt, b.rejected = -1, -1, map[int]spec.Errors{}
 	b.acmeFields = map[*ACME]field{}
+	b.secret(b.fileName)
 	b.oneOf(&s.Version, "1", "1")
 	c := &Config{
 		MaxConnections: b.integer(&s.MaxConnections, 0, 1, 100_000_000),
@@ -101,7 +103,7 @@ func (b *builder) build() (*Config, error) {
 	for _, warning := range b.warnings.report(b.fileName) {
 		c.Warnings = append(c.Warnings, warning.Error())
 	}
-	c.Rejected = b.rejected
+	c.Rejected, c.SecretFiles = b.rejected, b.secretFiles
 	return c, nil
 }
 
@@ -116,6 +118,14 @@ func (b *builder) parseFile(name string) (string, error) {
 		return name, nil
 	}
 	return filepath.Join(filepath.Dir(b.fileName), name), nil
+}
+
+// secret notes that no route may serve a file, and returns its name, which may be empty.
+func (b *builder) secret(file string) string {
+	if file != "" {
+		b.secretFiles = append(b.secretFiles, file)
+	}
+	return file
 }
 
 func parseRequestID(text string) (string, error) {

@@ -62,6 +62,8 @@ type Config struct {
 	SelfProtection SelfProtection
 	Telemetry
 
+	// SecretFiles hold passwords, tokens and private keys. The config's own file is one.
+	SecretFiles []string
 	// Hash tells one file's text from another's. It is empty if there is no file.
 	Hash string
 	// Warnings name what is suspect but not fatal, each with its line or field.

@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -34,6 +35,21 @@ func TestMistakesInFiles(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", keys, err, want)
 		}
 	}
+}
+
+func TestAConfigKnowsItsSecretFiles(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, name := range []string{"admin", "hmac", "bearer"} {
+		if err := os.WriteFile(name, []byte(strings.Repeat("0123456789abcdef", 4)), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	c, err := config.Parse("plateau.yaml", []byte(`{listeners: ':80', admin: {address: ':81', token_file: admin}, auth: {
+a: {secret_file: hmac, issuer: a, audience: a}, b: {issuer: "https://b.test", audience: b, bearer_token_file: bearer}}, routes: [{path: /, files: .}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, c.SecretFiles, []string{"plateau.yaml", "admin", "hmac", "bearer"})
 }
 
 func TestAMissingRootIsOnlyAWarning(t *testing.T) {

@@ -30,7 +30,7 @@ func (s Service) String() string {
 }
 
 func (b *builder) kubernetes(s *spec.Kubernetes) Kubernetes {
-	k := Kubernetes{Kubeconfig: b.file(&s.Kubeconfig), Context: s.Context, TokenFile: b.file(&s.TokenFile), CA: b.file(&s.CA)}
+	k := Kubernetes{Kubeconfig: b.secret(b.file(&s.Kubeconfig)), Context: s.Context, TokenFile: b.secret(b.file(&s.TokenFile)), CA: b.file(&s.CA)}
 	k.APIServer = parse(b, &s.APIServer, "", func(text string) (string, error) { return ParseAPIServer(text, k.TokenFile != "") })
 	if k.Kubeconfig+k.Context != "" && k.APIServer+k.TokenFile+k.CA != "" {
 		b.at(s).fail("a kubeconfig has the API server, the token and the CA; keep either kubeconfig and context, or those")

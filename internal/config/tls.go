@@ -39,7 +39,7 @@ func (b *builder) listenerTLS(listener *spec.Listener) *ListenerTLS {
 		b.at(&s.Misdirected).fail("refuse_misdirected goes by the hosts of the certificates, and none has any; add hosts to each")
 	}
 	b.handshakeRules(listener, t)
-	if t.TicketKeysFile = b.file(&s.TicketKeys); t.TicketKeysFile != "" {
+	if t.TicketKeysFile = b.secret(b.file(&s.TicketKeys)); t.TicketKeysFile != "" {
 		if _, err := certs.LoadTicketKeys(t.TicketKeysFile); err != nil {
 			b.at(&s.TicketKeys).fail("%v", err)
 		}
@@ -87,7 +87,7 @@ func (b *builder) certificate(section field, s *spec.Certificate) (pairs []KeyPa
 		certFile, _ := parseItem(b, chain, b.parseFile)
 		keyFile, _ := parseItem(b, keys[i], b.parseFile)
 		if certFile != "" && keyFile != "" {
-			add(b.at(chain), KeyPair{CertFile: certFile, KeyFile: keyFile}, func() (*tls.Certificate, error) { return certs.LoadPair(certFile, keyFile) })
+			add(b.at(chain), KeyPair{CertFile: certFile, KeyFile: b.secret(keyFile)}, func() (*tls.Certificate, error) { return certs.LoadPair(certFile, keyFile) })
 		}
 	}
 	return pairs

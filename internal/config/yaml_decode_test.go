@@ -12,7 +12,7 @@ func TestASpecHoldsAllThatItsFileSays(t *testing.T) {
 	text := readFile(t, "testdata/large.yaml")
 	t.Chdir(exampleFolder(t))
 	fromFile, fromSpec := mustParse(t, text), mustBuild(t, config.DecodeYAML(text), config.Options{})
-	fromFile.Hash = ""
+	fromFile.Hash, fromFile.SecretFiles = "", fromFile.SecretFiles[1:] // less its own name
 	for _, c := range []*config.Config{fromFile, fromSpec} {
 		// Pools hold functions, which never compare equal.
 		c.Redis.TLS.RootCAs, c.Listeners[0].TLS.ClientCAs, c.Upstreams[0].TLS.RootCAs, c.Auths[1].Remote.RootCAs = nil, nil, nil, nil

@@ -39,7 +39,10 @@ func hideFiles(routes []*liveRoute, cfg *config.Config) {
 			all = addHidden(all, hiddenFiles{placeOf(l.TLS.ACME.Dir), []cgi.Pattern{{"**", "*.pem"}, {"secret"}}})
 		}
 	}
-	secrets := secretFiles(cfg)
+	var secrets []string
+	for _, file := range cfg.SecretFiles {
+		secrets = append(secrets, placeOf(file))
+	}
 	for _, r := range routes {
 		if r.files == nil {
 			continue
@@ -54,30 +57,6 @@ func hideFiles(routes []*liveRoute, cfg *config.Config) {
 			r.files.hide(hiddenFiles{r.files.place, site.Patterns()})
 		}
 	}
-}
-
-// secretFiles returns the places of those with passwords, API keys and the listeners' private keys.
-func secretFiles(cfg *config.Config) (files []string) {
-	for _, a := range cfg.Auths {
-		if a.Basic != nil {
-			files = append(files, a.Basic.File)
-		} else if a.Keys != nil {
-			files = append(files, a.Keys.File)
-		}
-	}
-	for _, l := range cfg.Listeners {
-		if l.TLS != nil {
-			files = append(files, l.TLS.TicketKeysFile)
-			for _, pair := range l.TLS.Certificates {
-				files = append(files, pair.KeyFile)
-			}
-		}
-	}
-	files = slices.DeleteFunc(files, func(file string) bool { return file == "" })
-	for i, file := range files {
-		files[i] = placeOf(file)
-	}
-	return files
 }
 
 func sitesOf(r *config.Route) (sites []cgi.Site) {
