@@ -75,11 +75,11 @@ type Route struct {
 	ResponseHeaders *HeaderEdits `key:"response_headers" off:"none off" without:"status"`
 	ErrorPages      []ErrorPage  `key:"error_pages" item:"error page" form:"named" off:"none off"`
 	Timeouts        Timeouts     `key:"timeouts"`
-	Buffer          *Buffer      `key:"buffer" on:"true on yes" off:"false off no none"`
+	Buffer          *Buffer      `key:"buffer" on:"true on yes" off:"false off no none" example:"true, false, or keys like {request: true}"`
 
-	Compress *Compress `key:"compress" on:"true on yes" off:"false off no none"`
+	Compress *Compress `key:"compress" on:"true on yes" off:"false off no none" example:"true, false, or keys like {encodings: gzip}"`
 
-	Cache *Cache `key:"cache" on:"true on yes" off:"false off no none"`
+	Cache *Cache `key:"cache" on:"true on yes" off:"false off no none" example:"true, false, or keys like {ttl: 5m}"`
 
 	Canary *Canary `key:"canary" off:"none off"`
 	Exact  bool    `key:"exact"`

@@ -34,7 +34,7 @@ type Spec struct {
 	AccessLog      *AccessLog      `key:"access_log"`
 	SelfProtection SelfProtection  `key:"self_protection"`
 	Buffers        Buffers         `key:"buffers"`
-	Cache          CacheStore      `key:"cache"`
+	Cache          CacheStore      `key:"cache" example:"keys like {memory: 1GiB} here, and cache: true on a route or in defaults"`
 	DNS            DNS             `key:"dns"`
 	Kubernetes     Kubernetes      `key:"kubernetes"`
 	Redis          *Redis          `key:"redis" form:"secrets"`

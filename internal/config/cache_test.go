@@ -53,5 +53,7 @@ func TestMistakesInACache(t *testing.T) {
 		wantError("", "upstream: app, cache: {"+keys+"}", advice)
 	}
 	wantError("", "respond: {}, cache: true", "no effect without an upstream")
+	wantError("", "upstream: app, cache: 5m", "keys like {ttl: 5m}")
+	wantError("cache: true", "upstream: app", "cache: true on a route")
 	wantError("cache: {memory: 1KiB}", "upstream: app", "at least 1MiB")
 }

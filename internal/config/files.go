@@ -105,6 +105,8 @@ func (b *builder) parseRoot(name string) (string, error) {
 func parseIndex(name string) (string, error) {
 	if name == "" || name[0] == '.' || strings.ContainsAny(name, "/\\\x00") {
 		return "", errors.New("is not the name of a file that can be served; write it like index.html")
+	} else if first, _, spaced := strings.Cut(name, " "); spaced && filepath.Ext(first) != "" {
+		return "", errors.New("looks like several names; write a list like [index.html, index.htm]")
 	}
 	return name, nil
 }

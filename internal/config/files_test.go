@@ -19,6 +19,7 @@ func TestMistakesInFiles(t *testing.T) {
 		"files: {index: a.html}":                          "has no root",
 		"files: '/srv/{request.host}'":                    "put the variable in try or rewrite",
 		"files: {root: ., index: a/b.html}":               "write it like index.html",
+		"files: {root: ., index: a.html b.html}":          "write a list",
 		"files: {root: ., fallback: /app/}":               "write it like /index.html",
 		"files: {root: ., fallback: /../x.html}":          "starts with a dot",
 		"files: {root: ., try: [$uri]}":                   "write {request.path}",

@@ -21,6 +21,7 @@ import (
 //	key      the field's key
 //	item     what messages call an item of the list
 //	on, off  words that stand for the whole section
+//	example  what to write in place of any other single value
 //	without  keys of the section's type that are unknown here
 //	form     short     the section may be shortened to this field's value
 //	         unnamed   messages about that value then have the section's key
@@ -185,6 +186,10 @@ func (v value) decodeSection(target reflect.Value, tag reflect.StructTag) (key s
 		return v.key, true
 	}
 	fields := v.fieldsOf(target.Type(), tag)
+	if example := tag.Get("example"); example != "" && v.is(yaml.ScalarNode) && !isNull(v.node) {
+		v.fail("%s does not take this value; write %s", v.key, example)
+		return v.key, false
+	}
 	m := v.section(fields)
 	if target.Type() == reflect.TypeFor[spec.Spec]() {
 		m.ignorePrefix("x-") // a place for anchors
