@@ -9,6 +9,7 @@ require (
 	github.com/vishvananda/netns v0.0.5
 	k8s.io/api v0.36.1
 	k8s.io/client-go v0.36.1
+	pgregory.net/rapid v1.3.0
 	sigs.k8s.io/gateway-api v1.6.3
 )
 
@@ -93,7 +94,7 @@ require (
 	sigs.k8s.io/json v0.0.0-20250730193827-2d320260d730 // indirect
 	sigs.k8s.io/randfill v1.0.0 // indirect
 	sigs.k8s.io/structured-merge-diff/v6 v6.4.0 // indirect
-	sigs.k8s.io/yaml v1.6.0 // indirect
+	sigs.k8s.io/yaml v1.6.0
 )
 
 replace example.com/plateau => ../

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"k8s.io/client-go/rest"
@@ -46,6 +47,9 @@ func runController(ctx context.Context, log *slog.Logger) error {
 	options := controller.Options{Log: log}
 	if err := readEnvironment(map[string]*string{"POD_NAMESPACE": &options.Namespace, "POD_NAME": &options.Pod, provision.AddressVariable: &options.Address}); err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50) // the heap is mostly the cluster's objects, and a change makes little garbage
 	}
 	config, err := rest.InClusterConfig()
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +21,7 @@ import (
 const (
 	// maxServerChanges is the most upstreams that are changed one by one. For more, one Apply is quicker.
 	maxServerChanges = 16
+	manyRoutes       = 1000
 	retryAfter       = 2 * time.Second
 )
 
@@ -66,16 +68,23 @@ func Run(ctx context.Context, address string, follow func(context.Context, func(
 			log.Error("cannot apply the configuration; the last one stays in force", "error", err)
 			retry = time.After(retryAfter)
 		} else {
-			d.applied, retry = config, nil
+			retry = nil
 		}
 	}
 }
 
 func (d *dataPlane) change(config *feed.Config) error {
-	if d.gateway != nil && d.setServers(config.Since(d.applied)) {
-		return nil
+	if d.applied == nil || !d.setServers(config.Since(d.applied)) {
+		d.applied = nil // some servers may be set already
+		if err := d.applyWhole(config); err != nil {
+			return err
+		}
 	}
-	d.applied = new(feed.Config) // if this fails, some servers may be set already
+	d.applied = config
+	return nil
+}
+
+func (d *dataPlane) applyWhole(config *feed.Config) error {
 	assembly := config.Assemble()
 	if len(assembly.OverLimit) > 0 {
 		d.log.Error("routes are closed, because there are over 1,000 auths or rate limits", "objects", assembly.OverLimit)
@@ -83,8 +92,13 @@ func (d *dataPlane) change(config *feed.Config) error {
 	s := assembly.Spec
 	d.bind(s)
 	err := d.apply(s)
-	if mistakes, ok := errors.AsType[spec.Errors](err); ok && d.dropRoutes(s, mistakes) {
+	for d.dropRoutes(s, err) {
 		err = d.apply(s)
+	}
+	if len(s.Routes) >= manyRoutes {
+		// Left to itself, the collector would run in the middle of the next change. That would slow the
+		// change, and size the heap for two configurations and the garbage of building one.
+		runtime.GC()
 	}
 	return err
 }
@@ -138,7 +152,8 @@ func (d *dataPlane) apply(s *spec.Spec) (err error) {
 
 // dropRoutes takes out the routes that fail a whole spec, and reports whether there were any. The controller has checked each
 // object's routes, so these are past a limit that objects share. They must not stop everyone else's changes.
-func (d *dataPlane) dropRoutes(s *spec.Spec, mistakes spec.Errors) bool {
+func (d *dataPlane) dropRoutes(s *spec.Spec, err error) bool {
+	mistakes, _ := errors.AsType[spec.Errors](err)
 	bad := map[string]bool{}
 	for _, mistake := range mistakes {
 		var i int
@@ -147,6 +162,9 @@ func (d *dataPlane) dropRoutes(s *spec.Spec, mistakes spec.Errors) bool {
 			bad[s.Routes[i].Name] = true
 		}
 	}
+	if len(bad) == 0 {
+		return false
+	}
 	s.Routes = slices.DeleteFunc(s.Routes, func(r spec.Route) bool { return bad[r.Name] })
-	return len(bad) > 0
+	return true
 }

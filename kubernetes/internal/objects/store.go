@@ -129,6 +129,9 @@ func Keys[T any](s *Store) iter.Seq[Key] {
 	}
 }
 
+// Count returns how many Ts there are. Nothing comes to depend on that.
+func Count[T any](s *Store) int { return len(s.byKind[KeyFor[T]("", "").Kind]) }
+
 // Indexed returns the objects that an index entry lists: the oldest first, then by name.
 func Indexed[T Object](s *Store, entry Key) []T {
 	s.read(entry)

@@ -22,10 +22,10 @@ const (
 // annotations are those of ingress-nginx on one Ingress.
 type annotations struct {
 	// template is what all its routes have.
-	template spec.Route
-	options  backendOptions
-	auth     *spec.Auth
-	limits   []spec.Limit
+	template    spec.Route
+	options     backendOptions
+	forwardAuth *spec.ForwardAuth
+	limits      []spec.Limit
 
 	useRegex, sslRedirect, forceRedirect bool
 	target                               string

@@ -22,17 +22,28 @@ func (a *annotations) readAuth() {
 		a.close("auth-url", "is missing or empty")
 		return
 	}
-	forward := &spec.ForwardAuth{URL: a.withVariables("auth-url", url), SetHeaders: []spec.Pair{
+	a.forwardAuth = &spec.ForwardAuth{URL: a.withVariables("auth-url", url), SetHeaders: []spec.Pair{
 		{Name: "X-Original-URL", Value: "{request.scheme}://{request.authority}{request.original_target}"},
 		{Name: "X-Original-Method", Value: "{request.method}"},
 		{Name: "X-Auth-Request-Redirect", Value: "{request.original_target}"},
 		{Name: "X-Real-IP", Value: "{client.ip}"},
 	}}
 	if signIn != "" {
-		forward.SignIn = a.withVariables("auth-signin", withReturnAddress(signIn))
+		a.forwardAuth.SignIn = a.withVariables("auth-signin", withReturnAddress(signIn))
+	}
+}
+
+var requestHostInURL = regexp.MustCompile(`^(https?://)\{request\.(?:host|authority)\}`)
+
+// authFor returns the auth for a rule's host. That may stand for $host in the URL, as in the usual
+// https://$host/oauth2/auth. A client's own Host may not, since the client would then choose whom to ask.
+func (a *annotations) authFor(host string) spec.Auth {
+	forward := *a.forwardAuth
+	if host != "" && host[0] != '*' {
+		forward.URL = requestHostInURL.ReplaceAllString(forward.URL, "${1}"+host)
 	}
 	// Ingresses that ask one service alike share an auth, and so its connections.
-	a.auth = &spec.Auth{Name: "auth-url/" + digest(forward), Forward: forward}
+	return spec.Auth{Name: "auth-url/" + digest(forward), Forward: &forward}
 }
 
 func withReturnAddress(url string) string {

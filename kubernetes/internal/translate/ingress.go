@@ -2,22 +2,16 @@ package translate
 
 import (
 	"cmp"
-	"maps"
-	"net/http"
-	"regexp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
 	"example.com/plateau/gateway/spec"
 	"example.com/plateau/kubernetes/internal/api"
-	"example.com/plateau/kubernetes/internal/feed"
 	"example.com/plateau/kubernetes/internal/objects"
 	"example.com/plateau/kubernetes/internal/provision"
 )
@@ -134,7 +128,11 @@ func (b ingressBuilder) addCertificates() {
 			continue
 		}
 		c, mistake := b.keyPair(objects.KeyFor[corev1.Secret](b.owner.Namespace, tls.SecretName))
-		if c.Hosts = tlsHosts(b.object, tls); mistake != "" {
+		c.Hosts = tlsHosts(b.object, tls)
+		for _, host := range c.Hosts {
+			mistake = cmp.Or(mistake, mistakeInHost(host))
+		}
+		if mistake != "" {
 			b.warn("InvalidCertificate", "%s; the default certificate is shown instead", mistake)
 		} else if c.Hosts != nil {
 			b.part.Certificates = append(b.part.Certificates, c)
@@ -149,103 +147,4 @@ func (b ingressBuilder) hasTLS(host string) bool {
 			return b.classNameOf(other) == b.site.key.Name
 		})
 	})
-}
-
-func (b ingressBuilder) addPaths() {
-	var hosts []string
-	for _, rule := range b.object.Spec.Rules {
-		hosts = appendNew(hosts, rule.Host)
-		for _, path := range ptr.Deref(rule.HTTP, networkingv1.HTTPIngressRuleValue{}).Paths {
-			m := b.match(path)
-			b.addPath(m.route(), rule.Host, cmp.Or(path.Path, "/"), path.Backend)
-		}
-	}
-	if backend := b.object.Spec.DefaultBackend; backend != nil {
-		if hosts == nil {
-			hosts = []string{""}
-		}
-		for _, host := range hosts {
-			b.addPath(spec.Route{Path: []string{"/"}, Order: lastOrder}, host, "", *backend)
-		}
-	}
-	mistakes := b.check()
-	for _, path := range slices.Sorted(maps.Keys(mistakes)) {
-		b.warn(closedReason, "%s refuses its requests: %s", path, mistakes[path])
-	}
-}
-
-// match puts the longest path first, as ingress-nginx does, whether it is an expression or not.
-func (b ingressBuilder) match(from networkingv1.HTTPIngressPath) match {
-	path, kind := cmp.Or(from.Path, "/"), ptr.Deref(from.PathType, networkingv1.PathTypeImplementationSpecific)
-	rank := min(len(strings.TrimSuffix(path, "/")), maxPrefixRank)
-	switch isPlain := regexp.QuoteMeta(strings.ReplaceAll(path, ".", "")) == strings.ReplaceAll(path, ".", ""); {
-	case kind == networkingv1.PathTypeExact:
-		return exactMatch(path)
-	case b.useRegex && (kind != networkingv1.PathTypePrefix || !isPlain):
-		return match{path: "~(?i)^(?:" + path + ")", rank: rank}
-	case kind == networkingv1.PathTypePrefix || strings.HasSuffix(path, "/"):
-		return prefixMatch(path)
-	}
-	return match{path: literalPath.Replace(path) + "*", rank: rank}
-}
-
-// addPath completes a route that has only its match. path is empty for the default backend.
-func (b ingressBuilder) addPath(selection spec.Route, host, path string, backend networkingv1.IngressBackend) {
-	name := host + cmp.Or(path, "/(default)")
-	r := b.template
-	r.Listeners, r.Path, r.Order, r.Exact = []string{portName(httpPort), portName(httpsPort)}, selection.Path, selection.Order, selection.Exact
-	var when spec.Conditions
-	if host != "" {
-		r.Host = []string{host}
-	}
-	if domain, isWildcard := strings.CutPrefix(host, "*"); isWildcard { // it stands for one label only
-		when = spec.Conditions{{Variable: "request.host", Values: []string{wholeRegex(`[^.]+` + regexp.QuoteMeta(domain) + `\.?`)}}}
-		r.When = []spec.Conditions{when}
-	}
-
-	// A certificate authority comes by plain HTTP.
-	if (b.forceRedirect || b.sslRedirect && b.hasTLS(host)) && !strings.HasPrefix(path, "/.well-known/acme-challenge") {
-		plain := append(slices.Clip(when), spec.Condition{Variable: "request.scheme", Values: []string{"http"}})
-		b.add(spec.Route{
-			Listeners: r.Listeners[:1], Host: r.Host, Path: r.Path, Order: r.Order, When: []spec.Conditions{plain},
-			Redirect: &spec.Redirect{To: "https://{request.host}{request.path}", Status: http.StatusPermanentRedirect, KeepPath: new(false)},
-		}, name+" to https")
-	}
-	if status := b.complete(&r, name, backend); status != 0 {
-		r = feed.Closed(&r, status)
-	}
-	b.add(r, name)
-}
-
-// complete adds the action and the policies, or else returns the status with which the route refuses its requests.
-func (b ingressBuilder) complete(r *spec.Route, name string, backend networkingv1.IngressBackend) (refusal int) {
-	if b.closed {
-		return http.StatusInternalServerError
-	}
-	if backend.Service == nil {
-		b.warn("BackendNotFound", "%s: only a Service can be a backend", name)
-		return http.StatusServiceUnavailable
-	}
-	port := intstr.FromInt32(backend.Service.Port.Number)
-	if backend.Service.Port.Name != "" {
-		port = intstr.FromString(backend.Service.Port.Name)
-	}
-	var p *problem
-	if r.Upstream, p = b.useBackend(b.backend(objects.KeyFor[corev1.Service](b.owner.Namespace, backend.Service.Name), port, b.options)); p != nil {
-		b.warn(p.reason, "%s", p.message)
-		return http.StatusServiceUnavailable
-	}
-	b.rewrite(r)
-	if b.annotations.auth != nil {
-		b.useAuth(r, *b.annotations.auth)
-	}
-	for _, limit := range b.limits {
-		limit.Name = provision.Shorten("Ingress/"+b.owner.Namespace+"/"+b.owner.Name, maxName) + "/" + limit.Name
-		b.useLimit(r, limit)
-	}
-	if p := b.applyPolicies(r, b.object, ""); p != nil {
-		b.warn(closedReason, "the Ingress refuses its requests: %s", p.message)
-		return http.StatusInternalServerError
-	}
-	return 0
 }

@@ -132,6 +132,9 @@ func (l *listener) unsupported() *problem {
 	case l.Port == feed.AdminPort:
 		return problemf(gwv1.ListenerReasonPortUnavailable, "port %d is the data plane's own, for probes and metrics", l.Port)
 	}
+	if mistake := mistakeInHost(l.host); mistake != "" {
+		return problemf(gwv1.ListenerReasonUnsupportedValue, "%s", mistake)
+	}
 	return nil
 }
 

@@ -75,7 +75,7 @@ type translation struct {
 func Translate(store *objects.Store, namespace string) *Result {
 	t := &translation{
 		store: store, namespace: namespace,
-		result:   &Result{Planes: map[objects.Key]*Plane{}, Statuses: map[objects.Key]any{}},
+		result:   &Result{Planes: map[objects.Key]*Plane{}, Statuses: make(map[objects.Key]any, objects.Count[gwv1.HTTPRoute](store))},
 		attached: map[*listener]int32{}, tlsUsers: map[objects.Key]map[objects.Key]bool{},
 	}
 	store.Pass(func() {

@@ -1,0 +1,89 @@
+package dataplane
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"example.com/plateau/gateway/spec"
+	"example.com/plateau/kubernetes/internal/feed"
+)
+
+var base = &spec.Spec{Admin: &spec.Admin{Address: ":0"}, Listeners: []spec.Listener{{Name: "80", Address: ":0"}}}
+
+type rig struct {
+	*testing.T
+	*dataPlane
+}
+
+func start(t *testing.T) rig {
+	d := &dataPlane{address: "127.0.0.1", log: slog.New(slog.DiscardHandler)}
+	t.Cleanup(func() { _ = d.gateway.Shutdown(context.Background()) })
+	return rig{t, d}
+}
+
+func (r rig) apply(parts map[string]*feed.Part, servers map[string][]spec.Server) {
+	r.Helper()
+	if err := r.change(&feed.Config{Base: base, Parts: parts, Servers: servers}); err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r rig) want(path, want string) {
+	r.Helper()
+	response, err := http.Get("http://" + r.gateway.Addr("80").String() + path)
+	if err != nil {
+		r.Fatal(err)
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(response.Body)
+	if got := fmt.Sprint(response.StatusCode, " ", string(body)); !strings.HasPrefix(got, want) {
+		r.Errorf("%s got %q, want %q", path, got, want)
+	}
+}
+
+func (r rig) server(name string) []spec.Server {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, name) }))
+	r.Cleanup(server.Close)
+	return []spec.Server{{URL: server.URL}}
+}
+
+func routeTo(name string) *feed.Part {
+	return &feed.Part{Upstreams: []spec.Upstream{{Name: name}}, Routes: []spec.Route{{Name: name, Path: []string{"/" + name}, Upstream: name}}}
+}
+
+func TestServersChangeWhetherOrNotUpstreamsShareThem(t *testing.T) {
+	r := start(t)
+	parts, old, next := map[string]*feed.Part{"a": routeTo("a"), "b": routeTo("b")}, r.server("old"), r.server("next")
+	r.apply(parts, map[string][]spec.Server{"a": old})
+	r.want("/b", "503")
+	r.apply(parts, map[string][]spec.Server{"a": next})
+	r.want("/a", "200 next")
+	r.apply(parts, map[string][]spec.Server{"a": next, "b": next})
+	r.want("/b", "200 next")
+	r.apply(parts, map[string][]spec.Server{"b": old})
+	r.want("/a", "503")
+	r.want("/b", "200 old")
+	for _, address := range []string{r.gateway.Addr("80").String(), r.gateway.AdminAddr().String()} {
+		if !strings.HasPrefix(address, "127.0.0.1:") {
+			t.Errorf("it listens on %s, and not only on its own address", address)
+		}
+	}
+}
+
+func TestRoutesPastASharedLimitDoNotStopOtherChanges(t *testing.T) {
+	r := start(t)
+	parts := map[string]*feed.Part{"a": routeTo("a")}
+	for i := range 20 {
+		name := fmt.Sprint("greedy", i)
+		path := "~^/" + name + strings.Repeat("[a-z]{900}", 10)
+		parts[name] = &feed.Part{Routes: []spec.Route{{Name: name, Path: []string{path}, Order: -1, Respond: &spec.Respond{Status: 500}}}}
+	}
+	r.apply(parts, map[string][]spec.Server{"a": r.server("served")})
+	r.want("/a", "200 served")
+}

@@ -1,0 +1,103 @@
+package translate_test
+
+import (
+	"net/http"
+	"testing"
+)
+
+const (
+	aliceKey, bobKey = "alice-0123456789abcdef", "bob-0123456789abcdef"
+	onRoute          = "targetRefs: [{group: gateway.networking.k8s.io, kind: HTTPRoute, name: r}]"
+	onGateway        = "targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: web}]"
+)
+
+func onRule(name string) string {
+	return "targetRefs: [{group: gateway.networking.k8s.io, kind: HTTPRoute, name: r, sectionName: " + name + "}]"
+}
+
+// withRoutes has the route r for /r and /admin, and another for the rest.
+func withRoutes(t *testing.T) *cluster {
+	c := newCluster(t)
+	c.service("app")
+	c.route("r", "{matches: [{path: {value: /r}}], "+to("app")+"}, {name: admin, matches: [{path: {value: /admin}}], "+to("app")+"}")
+	c.route("rest", "{"+to("app")+"}")
+	c.set("Secret keys", "stringData: {api-keys: %q}", "\ufeffalice "+aliceKey+" role=admin\r\nbob "+bobKey)
+	return c
+}
+
+func TestAnAuthGuardsItsRuleOnly(t *testing.T) {
+	c := withRoutes(t)
+	c.set("RoutePolicy p", "spec: {%s, auth: {apiKeys: {secretName: keys}, claimHeaders: {X-Echo: sub}, require: [{claim: role, any: [admin]}]}}", onRule("admin"))
+	c.wantStatus("RoutePolicy p", "Accepted=True")
+	p := c.serve(web)
+	p.want("/admin", "401")
+	p.want("/admin", "403", "X-API-Key: "+bobKey)
+	p.want("/admin", "app /admin alice", "X-API-Key: "+aliceKey)
+	p.want("/r", "app /r", "X-Echo: forged")
+	p.want("/r/..;/admin", "400")
+}
+
+func TestARouteCannotLiftItsGatewaysAuth(t *testing.T) {
+	c := withRoutes(t)
+	c.serviceWith("sso", func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/check" || r.Header.Get("Cookie") != "session=1" {
+			w.WriteHeader(http.StatusForbidden)
+		}
+	})
+	c.set("RoutePolicy all", "spec: {%s, auth: {forward: {backendRef: {name: sso, port: 80}, path: /check}}}", onGateway)
+	c.set("RoutePolicy own", "spec: {%s, auth: {apiKeys: {secretName: keys}}}", onRoute)
+	p := c.serve(web)
+	p.want("/r", "403", "X-API-Key: "+bobKey)
+	p.want("/r", "401", "Cookie: session=1")
+	p.want("/r", "app /r", "X-API-Key: "+bobKey, "Cookie: session=1")
+	p.want("/rest", "app /rest", "Cookie: session=1")
+}
+
+func TestABrokenAuthClosesItsRoutesAndNoOthers(t *testing.T) {
+	for why, policy := range map[string]string{
+		"has no htpasswd":         onRoute + ", auth: {basic: {secretName: keys}}",
+		"issuer":                  onRoute + ", auth: {jwt: {}}",
+		"does not exist":          onRoute + ", auth: {forward: {backendRef: {name: missing, port: 80}}}",
+		"ReferenceGrant":          onRoute + ", auth: {forward: {backendRef: {name: app, namespace: other, port: 80}}}",
+		"it needs one of":         onRoute + ", auth: {}",
+		"has no rule named admni": onRule("admni") + ", auth: {apiKeys: {secretName: keys}}",
+	} {
+		c := withRoutes(t)
+		c.set("RoutePolicy p", "spec: {%s}", policy)
+		c.wantStatus("RoutePolicy p", "Accepted=False", why)
+		c.wantStatus("HTTPRoute r", "Accepted=False", "RoutePolicy default/p")
+		p := c.serve(web)
+		p.want("/admin", "500")
+		p.want("/rest", "app /rest")
+	}
+}
+
+func TestABrokenLimitIsLeftOutAndTheRestApplies(t *testing.T) {
+	c := withRoutes(t)
+	c.set("RoutePolicy p", "spec: {%s, rateLimits: [{rate: fast}, {rate: 2/h}]}", onRoute)
+	c.wantStatus("RoutePolicy p", "Accepted=False/Invalid rateLimits[0] is left out")
+	p := c.serve(web)
+	p.want("/r", "app /r")
+	p.want("/admin", "app /admin")
+	p.want("/r", "429")
+	p.want("/rest", "app /rest")
+}
+
+func TestTheMostSpecificPolicyWinsAndRedisSharesLimits(t *testing.T) {
+	c := withRoutes(t)
+	c.set("GatewaySettings s", "spec: {redis: {url: 'redis://127.0.0.1:1'}}")
+	c.set("GatewayClass /plateau", "spec: {controllerName: example.com/plateau, parametersRef: {group: plateau.example.com, kind: GatewaySettings, namespace: default, name: s}}")
+	c.set("RoutePolicy gateway", "spec: {%s, priority: low, cache: {}, rateLimits: [{rate: 1/s}]}", onGateway)
+	c.set("RoutePolicy route", "spec: {%s, priority: normal}", onRoute)
+	c.set("RoutePolicy rule", "spec: {%s, priority: high}", onRule("admin"))
+	s := c.translate().Planes[web].Config.Assemble().Spec
+	want := map[string]string{"HTTPRoute/default/r/admin": "high", "HTTPRoute/default/r/0": "normal", "HTTPRoute/default/rest/0": "low"}
+	for _, r := range s.Routes {
+		if r.Priority != want[r.Name] || r.Cache == nil {
+			t.Errorf("%s has priority %q and the cache %v", r.Name, r.Priority, r.Cache)
+		}
+	}
+	if len(s.Routes) != len(want) || len(s.Limits) != 1 || s.Limits[0].Store != "redis" {
+		t.Errorf("got %d routes and the limits %+v", len(s.Routes), s.Limits)
+	}
+}
