@@ -77,6 +77,9 @@ type Route struct {
 	Timeouts        Timeouts     `key:"timeouts"`
 	Buffer          *Buffer      `key:"buffer" on:"true on yes" off:"false off no none" example:"true, false, or keys like {request: true}"`
 
+	// Upgrades, if false, passes on a request for a WebSocket or another protocol as a plain one.
+	Upgrades *bool `key:"upgrades"`
+
 	Compress *Compress `key:"compress" on:"true on yes" off:"false off no none" example:"true, false, or keys like {encodings: gzip}"`
 
 	Cache *Cache `key:"cache" on:"true on yes" off:"false off no none" example:"true, false, or keys like {ttl: 5m}"`

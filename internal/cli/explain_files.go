@@ -38,7 +38,9 @@ func (e *explanation) explainFiles(r *config.Route, prefix int) {
 	if f.RerouteIndex {
 		e.row("", "routed again if another route takes its path")
 	}
-	if f.ForbidFolders {
+	if f.NoIndex != nil {
+		e.row("folders", "routed again as %s without an index", f.NoIndex.To)
+	} else if f.ForbidFolders {
 		e.row("folders", "403 without an index")
 	}
 	if len(f.Links) > 0 {

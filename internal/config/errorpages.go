@@ -52,7 +52,7 @@ func (pages ErrorPages) For(status int) *ErrorPage {
 
 // LeadsOn reports whether another route may get to answer the route's requests.
 func (r *Route) LeadsOn() bool {
-	return r.Reroute != nil || r.AccelRedirect || r.Files != nil && r.Files.RerouteIndex ||
+	return r.Reroute != nil || r.AccelRedirect || r.Files != nil && (r.Files.RerouteIndex || r.Files.NoIndex != nil) ||
 		slices.ContainsFunc(r.ErrorPages, func(p ErrorPage) bool { return p.Reroute != nil })
 }
 

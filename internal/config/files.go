@@ -26,6 +26,8 @@ type Files struct {
 	Index []string
 	// ForbidFolders ends the search at a folder with no index.
 	ForbidFolders bool
+	// NoIndex, unless it is nil, is where such a folder is rerouted to in place of a 403.
+	NoIndex *Reroute
 	// RefuseMethods looks for the file whatever the method, and answers 405 if it is there.
 	RefuseMethods bool
 	// RerouteIndex hands an index to the route of its own path.
@@ -61,6 +63,9 @@ func (b *builder) files(s *spec.Files) *Files {
 		DefaultType:   parse(b, &s.DefaultType, "application/octet-stream", parseMediaType),
 		Scripts:       fileChoices(b, &s.Scripts, []string{"php", "phtml", "pht", "phps", "phar"}, parseExtension),
 		Precompressed: fileChoices(b, &s.Precompressed, []httpmsg.Coding{httpmsg.Brotli, httpmsg.Zstd, httpmsg.Gzip}, parsePrecompressed),
+	}
+	if strings.HasPrefix(s.MissingIndex, "/") {
+		f.NoIndex = b.destination(&s.MissingIndex, new(string), variable.Routed)
 	}
 	for _, item := range atMost(b, maxFileChoices, "paths to try", items(b, &s.Try)) {
 		if template, ok := parseItem(b, item, parseTry); ok {
@@ -112,6 +117,9 @@ func parseIndex(name string) (string, error) {
 }
 
 func parseMissingIndex(text string) (forbid bool, err error) {
+	if strings.HasPrefix(text, "/") {
+		return true, nil
+	}
 	return text == "forbid", checkChoice(text, "skip", "forbid")
 }
 

@@ -47,6 +47,8 @@ type Route struct {
 	MaxBody  int64
 	Timeouts Timeouts `harmless:"every route has its own, and eviction holds on all"`
 	Buffer   Buffer   `harmless:"changes only the pace of a body"`
+	// NoUpgrades passes on a request for another protocol as a plain one.
+	NoUpgrades bool `harmless:"a tunnel is opened by the server, to a client that it has admitted"`
 	// Priority orders the requests that are shed under overload.
 	Priority adaptive.Priority `harmless:"orders those who are admitted"`
 	// ClientKey tells apart the clients that share an overloaded upstream. Nil means
@@ -175,6 +177,7 @@ func (b *builder) routeSettings(s *spec.Route, r *Route) (accessValid bool) {
 	r.Retries = b.retries(s.Retries, r.Retries)
 	r.Split = b.withShareEdits(s, r)
 	r.Mirrors = b.mirrors(&s.Mirror, r.Mirrors)
+	r.NoUpgrades = !orDefault(s.Upgrades, !r.NoUpgrades)
 	r.Buffer = buffer(s.Buffer, r.Buffer)
 	r.FastCGI = b.routeScripts(s, r)
 	return accessValid

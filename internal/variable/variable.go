@@ -130,6 +130,9 @@ type Part struct {
 	Text string
 }
 
+// Hostname is {request.hostname}: the request's host in lower case, with no dot at its end. It may stand wherever that may.
+var Hostname = Part{RequestHost, "name"}
+
 // String returns the part as it is written.
 func (p Part) String() string {
 	if p.Kind == Literal {
@@ -141,6 +144,9 @@ func (p Part) String() string {
 // ParseName reads a variable without its braces, such as "header.Accept". An error
 // reads on from the text that has the name.
 func ParseName(name string) (Part, error) {
+	if name == names[RequestHost]+Hostname.Text {
+		return Hostname, nil
+	}
 	for kind := ClientIP; int(kind) < len(names); kind++ {
 		switch rest, ok := strings.CutPrefix(name, names[kind]); {
 		case !ok || (kind >= Path) != (rest != ""):

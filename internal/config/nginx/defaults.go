@@ -30,6 +30,8 @@ func hoistDefaults(s *spec.Spec) {
 	hoist(d, all, func(r *spec.Route) *int64 { return &r.MaxBody }, spec.None)
 	hoist(d, sending, func(r *spec.Route) **spec.Compress { return &r.Compress }, &spec.Compress{Off: true})
 	hoist(d, forwarding, func(r *spec.Route) **spec.Buffer { return &r.Buffer }, &spec.Buffer{Off: true})
+	upgrading := slices.DeleteFunc(slices.Clone(all), func(r *spec.Route) bool { return !forwards(r) && r.Upgrades == nil })
+	hoist(d, upgrading, func(r *spec.Route) **bool { return &r.Upgrades }, new(true))
 	hoist(d, forwarding, func(r *spec.Route) **bool { return &r.AccelRedirect }, new(false))
 	hoist(d, forwarding, func(r *spec.Route) *string { return &r.UpstreamHost }, "{client}")
 	hoist(d, forwarding, func(r *spec.Route) *[]spec.Replacement { return &r.RewriteLocation }, []spec.Replacement{{Off: true}})

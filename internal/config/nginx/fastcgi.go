@@ -169,8 +169,6 @@ func (im *importer) addParam(st state, d *directive, f *spec.FastCGI) {
 		return
 	case name == "SCRIPT_NAME" && slices.Equal(v, scriptName) && isOwn, name == "PATH_INFO" && slices.Equal(v, pathInfo) && isOwn:
 		return
-	case name == "SERVER_NAME" && len(v) == 0:
-		return
 	}
 	var filled value
 	for _, part := range v {

@@ -11,8 +11,6 @@ import (
 type fileFacts struct {
 	// exists is the test that held, such as "f", and lacks has those that did not.
 	exists, lacks string
-	// indexed says that the requests for folders have their routes.
-	indexed bool
 }
 
 // branchByFile returns the routes for an if that tests a file. Plateau looks for a file only to serve it or

@@ -39,6 +39,8 @@ type importer struct {
 	reporter
 	// dir is the folder of nginx.conf. Like prefix, it is absolute.
 	dir, prefix string
+	// defaultType is nginx's own in a whole config. A part is taken to get the usual one, which is also Plateau's.
+	defaultType string
 	http        *scope
 	servers     []*server
 	listeners   []*listener

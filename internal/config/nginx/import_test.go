@@ -132,6 +132,7 @@ func TestSettingsWithNoSignInAResponse(t *testing.T) {
 		},
 		`location / { proxy_pass http://unix:/run/app.sock:/v2/; }`:                              {"app: unix:/run/app.sock", "replace_prefix: /v2/"},
 		`location / { proxy_pass https://api.test; proxy_buffering off; }`:                       {"insecure: true", "buffer: {request: true, response: false}"},
+		`client_max_body_size 10g; location / { proxy_pass http://a; }`:                          {"disk: 20GiB"},
 		`location / { grpc_pass grpc://a:1; }`:                                                   {"h2c://a:1"},
 		`resolver 10.0.0.2 valid=5s; location / { set $a app; proxy_pass http://$a; }`:           {"servers: 10.0.0.2"},
 		`listen 81 proxy_protocol; set_real_ip_from 10.0.0.1; real_ip_header proxy_protocol;`:    {"proxy_protocol: true, trusted_proxies: 10.0.0.1}"},

@@ -19,6 +19,11 @@ func (im *importer) index(st state, f *spec.Files) {
 	for i, name := range names {
 		switch {
 		case i == len(names)-1 && strings.HasPrefix(name, "/"):
+			if to, err := im.expand(st, name); err != nil {
+				im.lose(st.scope.get("index"), "%v", err)
+			} else {
+				f.MissingIndex = urlText(to)
+			}
 		case strings.ContainsAny(name, "$/") || strings.HasPrefix(name, "."):
 			im.lose(st.scope.get("index"), "an index is the fixed name of a file in the folder")
 		case !slices.Contains(f.Index, name):

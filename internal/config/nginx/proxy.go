@@ -173,9 +173,15 @@ func (im *importer) upstreamRoute(st state, to destination, scripts *spec.FastCG
 	if to.module != "grpc" {
 		r.Buffer, r.Compress, r.Cache = buffer(s, to.module), compress(s), im.cache(st, to.module)
 	}
-	if s.arg("charset", "off") != "off" {
-		im.note("charset is not added to an upstream's Content-Type")
+	if r.Upgrades = new(false); to.module == "proxy" && passesUpgrade(s) {
+		r.Upgrades = nil
 	}
+	if r.Buffer != nil && !r.Buffer.Off && (r.Buffer.Request == nil || *r.Buffer.Request) {
+		im.makeRoomFor(st.maxBody)
+	}
+	edits := cmp.Or(r.ResponseHeaders, new(spec.HeaderEdits))
+	im.addCharset(s, "", edits)
+	r.ResponseHeaders = unlessEmpty(edits)
 	r.ErrorPages, r.Mirror = im.errorPages(st, s.isOn(key("intercept_errors"))), im.mirrors(st)
 	ignored := strings.ToLower(strings.Join(s.args(key("ignore_headers")), " "))
 	if !strings.Contains(ignored, "x-accel-redirect") && st.server.awaitsAccelRedirects() {
@@ -189,21 +195,21 @@ func (im *importer) upstreamRoute(st state, to destination, scripts *spec.FastCG
 	return r, nil
 }
 
-// awaitsAccelRedirects reports whether the server has an internal location that is there for nothing else.
+func passesUpgrade(s *scope) bool {
+	return slices.ContainsFunc(s.all("proxy_set_header"), func(d *directive) bool { return strings.EqualFold(d.Args[0], "Upgrade") && d.Args[1] != "" })
+}
+
+// makeRoomFor lets Plateau buffer a body as large as nginx would. A limit of zero is none.
+func (im *importer) makeRoomFor(limit int64) {
+	const usual, unlimited = 4 << 30, 1 << 40
+	if needed := 2 * cmp.Or(limit, unlimited/2); needed > usual { // one client gets half
+		im.spec.Buffers.Disk = max(im.spec.Buffers.Disk, needed)
+	}
+}
+
+// awaitsAccelRedirects reports whether the server has an internal location that a response could name.
 func (s *server) awaitsAccelRedirects() bool {
-	return slices.ContainsFunc(s.entries, func(e entry) bool {
-		if !e.isInternal() || s.isOnlyAsked(e.location) {
-			return false
-		}
-		isNamed := false
-		walk(s.parent.Block, func(d *directive) {
-			if d.Name == "error_page" || d.Name == "try_files" {
-				path, _, _ := strings.Cut(last(d.Args), "$")
-				isNamed = isNamed || e.takes(strings.TrimSuffix(path, "?"))
-			}
-		})
-		return !isNamed
-	})
+	return slices.ContainsFunc(s.entries, func(e entry) bool { return e.isInternal() && !s.isOnlyAsked(e.location) })
 }
 
 func buffer(s *scope, module string) *spec.Buffer {

@@ -46,7 +46,7 @@ func (im *importer) httpBlock(name string, top []*directive) *directive {
 	start := conf.Position{File: name, Line: 1}
 	http := &directive{Position: start, Name: "http"}
 	if i := slices.IndexFunc(top, func(d *directive) bool { return d.Name == "http" }); i >= 0 {
-		http.Position = top[i].Position
+		http.Position, im.defaultType = top[i].Position, "text/plain"
 		for _, d := range top {
 			switch {
 			case d.Name == "http":

@@ -123,6 +123,6 @@ func (im *importer) noteDefaults() {
 	}
 	if forwarding {
 		im.note("Plateau's own handling of upstreams applies: overload protection, ejection of failing servers, " +
-			"5s to connect unless the config says otherwise, and WebSockets on every route")
+			"and 5s to connect unless the config says otherwise")
 	}
 }

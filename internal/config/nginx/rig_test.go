@@ -47,7 +47,7 @@ func listen(t *testing.T) net.Listener {
 }
 
 var (
-	shownInRequest = regexp.MustCompile(`^(?:X-|Authorization|Cookie|Remote-)`)
+	shownInRequest = regexp.MustCompile(`^(?:X-|Authorization|Cookie|Remote-|Upgrade$)`)
 	addedByPlateau = regexp.MustCompile(`^X-Forwarded-(?:For|Proto|Host)$`)
 	shownInReply   = regexp.MustCompile(`^(?:X-|Access-Control-|Cache-Control|Set-Cookie|Location|Content-Encoding|Content-Disposition|Strict-|Www-)`)
 )
@@ -203,6 +203,11 @@ func exchange(t *testing.T, ip string, ports map[string]string, request string) 
 	}
 	if location := response.Header.Get("Location"); strings.HasPrefix(location, "/") {
 		response.Header.Set("Location", origin+location)
+	}
+	if _, charset, _ := strings.Cut(response.Header.Get("Content-Type"), "charset="); charset != "utf-8" {
+		response.Header.Set("X-Charset", charset)
+	} else {
+		response.Header.Set("X-Charset", "") // Plateau says so of all text files
 	}
 	if response.StatusCode == http.StatusUnauthorized {
 		response.Header.Del("Location")

@@ -135,6 +135,7 @@ func (im *importer) filesFirst(st state, files *route, next continuation) []*rou
 		if !forwards(&r.Route) {
 			r.Rewrite, r.ResponseHeaders, r.Timeouts, r.MaxBody = files.Rewrite, files.ResponseHeaders, files.Timeouts, cmp.Or(files.MaxBody, r.MaxBody)
 			r.Compress, r.ErrorPages = files.Compress, files.ErrorPages
+			r.Upgrades = new(false) // so that a request for one finds the file too
 		}
 		guardOf(files.Route).applyTo(&r.Route)
 		r.Files, r.gaps = new(*files.Files), slices.Concat(files.gaps, r.gaps)
@@ -152,7 +153,11 @@ func (files *route) canAdopt(next *route) bool {
 		if r.ResponseHeaders != nil {
 			edits = *r.ResponseHeaders
 		}
-		edits.Remove = nil // files have none of those
+		// Files have none of the headers that are removed, and their charset is in their type.
+		edits.Remove, edits.Set = nil, slices.DeleteFunc(slices.Clone(edits.Set), func(p spec.Pair) bool { return p.Name == "Content-Type" })
+		if len(edits.Set) == 0 {
+			edits.Set = nil
+		}
 		return edits
 	}
 	switch {

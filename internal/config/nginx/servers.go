@@ -117,7 +117,7 @@ func (im *importer) firstState(s *server) state {
 	}
 	for name, rows := range rows {
 		st = st.with(name, func() (value, error) {
-			return im.addTable(cmp.Or(strings.TrimLeft(name, "0123456789"), "host-part"), table{from: ofKind(variable.RequestHost), rows: rows}, nil), nil
+			return im.addTable(cmp.Or(strings.TrimLeft(name, "0123456789"), "host-part"), table{from: value{variable.Hostname}, rows: rows}, nil), nil
 		})
 	}
 	return st

@@ -43,27 +43,16 @@ func (im *importer) static(st state) (routes []*route) {
 	return im.staticUnder(st, root, tries)
 }
 
-func (im *importer) staticUnder(st state, root value, tries *directive) (routes []*route) {
-	if index := last(st.scope.args("index")); strings.HasPrefix(index, "/") && !st.file.indexed && is(st.uri, variable.RequestPath) {
-		// A last index that is a path takes the folders that have none of the others.
-		st.file.indexed = true
-		if folders, ok := st.within(regexes("/$"), nil); ok && (tries == nil || slices.Contains(tries.Args, "$uri/")) {
-			files, folders := im.filesRoute(folders, root)
-			if files.Files != nil {
-				files.Files.MissingIndex = ""
-				routes = im.filesFirst(folders, files, func(st state) []*route { return im.redirectInternally(st, st.scope.get("index"), index) })
-			}
-		}
-	}
+func (im *importer) staticUnder(st state, root value, tries *directive) []*route {
 	files, st := im.filesRoute(st, root)
 	if files.Files == nil {
 		return []*route{files}
 	}
 	if tries == nil {
 		if page, ok := pageFor(st, http.StatusNotFound); ok && page.takesOver() {
-			return append(routes, im.filesFirst(st, files, func(st state) []*route { return im.status(st, http.StatusNotFound) })...)
+			return im.filesFirst(st, files, func(st state) []*route { return im.status(st, http.StatusNotFound) })
 		}
-		return append(routes, files)
+		return []*route{files}
 	}
 	names, end := tries.Args[:len(tries.Args)-1], last(tries.Args)
 	// A fallback in this very location is one more file to try.
@@ -81,12 +70,12 @@ func (im *importer) staticUnder(st state, root value, tries *directive) (routes 
 	} else if slices.Equal(files.Files.Try, []string{"{request.path}", "{request.path}/"}) {
 		files.Files.Try = nil
 	} else if !slices.ContainsFunc(files.Files.Try, func(try string) bool { return strings.HasSuffix(try, "/") }) {
-		files.Files.Index, files.Files.RerouteIndex = nil, false
+		files.Files.Index, files.Files.RerouteIndex, files.Files.MissingIndex = nil, false, "forbid"
 	}
 	if endsHere {
-		return append(routes, files)
+		return []*route{files}
 	}
-	return append(routes, im.filesFirst(st, files, func(st state) []*route { return im.fallBack(st, tries) })...)
+	return im.filesFirst(st, files, func(st state) []*route { return im.fallBack(st, tries) })
 }
 
 // folderRedirect returns the route for /private if the routes of /private/ guard a folder. nginx finds that folder from
@@ -145,11 +134,11 @@ func (im *importer) filesRoute(st state, root value) (*route, state) {
 			r.Files.Precompressed = append(slices.DeleteFunc(r.Files.Precompressed, func(name string) bool { return name == "none" }), copies[1])
 		}
 	}
-	if name := s.arg("default_type", ""); name != "application/octet-stream" {
+	if name := s.arg("default_type", im.defaultType); name != "application/octet-stream" {
 		r.Files.DefaultType = name
 	}
 	im.index(st, r.Files)
-	im.fileHeaders(s, r)
+	im.fileHeaders(st, r)
 	return r, st
 }
 

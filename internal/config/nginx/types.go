@@ -9,11 +9,12 @@ import (
 	"strings"
 
 	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/variable"
 )
 
 // fileHeaders adds the edits that stand for settings of the files' own headers.
-func (im *importer) fileHeaders(s *scope, r *route) {
-	edits := cmp.Or(r.ResponseHeaders, new(spec.HeaderEdits))
+func (im *importer) fileHeaders(st state, r *route) {
+	s, edits := st.scope, cmp.Or(r.ResponseHeaders, new(spec.HeaderEdits))
 	if s.isOff("etag") {
 		setHeader(edits, "ETag", nil)
 	}
@@ -21,8 +22,8 @@ func (im *importer) fileHeaders(s *scope, r *route) {
 		everyFile := []spec.Pair{{Name: "Content-Type", Value: s.arg("default_type", "text/plain")}}
 		edits.ForStatus = append(edits.ForStatus, spec.HeaderEdits{Status: []string{"200"}, Set: everyFile})
 	}
-	if charset := s.arg("charset", "off"); !slices.Contains([]string{"off", "utf-8", "utf8"}, strings.ToLower(charset)) {
-		im.lose(s.get("charset"), "text files are said to be UTF-8; name another charset in files.types")
+	if !strings.EqualFold(s.arg("charset", ""), "utf-8") { // which Plateau's own types for text say already
+		im.addCharset(s, `(?:; charset=utf-8)?`, edits)
 	}
 	r.ResponseHeaders = unlessEmpty(edits)
 }
@@ -68,9 +69,32 @@ func (im *importer) contentType(st state) string {
 }
 
 func hasCharset(s *scope, name string) bool {
+	return slices.Contains(charsetTypes(s), name) || slices.Contains(charsetTypes(s), "*")
+}
+
+func charsetTypes(s *scope) []string {
 	types := s.args("charset_types")
 	if types == nil {
 		types = []string{"text/xml", "text/plain", "text/vnd.wap.wml", "application/javascript", "application/rss+xml"}
 	}
-	return name == "text/html" || slices.Contains(types, name) || slices.Contains(types, "*")
+	return append([]string{"text/html"}, types...)
+}
+
+// addCharset has the scope's charset follow the types that it is for. replaced matches one that is there already, and gives way.
+func (im *importer) addCharset(s *scope, replaced string, edits *spec.HeaderEdits) {
+	d := s.get("charset")
+	if d == nil || d.Args[0] == "off" || slices.ContainsFunc(edits.Set, func(p spec.Pair) bool { return strings.EqualFold(p.Name, "Content-Type") }) {
+		return
+	}
+	if strings.Contains(d.Args[0], "$") {
+		im.lose(d, "a charset cannot have variables")
+		return
+	}
+	var types []string
+	for _, name := range charsetTypes(s) {
+		types = append(types, strings.ReplaceAll(regexp.QuoteMeta(name), `\*`, "[^;]+"))
+	}
+	sent := value{{Kind: variable.ResponseHeader, Text: "Content-Type"}}
+	with := row{"~^(" + strings.Join(types, "|") + ")" + replaced + "$", concat(matchGroup(1), literal("; charset="+d.Args[0]))}
+	setHeader(edits, "Content-Type", im.addTable("with_charset", table{from: sent, rows: []row{with}, fallback: sent}, d))
 }

@@ -177,6 +177,8 @@ func (im *importer) builtIn(st state, name string) (value, error) {
 		return im.byTLS(st.server, name, "https", "http"), nil
 	case "https":
 		return im.byTLS(st.server, name, "on", ""), nil
+	case "host":
+		return value{variable.Hostname}, nil
 	case "server_name":
 		return literal(st.server.primaryName()), nil
 	case "hostname":

@@ -37,7 +37,9 @@ func (r *Request) AppendPart(dst []byte, part variable.Part) []byte {
 	case variable.RequestMethod:
 		value = r.Method
 	case variable.RequestHost:
-		value = WithoutPort(r.Host)
+		if value = WithoutPort(r.Host); part == variable.Hostname {
+			return variable.AppendLower(dst, bytes.TrimSuffix(value, []byte(".")))
+		}
 	case variable.RequestAuthority:
 		value = r.Host
 	case variable.RequestPort:

@@ -53,6 +53,8 @@ func (x *exchange) serveFile() (cause record.Cause, answered bool) {
 		head := x.newHead(http.StatusMovedPermanently)
 		head.Fields.Add(locationName, x.targetWithSlash())
 		return x.answer(head, nil), true
+	case outcome == static.NoIndex && x.route.Files.NoIndex != nil:
+		return x.reroute(x.route.Files.NoIndex), true
 	case outcome == static.NoIndex:
 		return record.NoIndex, true
 	case outcome == static.IndexElsewhere:

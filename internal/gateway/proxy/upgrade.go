@@ -39,7 +39,7 @@ func (x *exchange) prepareUpgrade() {
 
 // mayTunnel refuses upgrades to HTTP itself, through which further requests
 // would reach the server without passing any route. It also refuses them
-// for a client whose protocol has no tunnels.
+// for a client whose protocol has no tunnels, and on a route that has none.
 func (x *exchange) mayTunnel(offer []byte) bool {
 	for protocol := range httpmsg.Elements(offer) {
 		name, _, _ := bytes.Cut(protocol, []byte("/"))
@@ -50,7 +50,7 @@ func (x *exchange) mayTunnel(offer []byte) bool {
 		}
 	}
 	_, ok := x.client.(front.Tunneler)
-	return ok
+	return ok && !x.route.NoUpgrades
 }
 
 func (x *exchange) refuseTunnel() record.Cause {
