@@ -148,7 +148,7 @@ func parseDomain(text string) (string, error) {
 	if _, port, _ := net.SplitHostPort(text); port != "" && port[0] != '/' {
 		return "", errors.New("has a port; give the name alone, and the port with --listen")
 	}
-	return parseHost(text)
+	return ParseHost(text)
 }
 
 // addHTTPS makes the one listener and route of s serve the domains, and redirects to them.

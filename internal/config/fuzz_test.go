@@ -98,7 +98,7 @@ func FuzzAddresses(f *testing.F) {
 				t.Errorf("the %s %q cannot be sent", name, host)
 			}
 		}
-		for name, parse := range map[string]parser[string]{"host": parseHost, "origin": parseOrigin} {
+		for name, parse := range map[string]parser[string]{"host": ParseHost, "origin": parseOrigin} {
 			if normal, err := parse(text); err == nil {
 				if again, err := parse(normal); again != normal || !httpguts.ValidHeaderFieldValue(normal) {
 					t.Errorf("%q is the %s %q, which reads as %q, %v", text, name, normal, again, err)

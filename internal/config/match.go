@@ -70,13 +70,13 @@ func (b *builder) selectors(s *spec.Route, r *Route, partial bool) (valid bool) 
 		_, err := b.listenerNamed(name)
 		return name, err
 	})
-	fill(&s.Host, &r.Hosts, parseHost)
+	fill(&s.Host, &r.Hosts, ParseHost)
 	fill(&s.Methods, &r.Methods, parseMethod)
 	return valid
 }
 
-// parseHost returns a host in the form that requests are matched in.
-func parseHost(text string) (string, error) {
+// ParseHost returns a host in the form that requests are matched in.
+func ParseHost(text string) (string, error) {
 	if ip := strings.Trim(text, "[]"); strings.Contains(ip, ":") && isIP(ip) {
 		return "[" + netip.MustParseAddr(ip).String() + "]", nil
 	}

@@ -12,7 +12,7 @@ import (
 func TestEveryRouteKeyIsProtectiveOrHarmless(t *testing.T) {
 	// fieldOf has the keys whose field in Route has another name than in the Spec.
 	fieldOf := map[string]string{"host": "Hosts", "exact": "Path", "strip_prefix": "ReplacePrefix", "overload": "Unprotected", "tracing": "Untraced", "mirror": "Mirrors",
-		"rewrite_location": "Locations", "rewrite_cookies": "CookiePaths"}
+		"rewrite_location": "Locations", "rewrite_cookies": "CookiePaths", "upgrades": "NoUpgrades"}
 	route, protective := reflect.TypeFor[Route](), map[string]bool{}
 	harmless := func(f reflect.StructField) bool { return route.Field(f.Index[0]).Tag.Get("harmless") != "" }
 	for f := range reflect.TypeFor[spec.Route]().Fields() {

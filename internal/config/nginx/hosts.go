@@ -2,38 +2,36 @@ package nginx
 
 import (
 	"maps"
-	"net/netip"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
+	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/config/nginx/pcre"
 	"example.com/plateau/internal/variable"
 )
-
-var hostName = regexp.MustCompile(`^(?:\*?\.)?[\w-]+(?:\.[\w-]+)*(?:\.\*|\.)?$`)
 
 // hosts returns the server's names as routes take them. Those that no request can have are left out.
 func (im *importer) hosts(s *server) (hosts []string) {
 	for _, d := range s.own["server_name"] {
 		for _, name := range d.Args {
-			if name == "$hostname" {
-				name, _ = os.Hostname()
-			}
-			_, err := netip.ParseAddr(strings.Trim(name, "[]"))
-			switch expr, isRegex := strings.CutPrefix(name, "~"); {
+			names, usable := []string{name}, name != "_"
+			expr, isRegex := strings.CutPrefix(name, "~")
+			switch {
 			case isRegex:
-				if forms, err := pcre.Translate(expr, false); err == nil && len(forms) == 1 && forms[0].IsPlain() {
-					hosts = append(hosts, "~"+forms[0].Match)
-				} else {
-					im.lose(d, "%.60q cannot be written in RE2, so those names go to another server", name)
+				forms, err := pcre.Translate(expr, false)
+				names[0], usable = "~"+forms[0].Match, err == nil && len(forms) == 1 && forms[0].IsPlain()
+			case name == "$hostname":
+				names[0], _ = os.Hostname()
+			case strings.HasPrefix(name, "."):
+				names = []string{name[1:], "*" + name}
+			}
+			for _, name := range names {
+				if host, err := config.ParseHost(name); err == nil && usable {
+					hosts = append(hosts, host)
+				} else if isRegex {
+					im.lose(d, "%.60q cannot be written in RE2, so those names go to another server", expr)
 				}
-			case name == "_" || err != nil && !hostName.MatchString(name):
-			case name[0] == '.':
-				hosts = append(hosts, strings.ToLower(name[1:]), "*"+strings.ToLower(name))
-			default:
-				hosts = append(hosts, strings.TrimSuffix(strings.ToLower(name), "."))
 			}
 		}
 	}

@@ -38,7 +38,7 @@ func (im *importer) upstream(st state, to destination, scripts *spec.FastCGI) (n
 			return "", 0, err
 		}
 		name, u.Servers = nameForAddress(to), []spec.Server{{URL: url}}
-		if host, _, _ := strings.Cut(to.authority, ":"); to.hasVariables() && hostName.MatchString(host) && net.ParseIP(host) == nil && host != "unix" {
+		if host, _, _ := strings.Cut(to.authority, ":"); to.hasVariables() && net.ParseIP(host) == nil && host != "unix" && !strings.HasPrefix(host, "[") {
 			im.useResolver(st.scope)
 		}
 	} else {

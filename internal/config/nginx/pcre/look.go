@@ -38,10 +38,12 @@ func splitLooks(tokens []token) ([]Form, error) {
 			test = join(before, inner)
 		case !isAhead && startsOnce(after):
 			test = flags(tokens) + join(inner, after)
-		case look.kind == notAhead && isLiteral(before):
-			// Such as /\.(?!well-known), which also matches /.well-known/.git by its second dot.
+		case look.kind == notAhead && isLiteral(before) && takesAnything.MatchString(join(after)) && len(again) == 0:
+			// Such as /\.(?!well-known), which also matches /.well-known/.git by its other dot.
 			test = join(before, inner)
-			again = append(again, Form{Match: test + ".*" + form.Match})
+			start, excluded := strings.TrimPrefix(join(before), "(?i)"), strings.TrimPrefix(test, "(?i)")
+			twice := flags(tokens) + start + ".*" + excluded + "|" + excluded + ".*" + start + join(after)
+			again = []Form{{Match: form.Match, Also: []string{twice}}}
 		default:
 			return nil, errLook
 		}
@@ -51,6 +53,9 @@ func splitLooks(tokens []token) ([]Form, error) {
 			form.Unless = append(form.Unless, test)
 		}
 		i = next - 1
+	}
+	if again != nil && len(form.Also)+len(form.Unless) > 1 {
+		return nil, errLook
 	}
 	return append(forms, again...), nil
 }
@@ -69,6 +74,8 @@ func noneInside(tokens []token) (Form, bool) {
 	}
 	return Form{Match: join(withoutLooks(tokens)), Unless: []string{join(before) + ".*" + join(withoutCaptures(tokens[i:next]))}}, true
 }
+
+var takesAnything = regexp.MustCompile(`^(?:$|\.[*+]|\(\?:\.[*+]\))`)
 
 var restOfText = regexp.MustCompile(`^\.\)[*+]\)*\$$`)
 

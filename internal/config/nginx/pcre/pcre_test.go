@@ -28,7 +28,8 @@ func TestTranslate(t *testing.T) {
 		{`^/[^/]+/(?!x)(?!y)`, "/a/b /x/", "/a/x /a/y"},
 		{`^/(?=.*a)(?=.*b)`, "/ba", "/a /b"},
 		{`^((?!skip).)*$`, "/a", "/a/skip/b"},
-		{`/\.(?!well-known).*`, "/.git /.well-known/.git", "/.well-known/a /a.b"},
+		{`/\.(?!well-known).*`, "/.git /.well-known/.git /.git/.well-known", "/.well-known/a /a.b"},
+		{`/(?!index\.php).*\.php$`, "/a.php /a/index.php /index.php/a.php", "/index.php /a"},
 		{`(?<!\.min)\.js$`, "/a.js", "/a.min.js"},
 		{`^.*(?<=/)index$`, "/a/index", "/aindex"},
 	} {
@@ -53,7 +54,7 @@ func TestGroupsKeepTheirNumbers(t *testing.T) {
 
 func TestWhatCannotBeTranslatedIsWidened(t *testing.T) {
 	for expr, text := range map[string]string{
-		`^/(\w+)/\1$`: "/a/a", `^/(?:(?!a)x|y)`: "/y", `^/.*/(?!a)b`: "/x/b", `^(?:/(?!a)\w)+$`: "/b/c", `(?x) a`: "a", `^/(a`: "/a", `^/a(?!b)|^/c`: "/c",
+		`^/(\w+)/\1$`: "/a/a", `^/(?:(?!a)x|y)`: "/y", `^/.*/(?!a)b`: "/x/b", `^(?:/(?!a)\w)+$`: "/b/c", `(?x) a`: "a", `/(?!a)\w+$`: "/a/b", `^/(a`: "/a", `^/a(?!b)|^/c`: "/c",
 	} {
 		if forms, err := pcre.Translate(expr, false); err == nil || !matches(forms, text) {
 			t.Errorf("%s became %q, %v", expr, forms, err)
