@@ -42,7 +42,7 @@ type RoutePolicySpec struct {
 type Auth struct {
 	JWT     *JWT     `json:"jwt"`
 	Basic   *Basic   `json:"basic"`
-	APIKeys *APIKeys `json:"apiKeys"`
+	APIKeys *Keys    `json:"apiKeys"`
 	Forward *Forward `json:"forward"`
 	// ClaimHeaders maps the names of request headers to the claims that fill them.
 	ClaimHeaders map[string]string `json:"claimHeaders"`
@@ -64,8 +64,8 @@ type Basic struct {
 	Realm      string `json:"realm"`
 }
 
-// APIKeys accepts the keys of a list.
-type APIKeys struct {
+// Keys accepts the API keys of a list.
+type Keys struct {
 	SecretName string `json:"secretName"`
 	Header     string `json:"header"`
 }

@@ -2,7 +2,9 @@
 package dataplane
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -130,6 +132,8 @@ func (d *dataPlane) bind(s *spec.Spec) {
 	}
 	s.Admin = new(*s.Admin)
 	s.Admin.Address = onPod(s.Admin.Address)
+	// One that nobody knows keeps the metrics closed, without the warning that is meant for a config file.
+	s.Admin.ReadToken = cmp.Or(s.Admin.ReadToken, rand.Text())
 }
 
 // needsFallback keeps one owner's certificate from being shown for another's name. A Gateway's

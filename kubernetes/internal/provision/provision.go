@@ -34,12 +34,16 @@ const (
 	DrainDelay = 15 * time.Second
 	// DrainTimeout is how long its requests may then take.
 	DrainTimeout = 30 * time.Second
+)
 
-	// The environment of a data plane.
+// The environment of a data plane.
+const (
 	AddressVariable    = "POD_IP"
 	ControllerVariable = "PLATEAU_CONTROLLER"
 	CAVariable         = "PLATEAU_CONTROLLER_CA"
+)
 
+const (
 	nonRootUser      = 65532
 	ingressClassKind = "IngressClass"
 )

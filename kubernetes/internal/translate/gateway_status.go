@@ -28,7 +28,7 @@ func (t *translation) addGatewayStatuses(g *gatewayView) {
 	status.Listeners = t.listenerStatuses(own, notServing)
 	status.Conditions = []metav1.Condition{
 		accepted(own, g.rejected),
-		condition(gwv1.GatewayConditionProgrammed, cmp.Or(g.whyNoAddress(addresses), notServing), own.generation),
+		condition(gwv1.GatewayConditionProgrammed, cmp.Or(t.nameTaken(g), g.whyNoAddress(addresses), notServing), own.generation),
 		condition(gwv1.GatewayConditionResolvedRefs, cmp.Or(g.clientProblem, unresolvedListener(own)), own.generation),
 	}
 	if g.admitsAnyClient {
@@ -116,12 +116,16 @@ func (t *translation) whyNotServing(g *gatewayView) *problem {
 	if g.resources == nil {
 		return problemf(gwv1.GatewayReasonInvalid, "%s", cmp.Or(g.rejected, g.unusable).message)
 	}
-	if service := objects.Get[corev1.Service](t.store, g.name.Namespace, g.name.Name); service != nil && !provision.Owns(g.key, service) {
-		return problemf(gwv1.GatewayReasonPending, "Service %v belongs to something else; delete it, or rename the Gateway", g.name)
-	}
 	deployment := objects.Get[appsv1.Deployment](t.store, g.name.Namespace, g.name.Name)
 	if deployment == nil || !g.resources.Has(deployment) || deployment.Status.AvailableReplicas == 0 {
 		return problemf(gwv1.GatewayReasonPending, "Deployment %v has no ready pod yet; see its events, and those of the Gateway", g.name)
+	}
+	return nil
+}
+
+func (t *translation) nameTaken(g *gatewayView) *problem {
+	if service := objects.Get[corev1.Service](t.store, g.name.Namespace, g.name.Name); service != nil && !provision.Owns(g.key, service) {
+		return problemf(gwv1.GatewayReasonNoResources, "Service %v belongs to something else; delete it, or rename the Gateway", g.name)
 	}
 	return nil
 }

@@ -73,7 +73,7 @@ func TestInvalidSettingsLeaveTheDataPlaneServing(t *testing.T) {
 func TestSomeoneElsesServiceGivesNoAddress(t *testing.T) {
 	c := newCluster(t)
 	c.set("Service web-plateau", "{spec: {type: LoadBalancer}, status: {loadBalancer: {ingress: [{ip: 192.0.2.1}]}}}")
-	c.wantStatus("Gateway web", "Programmed=False", "belongs to something else")
+	c.wantStatus("Gateway web", "Programmed=False/NoResources Service default/web-plateau belongs to something else")
 	if status := c.translate().Statuses[web].(*gwv1.GatewayStatus); status.Addresses != nil {
 		t.Errorf("got the addresses %v", status.Addresses)
 	}
