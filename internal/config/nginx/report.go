@@ -121,6 +121,12 @@ func (im *importer) noteDefaults() {
 	if has(func(r spec.Route) bool { return r.Files != nil }) {
 		im.note("safer default: dotfiles are never served, apart from .well-known")
 	}
+	if has(func(r spec.Route) bool { return r.Files != nil }) && has(func(r spec.Route) bool { return r.FastCGI != nil }) {
+		im.note("a script that FastCGI runs is never served as a file")
+	}
+	if has(func(r spec.Route) bool { return r.ErrorPages != nil }) {
+		im.note("an error page loses its caching headers, and one that fails leaves the plain error")
+	}
 	if forwarding {
 		im.note("Plateau's own handling of upstreams applies: overload protection, ejection of failing servers, " +
 			"and 5s to connect unless the config says otherwise")

@@ -94,6 +94,9 @@ func (im *importer) addCharset(s *scope, replaced string, edits *spec.HeaderEdit
 	for _, name := range charsetTypes(s) {
 		types = append(types, strings.ReplaceAll(regexp.QuoteMeta(name), `\*`, "[^;]+"))
 	}
+	if replaced != "" && hasCharset(s, "application/javascript") {
+		types = append(types, "text/javascript") // as Plateau calls that type
+	}
 	sent := value{{Kind: variable.ResponseHeader, Text: "Content-Type"}}
 	with := row{"~^(" + strings.Join(types, "|") + ")" + replaced + "$", concat(matchGroup(1), literal("; charset="+d.Args[0]))}
 	setHeader(edits, "Content-Type", im.addTable("with_charset", table{from: sent, rows: []row{with}, fallback: sent}, d))

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"net/http"
@@ -215,7 +216,10 @@ func (r *replacement) adaptPage(head *httpmsg.Response) {
 			head.Length = 0
 		}
 		head.Status, head.Reason = cmp.Or(r.page.Status, r.head.Status), nil
-		removeFields(&head.Fields, pageFields)
+		control := head.Fields.Get("Cache-Control")
+		if removeFields(&head.Fields, pageFields); bytes.Contains(control, []byte("no-store")) {
+			head.Fields.Add(cacheControlName, control) // that can only shorten the error's life
+		}
 	}
 	r.keepErrorFields(head)
 }
