@@ -120,6 +120,8 @@ var mistakes = []struct{ text, want string }{
 	{withRoute("path: '/{id}', redirect: '/x/{id}'"), "nothing is filled in"},
 	{withRoute("path: /, redirect: {to: /x, status: 200}"), "use 301, 302, 303, 307 or 308"},
 	{withRoute("path: /, respond: {status: 204, body: x}"), "has no body"},
+	{withRoute("path: /, respond: {close: true, body: x}"), "close sends no response"},
+	{"listeners: {address: ':80', client_ip_header: X-Real-IP}\nroutes: {path: /, respond: {}}", "believed only from trusted_proxies"},
 	{withRoute("path: /, respond: {body: {ok: true}}"), "in quotes if it has braces"},
 	{withPath("GET /a"), "does not start with /"},
 	{withPath("/a?b"), "has a query"},

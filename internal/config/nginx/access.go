@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/netip"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +26,12 @@ func guardOf(r spec.Route) guard {
 
 func (g guard) applyTo(r *spec.Route) {
 	r.Allow, r.Deny, r.Auth, r.SkipAuth, r.Limits, r.AuthMode = g.allow, g.deny, g.auth, g.skipAuth, g.limits, g.authMode
+}
+
+// standsFor reports whether g can take the place of a route's own guard.
+func (g guard) standsFor(r *route) bool {
+	own := guardOf(r.Route)
+	return reflect.DeepEqual(own, guard{}) || reflect.DeepEqual(own, g)
 }
 
 var everyone = []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}

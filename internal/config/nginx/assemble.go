@@ -144,6 +144,7 @@ func (im *importer) fillSpec() {
 				im.add(gap, true)
 			}
 		}
+		r.Exact = len(r.Allow)+len(r.Deny)+len(r.Auth) > 0 && slices.ContainsFunc(r.Path, isExact)
 		s.Routes = append(s.Routes, r.Route)
 		for _, name := range sectionsOf(r.Route, s) {
 			used[name] = true
@@ -156,6 +157,10 @@ func (im *importer) fillSpec() {
 	rest.Variables = nil
 	im.eachText(rest, tables, func(string) {})
 	s.Variables = slices.DeleteFunc(s.Variables, func(v spec.Variable) bool { return !tables[v.Name] })
+}
+
+func isExact(path string) bool {
+	return path[0] == '/' && !strings.ContainsAny(path[len(path)-1:], "/*")
 }
 
 func (im *importer) isReached(name string) bool {

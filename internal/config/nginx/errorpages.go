@@ -98,6 +98,7 @@ func (im *importer) errorPage(st state, p page) (s spec.ErrorPage, err error) {
 func (im *importer) namedPage(st state, p page, s spec.ErrorPage) (spec.ErrorPage, error) {
 	st = im.withoutCaptures(st)
 	st.selector, st.taken, st.takenPaths = selector{paths: []pattern{anyPath}}, nil, nil
+	st.location = nil // the page is not closed with it
 	st.inPage, st.guard, st.gaps, st.maxBody, st.hops = true, guard{}, nil, 0, 0
 	routes := im.jumpByName(st, p.directive, p.target)
 	if len(routes) != 1 {

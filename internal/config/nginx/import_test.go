@@ -88,6 +88,7 @@ func TestAGapClosesAllThatItCovers(t *testing.T) {
 		"server { server_name a; include absent; " + site + " } server { server_name b; " + site + " }",
 		"server { " + tls + "server_name a; ssl_verify_client on; ssl_client_certificate ca.pem; " + site + " } server { " + tls + "server_name b; " + site + " }",
 		"server { listen 127.0.0.1:80; server_name a; " + site + " } server { listen 80; server_name b; " + site + " }",
+		"server { location /a { access_by_lua_file a; try_files /dev/null @app; } location @app { proxy_pass http://a; } " + site + " }",
 		`server { location ~ ^/(a+)/\1 { allow 10.0.0.1; deny all; proxy_pass http://127.0.0.1:9; } ` + site + " }",
 	} {
 		result, c := imported(t, text)

@@ -1,7 +1,6 @@
 package nginx
 
 import (
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -42,14 +41,11 @@ func (st state) takesIndexElsewhere(name string) bool {
 	if !is(st.uri, variable.RequestPath) || !possible(plus(st.paths, pattern{regex, "/$"}), st.notPaths) {
 		return false
 	}
-	if l.own["rewrite"] != nil || st.server.own["rewrite"] != nil {
+	if l.kind == regex || l.own["rewrite"] != nil || st.server.own["rewrite"] != nil {
 		return true
 	}
 	if l.kind == exact {
 		return st.server.find(l.text+name).location != l
-	}
-	if l.kind == regex {
-		return !strings.HasPrefix(path.Ext(name), ".htm")
 	}
 	return slices.ContainsFunc(st.server.entries, func(e entry) bool {
 		all := plus(e.all, l.pattern, pattern{regex, regexp.QuoteMeta("/"+name) + "$"})

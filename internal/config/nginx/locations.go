@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -196,6 +197,9 @@ func (s *server) isOnlyAsked(l *location) (asked bool) {
 
 // in returns the state once a location has been chosen.
 func (st state) in(l *location) state {
+	if st.location != nil && !st.asked {
+		st.gaps = plus(st.gaps, st.scope.allGaps()...)
+	}
 	if st.location, st.scope, st.source, st.latest = l, l.scope, l.directive, l.directive; st.hops == 0 {
 		st.kind = l.kind
 	}
@@ -261,11 +265,18 @@ func (im *importer) jump(st state, path string) []*route {
 	return routes
 }
 
-// jumpByName goes on in a named location.
+// jumpByName goes on in a named location. The guard of the present one still applies.
 func (im *importer) jumpByName(st state, d *directive, name string) []*route {
 	l := st.server.named[name]
 	if l == nil {
 		return im.unserved(st, &flaw{d, errors.New("there is no location " + name)})
 	}
-	return im.enter(st, l)
+	if st.deferred = nil; reflect.DeepEqual(st.guard, guard{}) {
+		return im.enter(st, l)
+	}
+	routes := im.handOn(st, func(st state) []*route { return im.enter(st, l) }, st.guard.standsFor)
+	for _, r := range routes {
+		st.guard.applyTo(&r.Route)
+	}
+	return routes
 }

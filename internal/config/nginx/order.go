@@ -69,7 +69,6 @@ func (im *importer) setSelector(r *route) {
 	if r.When, r.Unless, err = r.conditions(); err != nil {
 		im.refuse(r, &flaw{r.source, err})
 	}
-	r.Exact = r.paths[0].kind == exact && r.isGuarded() && !r.refusesAll() && !r.Internal
 }
 
 // replacePrefix says a rewrite of ^/a/(.*) to /b/$1 without the regular expression.

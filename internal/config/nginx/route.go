@@ -118,15 +118,23 @@ func (r *route) refusesAll() bool {
 	return r.Files == nil && r.Respond != nil && (r.Respond.Status >= http.StatusBadRequest || r.Respond.Close)
 }
 
+// handOn returns the routes of next if all of them fit, and else routes that lead to them by name.
+func (im *importer) handOn(st state, next continuation, fits func(*route) bool) []*route {
+	routes := next(st)
+	if every(routes, fits) {
+		return routes
+	}
+	routes = next(im.withoutCaptures(st))
+	for i, r := range routes {
+		routes[i] = im.bareRoute(st)
+		routes[i].selector, routes[i].Reroute = r.selector, &spec.Reroute{Route: im.addNamed(r)}
+	}
+	return routes
+}
+
 // filesFirst returns routes that serve what files finds, and leave the rest to those that next returns.
 func (im *importer) filesFirst(st state, files *route, next continuation) []*route {
-	routes := next(st)
-	if !every(routes, files.canAdopt) {
-		routes = next(im.withoutCaptures(st))
-		for i, r := range routes {
-			routes[i] = &route{selector: r.selector, Route: spec.Route{Reroute: &spec.Reroute{Route: im.addNamed(r)}}}
-		}
-	}
+	routes := im.handOn(st, next, func(r *route) bool { return canAdopt(files, r) })
 	for _, r := range routes {
 		if r.Files != nil { // it has tested for a folder, and this for a file
 			r.Files.Try = nil
@@ -145,8 +153,8 @@ func (im *importer) filesFirst(st state, files *route, next continuation) []*rou
 }
 
 // canAdopt reports whether one route can do the work of files, and then that of next.
-func (files *route) canAdopt(next *route) bool {
-	if g := guardOf(next.Route); !reflect.DeepEqual(g, guard{}) && !reflect.DeepEqual(g, guardOf(files.Route)) {
+func canAdopt(files, next *route) bool {
+	if !guardOf(files.Route).standsFor(next) {
 		return false
 	}
 	added := func(r *route) (edits spec.HeaderEdits) {

@@ -194,7 +194,7 @@ func regexes(exprs ...string) (patterns []pattern) {
 func (im *importer) whereMatches(st state, subject value, form pcre.Form) (_ state, ok bool) {
 	all := append([]string{form.Match}, form.Also...)
 	isPath := is(subject, variable.RequestPath)
-	if ok = true; isPath {
+	if isPath {
 		st, ok = st.within(regexes(all...), regexes(form.Unless...))
 	} else if ok = pcre.Possible(plus(all, shape(subject)), form.Unless); ok {
 		for _, expr := range all {
