@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"example.com/plateau/kubernetes/internal/traffic"
 )
@@ -70,6 +71,7 @@ func TestTheControlPlaneComesAndGoes(t *testing.T) {
 		n.await("httproute/shop", ".status.parents[0].conditions[0].observedGeneration", "^2$")
 
 		n.check(cluster.RestartAPIServer())
+		restarted = time.Now()
 		n.apply(versioned(2))
 		n.want(address, "http://shop.example.com/", "X-Version: 2")
 		n.await("httproute/shop", ".status.parents[0].conditions[0].observedGeneration", "^3$")

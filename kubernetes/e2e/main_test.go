@@ -23,6 +23,9 @@ import (
 // cluster is nil if its programs are missing.
 var cluster *testcluster.Cluster
 
+// restarted is when the API server last came back. While it starts, it forbids everything.
+var restarted time.Time
+
 func TestMain(m *testing.M) {
 	if testcluster.Missing() != nil && os.Getenv("CI") == "" {
 		os.Exit(m.Run())
@@ -33,12 +36,10 @@ func TestMain(m *testing.M) {
 			return err
 		}
 		cluster = c
-		code := m.Run()
-		logs := c.Logs("plateau-system")
-		if code != 0 {
-			return errors.New(logs)
+		if m.Run() != 0 {
+			return errors.New(c.Logs("plateau-system"))
 		}
-		if refusal := regexp.MustCompile(`.*is forbidden: User.*`).FindString(logs); refusal != "" {
+		if refusal := regexp.MustCompile(`.*is forbidden: User.*`).FindString(c.LogsSince("plateau-system", restarted)); refusal != "" {
 			return fmt.Errorf("the shipped RBAC is not enough: %s", refusal)
 		}
 		return nil

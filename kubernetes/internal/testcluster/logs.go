@@ -70,10 +70,13 @@ func (k *kubelet) serveLogs() (int32, error) {
 }
 
 // Logs returns the logs of all pods that a namespace has or had.
-func (c *Cluster) Logs(namespace string) string {
+func (c *Cluster) Logs(namespace string) string { return c.LogsSince(namespace, time.Time{}) }
+
+// LogsSince leaves out what they wrote before start.
+func (c *Cluster) LogsSince(namespace string, start time.Time) string {
 	var all strings.Builder
 	for _, p := range c.kubelet.podsIn(namespace) {
-		fmt.Fprintf(&all, "== %s/%s\n%s", namespace, p.Name, p.log.since(time.Time{}))
+		fmt.Fprintf(&all, "== %s/%s\n%s", namespace, p.Name, p.log.since(start))
 	}
 	return all.String()
 }
