@@ -100,6 +100,10 @@ func (s *search) variantIsUnsafe(route sent, own candidate, kind pathKind) bool 
 
 // gatherFolded returns the endpoints that match a path in lower case, when case is ignored.
 func (s *search) gatherFolded(path []byte) []candidate {
+	if !s.anyCapitals {
+		s.others = s.gather(s.others[:0], &s.strict, path)
+		return s.others
+	}
 	s.lowered, s.others = s.gather(s.lowered[:0], &s.folded, path), s.others[:0]
 	for _, c := range s.lowered {
 		for _, c.endpoint = range c.place.caseVariants {

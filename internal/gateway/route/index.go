@@ -127,7 +127,10 @@ func (t *Table) prepareSearch(endpoints []*endpoint) {
 		if len(e.choices) > maxUnindexed {
 			e.place.index = t.newValueIndex(e.choices)
 		}
-		if !t.alike {
+	}
+	// Without capitals the folded tree would be the strict one again.
+	if !t.alike && slices.ContainsFunc(endpoints, func(e *endpoint) bool { return hasCapitals(e.place.pattern) }) {
+		for _, e := range endpoints {
 			t.addFolded(e)
 		}
 	}

@@ -139,7 +139,7 @@ func (t *Table) prepareVariants(endpoints []*endpoint) {
 // addFolded files an endpoint under its pattern in lower case.
 func (t *Table) addFolded(e *endpoint) {
 	p, lower := e.place.pattern, foldPattern(e.place.pattern)
-	t.anyCapitals = t.anyCapitals || lower.Regex != p.Regex || lower.Start != p.Start || !slices.Equal(lower.Segments, p.Segments)
+	t.anyCapitals = t.anyCapitals || hasCapitals(p)
 	folded := t.folded.rootFor(e.place.host).endpointFor(lower)
 	if folded.choices == nil {
 		folded.choices, folded.place = e.choices, &place{pattern: p}
@@ -186,6 +186,12 @@ func toggleSlash(path []byte) []byte {
 		return path[:last]
 	}
 	return append(path, '/')
+}
+
+// hasCapitals reports whether folding changes a pattern.
+func hasCapitals(p config.Pattern) bool {
+	lower := foldPattern(p)
+	return lower.Regex != p.Regex || lower.Start != p.Start || !slices.Equal(lower.Segments, p.Segments)
 }
 
 func foldPattern(pattern config.Pattern) config.Pattern {

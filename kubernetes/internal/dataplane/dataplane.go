@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -87,6 +86,7 @@ func (d *dataPlane) change(config *feed.Config) error {
 }
 
 func (d *dataPlane) applyWhole(config *feed.Config) error {
+	allocated := readMetric(allocatedBytes)
 	assembly := config.Assemble()
 	if len(assembly.OverLimit) > 0 {
 		d.log.Error("routes are closed, because there are over 1,000 auths or rate limits", "objects", assembly.OverLimit)
@@ -98,9 +98,7 @@ func (d *dataPlane) applyWhole(config *feed.Config) error {
 		err = d.apply(s)
 	}
 	if len(s.Routes) >= manyRoutes {
-		// Left to itself, the collector would run in the middle of the next change. That would slow the
-		// change, and size the heap for two configurations and the garbage of building one.
-		runtime.GC()
+		makeRoom(readMetric(allocatedBytes) - allocated)
 	}
 	return err
 }
