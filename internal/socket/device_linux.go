@@ -23,8 +23,8 @@ type device struct {
 	// with the same descriptor.
 	generation  int32
 	watchesRoom atomic.Bool
-	// corked, more and heldBack belong to the writer.
-	corked, more, heldBack bool
+	// corked and more belong to the writer.
+	corked, more bool
 }
 
 // ParksWithoutGoroutine says whether a parked Conn holds no goroutine.
@@ -93,9 +93,6 @@ func (d *device) write(p []byte) (int, error) {
 	}
 	for {
 		if n := transfer(unix.SYS_SENDTO, uintptr(d.fd), p, flags); n == len(p) {
-			if d.heldBack && !d.more {
-				d.holdBack(false)
-			}
 			return n, nil
 		} else if n != interrupted {
 			return d.fellShort("write", n)

@@ -8,8 +8,6 @@ import (
 	"runtime"
 	"syscall"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 )
 
 // SendsFiles says whether WriteFile saves a copy.
@@ -18,22 +16,9 @@ const SendsFiles = true
 // expectMore keeps the last bytes of writes back, to share a packet with what follows.
 func (d *device) expectMore(more bool) { d.more = more }
 
-// holdBack does for sendfile, which takes no flags, what MSG_MORE does for a write. It fails,
-// and is not needed, on a Unix socket.
-func (d *device) holdBack(on bool) {
-	var value int32
-	if d.heldBack = on; on {
-		value = 1
-	}
-	_, _, _ = unix.RawSyscall6(unix.SYS_SETSOCKOPT, uintptr(d.fd), unix.IPPROTO_TCP, unix.TCP_CORK, uintptr(unsafe.Pointer(&value)), unsafe.Sizeof(value), 0)
-}
-
 // sendFile sends some of s. Like splice, it cannot suppress SIGPIPE.
 func (d *device) sendFile(s *FileSection) (int, error) {
 	defer runtime.KeepAlive(s.File)
-	if s.More && !d.heldBack {
-		d.holdBack(true)
-	}
 	for {
 		n, errno := sendfile(uintptr(d.fd), s)
 		switch errno {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"net/http"
 
 	"example.com/plateau/internal/buffer"
 	"example.com/plateau/internal/gateway/conditional"
@@ -21,7 +20,9 @@ type body struct {
 	inPart bool
 	// copying says that the client takes no sections of files.
 	copying bool
-	room    *buffer.Buffer
+	// readsAll says that the body is all of an open file.
+	readsAll bool
+	room     *buffer.Buffer
 }
 
 // Head returns the head that Prepare completed.
@@ -45,15 +46,21 @@ func (w *Response) Poll() ([]byte, error) {
 	return w.Next()
 }
 
-// NextSection returns up to limit bytes that can stay in the kernel. It leaves a range's last
-// byte for Next, so that no response is complete until the file is known not to have changed.
+// NextSection returns up to limit bytes that can stay in the kernel.
 func (w *Response) NextSection(limit int64) socket.FileSection {
 	if !w.atSection() {
 		return socket.FileSection{}
 	}
-	part := w.take(min(limit, w.left[0].Length-1))
-	return socket.FileSection{File: &w.file, Offset: part.Start, Length: part.Length, Cached: w.file.raw.Cached, More: true}
+	part := w.take(min(limit, w.left[0].Length))
+	section := socket.FileSection{File: &w.file, Offset: part.Start, Length: part.Length, Cached: w.file.raw.Cached}
+	if len(w.left) == 0 {
+		section.Verifier = w
+	}
+	return section
 }
+
+// Verify fails if the file has changed. No response is completed without it.
+func (w *Response) Verify() error { return w.file.verify(&w.file.raw) }
 
 // take uses up n bytes of the current range.
 func (w *Response) take(n int64) conditional.Range {
@@ -79,10 +86,13 @@ func (w *Response) Next() (piece []byte, err error) {
 			return nil, &fs.PathError{Op: "read", Path: w.file.path, Err: err}
 		}
 	}
-	if len(w.left) == 0 && len(w.delimiters) == 0 {
-		err = io.EOF
+	if len(w.left) > 0 || len(w.delimiters) > 0 {
+		return piece, nil
 	}
-	return piece, err
+	if w.readsAll {
+		w.file.readAt.Store(int64(w.Now))
+	}
+	return piece, io.EOF
 }
 
 func (w *Response) read() ([]byte, error) {
@@ -96,10 +106,7 @@ func (w *Response) read() ([]byte, error) {
 	} else if err != nil || len(w.left) > 0 {
 		return piece, err
 	}
-	if w.head.Status == http.StatusOK {
-		w.file.readAt.Store(int64(w.Now))
-	}
-	return piece, w.file.verify(&w.file.raw)
+	return piece, w.Verify()
 }
 
 // End frees the file, and returns no trailers.

@@ -109,6 +109,7 @@ func (w *Response) Prepare(head *httpmsg.Response) {
 	}
 	if head.Length > 0 && !request.IsHEAD() {
 		head.Framing, w.left = httpmsg.Sized, w.ranges
+		w.readsAll = head.Status == http.StatusOK && w.file.isOpen
 	}
 }
 
