@@ -33,6 +33,7 @@ type Expr struct {
 	// standard takes over for texts that are too costly here.
 	standard func() *regexp.Regexp
 	lowered  func() *Expr
+	steps    func() []step
 }
 
 // Parse reads an expression. An error reads on from the text.
@@ -68,6 +69,7 @@ func compile(tree *syntax.Regexp) *Expr {
 	e.prog, _ = syntax.Compile(tree.Simplify()) // it never fails
 	e.alone = NewSet(e)
 	e.standard = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(tree.String()) })
+	e.steps = sync.OnceValue(func() []step { return stepsOf(e.prog) })
 	e.lowered = sync.OnceValue(func() *Expr {
 		if lower, changed := lowerCase(tree); changed {
 			return compile(lower)

@@ -25,6 +25,38 @@ type job struct {
 	undo bool
 }
 
+// A step is an instruction in the form that is quickest to follow.
+type step struct {
+	ascii    [2]uint64 // a bit for each ASCII character that it takes
+	out, arg uint32
+	op       syntax.InstOp
+	// joins says that several instructions lead here. Only such a step can be reached twice at one position.
+	joins bool
+}
+
+func stepsOf(prog *syntax.Prog) []step {
+	steps, reached := make([]step, len(prog.Inst)), make([]bool, len(prog.Inst))
+	leadTo := func(pc uint32) { steps[pc].joins, reached[pc] = reached[pc], true }
+	leadTo(uint32(prog.Start))
+	for pc, inst := range prog.Inst {
+		s := &steps[pc]
+		s.op, s.out, s.arg = inst.Op, inst.Out, inst.Arg
+		leadTo(inst.Out)
+		switch inst.Op {
+		case syntax.InstAlt, syntax.InstAltMatch:
+			leadTo(inst.Arg)
+		case syntax.InstRune, syntax.InstRune1, syntax.InstRuneAny, syntax.InstRuneAnyNotNL:
+			s.op = syntax.InstRune
+			for c := range rune(utf8.RuneSelf) {
+				if inst.MatchRune(c) {
+					mark(s.ascii[:], int(c))
+				}
+			}
+		}
+	}
+	return steps
+}
+
 var backtrackers = sync.Pool{New: func() any { return new(backtracker) }}
 
 // AppendGroups appends where each group of the first match starts and ends, or -1 twice
@@ -47,7 +79,7 @@ func (e *Expr) AppendGroups(dst []int, text []byte) ([]int, bool) {
 	for range 2 * e.groups {
 		dst = append(dst, -1)
 	}
-	for pos := 0; !b.run(e.prog, text, pos, dst[first:]); {
+	for pos := 0; !b.run(e, text, pos, dst[first:]); {
 		if pos == len(text) || e.anchored() {
 			return dst[:first], false
 		}
@@ -57,33 +89,40 @@ func (e *Expr) AppendGroups(dst []int, text []byte) ([]int, bool) {
 	return dst, true
 }
 
-// run reports whether prog matches from start, and if so leaves its groups in bounds.
-func (b *backtracker) run(prog *syntax.Prog, text []byte, start int, bounds []int) bool {
-	b.jobs = append(b.jobs[:0], job{pc: uint32(prog.Start), pos: start})
+// run reports whether e matches from start, and if so leaves its groups in bounds.
+func (b *backtracker) run(e *Expr, text []byte, start int, bounds []int) bool {
+	steps := e.steps()
+	b.jobs = append(b.jobs[:0], job{pc: uint32(e.prog.Start), pos: start})
 	for len(b.jobs) > 0 {
 		j := b.jobs[len(b.jobs)-1]
 		if b.jobs = b.jobs[:len(b.jobs)-1]; j.undo {
-			bounds[prog.Inst[j.pc].Arg-2] = j.pos
+			bounds[steps[j.pc].arg-2] = j.pos
 			continue
 		}
-		for pc, pos, alive := j.pc, j.pos, true; alive && mark(b.visited, pos*len(prog.Inst)+int(pc)); pc = prog.Inst[pc].Out {
-			switch inst := &prog.Inst[pc]; inst.Op {
-			case syntax.InstMatch:
-				return true
-			case syntax.InstFail:
-				alive = false
-			case syntax.InstNop:
-			case syntax.InstAlt, syntax.InstAltMatch:
-				b.jobs = append(b.jobs, job{pc: inst.Arg, pos: pos})
-			case syntax.InstCapture:
-				b.jobs = append(b.jobs, job{pc, bounds[inst.Arg-2], true})
-				bounds[inst.Arg-2] = pos
-			case syntax.InstEmptyWidth:
-				alive = inst.MatchEmptyWidth(byteAt(text, pos-1), byteAt(text, pos))
-			default:
+		for pc, pos, alive := j.pc, j.pos, true; alive; pc = steps[pc].out {
+			s := &steps[pc]
+			if s.joins && !mark(b.visited, pos*len(steps)+int(pc)) {
+				break
+			}
+			switch {
+			case s.op == syntax.InstRune && pos < len(text) && text[pos] < utf8.RuneSelf:
+				alive = s.ascii[text[pos]/64]>>(text[pos]%64)&1 != 0
+				pos++
+			case s.op == syntax.InstRune:
 				r, size := utf8.DecodeRune(text[pos:])
-				alive = size > 0 && (inst.Op == syntax.InstRune1 && r == inst.Rune[0] || inst.MatchRune(r))
+				alive = size > 0 && e.prog.Inst[pc].MatchRune(r)
 				pos += size
+			case s.op == syntax.InstAlt, s.op == syntax.InstAltMatch:
+				b.jobs = append(b.jobs, job{pc: s.arg, pos: pos})
+			case s.op == syntax.InstCapture:
+				b.jobs = append(b.jobs, job{pc, bounds[s.arg-2], true})
+				bounds[s.arg-2] = pos
+			case s.op == syntax.InstEmptyWidth:
+				alive = e.prog.Inst[pc].MatchEmptyWidth(byteAt(text, pos-1), byteAt(text, pos))
+			case s.op == syntax.InstMatch:
+				return true
+			case s.op == syntax.InstFail:
+				alive = false
 			}
 		}
 	}
