@@ -48,11 +48,13 @@ kubernetes: {api_server: "${ORIGIN}"}
 upstreams: {stable: "${ORIGIN}", next: "${ORIGIN}", pods: "kubernetes://orders.shop"}
 auth:
   users: {issuer: "${ISSUER}", audience: api, jwks_url: "${ORIGIN}/keys", allowlist: true, fail_open: true}
+  sso: {forward: {url: "${ORIGIN}/check", cache: 30s}}
 limits:
   shared: {rate: 1000/s, by: ip, store: redis}
 routes:
   - {name: shop, host: shop.test, path: /shop, respond: {status: 204}}
   - {name: mirrored, path: /mirrored, upstream: stable, mirror: pods}
+  - {name: cached, path: /cached/, upstream: stable, auth: sso, cache: true, compress: true, buffer: {request: true}}
   - {name: private, path: /private/, upstream: stable, auth: users}
   - {name: app, path: /, upstream: stable, limits: shared, objective: {errors: 1%}, canary: {upstream: next, steps: [50%]}}
 `
