@@ -27,13 +27,40 @@ func (s *search) isAmbiguous(match Match, own candidate, path []byte) bool {
 	switch {
 	case route.RefusesAll():
 		return false
-	case !s.alike && s.readingIsUnsafe(route, own, kind):
+	case !s.alike && !s.lacksNothing(match.Route) && s.readingIsUnsafe(route, own, kind):
 		return true
 	case kind&tricky != 0 && s.otherReadingIsUnsafe(route, match, path):
 		return true
 	}
 	s.path = path
 	return s.upstreamPaths != nil && s.isBypass(s, match, kind, s.head.Method, s.head.Host, path)
+}
+
+// maxCompared is the most routes that a request may wait to have its own compared with.
+const maxCompared = 256
+
+// The values of Table.compared.
+const (
+	notCompared = iota
+	lacksNone
+	lacksSome
+)
+
+// lacksNothing reports whether a route is known to have every other's protection, so that
+// it cannot matter which of them a request was meant for.
+func (t *Table) lacksNothing(index int) bool {
+	if t.compared == nil {
+		return false
+	}
+	known := &t.compared[index]
+	if known.Load() == notCompared {
+		r, verdict := t.routes[index], uint32(lacksNone)
+		if slices.ContainsFunc(t.routes, func(other *config.Route) bool { return len(other.Methods) > 0 || r.Exposes(other) || !r.Covers(other) }) {
+			verdict = lacksSome
+		}
+		known.Store(verdict)
+	}
+	return known.Load() == lacksNone
 }
 
 func (s *search) otherReadingIsUnsafe(route sent, match Match, path []byte) bool {

@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"example.com/plateau/internal/config"
 )
@@ -68,6 +69,9 @@ type Table struct {
 	uniform bool
 	// oneDestination means that even then it cannot.
 	oneDestination bool
+
+	// compared is what lacksNothing has found for each route. It is nil in a simple or a large table.
+	compared []atomic.Uint32
 
 	// upstreamPaths go with patterns. It is nil unless one route may be a way around another.
 	upstreamPaths [][]*upstreamPath
@@ -148,6 +152,9 @@ func NewTable(routes []*config.Route, listener string) *Table {
 		t.prepareVariants(endpoints)
 	} else {
 		t.prepareSearch(endpoints)
+		if len(routes) <= maxCompared {
+			t.compared = make([]atomic.Uint32, len(routes))
+		}
 	}
 	t.prepareBypassCheck()
 	return t
