@@ -111,7 +111,7 @@ spec:
                           all: *texts
                           any: *texts
                 rateLimits:
-                  description: Each is one budget for all the policy's routes. Replicas share it if their GatewaySettings name a Redis.
+                  description: Each is one budget for all the policy's routes. If one is invalid, they refuse all requests. Replicas share it if their GatewaySettings name a Redis.
                   type: array
                   maxItems: 4
                   items:

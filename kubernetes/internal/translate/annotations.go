@@ -27,8 +27,8 @@ type annotations struct {
 	forwardAuth *spec.ForwardAuth
 	limits      []spec.Limit
 
-	useRegex, sslRedirect, forceRedirect bool
-	target                               string
+	sslRedirect, forceRedirect bool
+	target                     string
 
 	// closed says that the routes refuse all requests, and canary that there are none.
 	closed, canary bool
@@ -50,7 +50,7 @@ func readAnnotations(all map[string]string) *annotations {
 		a.warn(ignoredReason, "%scanary is not supported, so this Ingress gets no requests; use the weights of an HTTPRoute", annotationPrefix)
 	}
 	a.target = a.take("rewrite-target")
-	a.useRegex = read(a, "use-regex", false, strconv.ParseBool) || a.target != ""
+	read(a, "use-regex", false, strconv.ParseBool) // for its warning; see usesRegex
 	a.sslRedirect = read(a, "ssl-redirect", true, strconv.ParseBool)
 	a.forceRedirect = read(a, "force-ssl-redirect", false, strconv.ParseBool)
 	a.template.MaxBody = read(a, "proxy-body-size", 0, parseSize)
@@ -77,6 +77,10 @@ func (a *annotations) warn(reason, format string, args ...any) {
 	a.warnings = appendNew(a.warnings, Warning{reason, problemf(reason, format, args...).message})
 }
 
+func (a *annotations) ignore(name, value string) {
+	a.warn(ignoredReason, "%s%s has the invalid value %q, which is ignored", annotationPrefix, name, value)
+}
+
 func (a *annotations) close(name, why string) {
 	a.closed = true
 	a.warn(closedReason, "%s%s %s, so the Ingress refuses all requests", annotationPrefix, name, why)
@@ -95,7 +99,7 @@ func read[T any](a *annotations, name string, fallback T, parse func(string) (T,
 	}
 	value, err := parse(text)
 	if err != nil {
-		a.warn(ignoredReason, "%s%s has the invalid value %q, and is ignored", annotationPrefix, name, text)
+		a.ignore(name, text)
 		return fallback
 	}
 	return value
@@ -146,51 +150,6 @@ func (a *annotations) readProtocol() {
 		a.options.HTTP2 = true
 	default:
 		a.close("backend-protocol", strconv.Quote(protocol)+" is not supported")
-	}
-}
-
-// readCORS has the defaults of ingress-nginx.
-func (a *annotations) readCORS() {
-	list := func(name, fallback string) []string {
-		items := commaList(cmp.Or(a.take(name), fallback))
-		if slices.Contains(items, "*") {
-			return []string{"*"}
-		}
-		return items
-	}
-	c := &spec.CORS{
-		Origins: list("cors-allow-origin", "*"),
-		Methods: list("cors-allow-methods", "GET, PUT, POST, DELETE, PATCH, OPTIONS"),
-		Headers: list("cors-allow-headers", "DNT, Keep-Alive, User-Agent, X-Requested-With, If-Modified-Since, Cache-Control, Content-Type, Range, Authorization"),
-		Expose:  list("cors-expose-headers", ""),
-		MaxAge:  cmp.Or(read(a, "cors-max-age", 20*24*time.Hour, parseSeconds), spec.None),
-		ListAll: true,
-	}
-	// For any origin ingress-nginx sends "*", with which browsers use no credentials.
-	c.Credentials = read(a, "cors-allow-credentials", true, strconv.ParseBool) && !slices.Contains(c.Origins, "*")
-	if read(a, "enable-cors", false, strconv.ParseBool) {
-		a.template.CORS = c
-	}
-}
-
-func (a *annotations) readAffinity() {
-	if a.unread["affinity"] != "cookie" {
-		return
-	}
-	a.take("affinity")
-	if a.unread["affinity-mode"] == "persistent" { // which is how the gateway's cookie works
-		a.take("affinity-mode")
-	}
-	expires := read(a, "session-cookie-expires", 0, parseSeconds)
-	a.options.Cookie = &spec.AffinityCookie{
-		Name:     cmp.Or(a.take("session-cookie-name"), "INGRESSCOOKIE"),
-		MaxAge:   read(a, "session-cookie-max-age", expires, parseSeconds),
-		Path:     a.take("session-cookie-path"),
-		Domain:   a.take("session-cookie-domain"),
-		SameSite: strings.ToLower(a.take("session-cookie-samesite")),
-	}
-	if read(a, "session-cookie-secure", false, strconv.ParseBool) {
-		a.options.Cookie.Secure = new(true)
 	}
 }
 

@@ -43,7 +43,7 @@ func (a *annotations) authFor(host string) spec.Auth {
 		forward.URL = requestHostInURL.ReplaceAllString(forward.URL, "${1}"+host)
 	}
 	// Ingresses that ask one service alike share an auth, and so its connections.
-	return spec.Auth{Name: "auth-url/" + digest(forward), Forward: &forward}
+	return spec.Auth{Name: "Ingress/auth-url/" + digest(forward), Forward: &forward}
 }
 
 func withReturnAddress(url string) string {
@@ -63,7 +63,7 @@ var (
 		"scheme": "{request.scheme}", "pass_access_scheme": "{request.scheme}",
 		"host": "{request.host}", "best_http_host": "{request.authority}", "http_host": "{request.authority}",
 		"request_uri": "{request.original_target}", "escaped_request_uri": "{request.original_target}",
-		"uri": "{request.path}", "args": "{request.query}", "remote_addr": "{client.ip}",
+		"uri": "{request.path}", "args": "{request.query}", "remote_addr": "{client.ip}", "request_method": "{request.method}",
 	}
 )
 

@@ -2,7 +2,6 @@ package translate
 
 import (
 	"cmp"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -25,7 +24,9 @@ const classAnnotation = "kubernetes.io/ingress.class"
 type ingressClass struct {
 	site
 	problem *problem
-	status  networkingv1.IngressStatus
+	// knowsClients is false while it is unclear which proxies stand before it.
+	knowsClients bool
+	status       networkingv1.IngressStatus
 }
 
 // A Warning is the reason and the message of an event.
@@ -53,7 +54,7 @@ func (t *translation) ingressClass(name string) *ingressClass {
 		if ref := object.Spec.Parameters; ref != nil {
 			settings = t.settings(ptr.Deref(ref.APIGroup, ""), ref.Kind, ptr.Deref(ref.Namespace, ""), ref.Name)
 		}
-		c := &ingressClass{problem: settings.problem, site: site{
+		c := &ingressClass{problem: settings.problem, knowsClients: settings.knowsClients, site: site{
 			key: key, name: types.NamespacedName{Namespace: t.namespace, Name: provision.NameFor(key)}, base: new(settings.base),
 		}}
 		c.base.Listeners = []spec.Listener{
@@ -101,6 +102,11 @@ func (t *translation) ingress(key objects.Key) *ingressResult {
 		if class.problem != nil {
 			b.warn(class.problem.reason, "%v: %s", class.key, class.problem.message)
 		}
+		if !class.knowsClients && (b.template.Allow != nil || b.template.Deny != nil) {
+			// A proxy's address would be taken for the client's, and it is often within an allowed private range.
+			b.closed = true
+			b.warn(closedReason, "source ranges cannot be checked without valid settings, so the Ingress refuses all requests")
+		}
 		if !b.canary {
 			b.addCertificates()
 			b.addPaths()
@@ -138,13 +144,4 @@ func (b ingressBuilder) addCertificates() {
 			b.part.Certificates = append(b.part.Certificates, c)
 		}
 	}
-}
-
-// hasTLS reports whether any Ingress of the class lists the host under tls.
-func (b ingressBuilder) hasTLS(host string) bool {
-	return host != "" && slices.ContainsFunc([]string{host, widen(host)}, func(name string) bool {
-		return slices.ContainsFunc(objects.Indexed[*networkingv1.Ingress](b.store, ingressesWithTLS(name)), func(other *networkingv1.Ingress) bool {
-			return b.classNameOf(other) == b.site.key.Name
-		})
-	})
 }

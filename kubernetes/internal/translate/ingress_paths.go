@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -23,11 +24,13 @@ func (b ingressBuilder) addPaths() {
 	var hosts []string
 	for _, rule := range b.object.Spec.Rules {
 		hosts = appendNew(hosts, rule.Host)
-		for _, path := range ptr.Deref(rule.HTTP, networkingv1.HTTPIngressRuleValue{}).Paths {
-			if m, err := b.match(path); err == nil {
-				b.addPath(m.route(), rule.Host, cmp.Or(path.Path, "/"), path.Backend)
-			} else {
+		for _, path := range pathsOf(rule) {
+			if m, err := b.match(b.object, rule.Host, path); err != nil {
 				b.closeStartOf(rule.Host, path.Path, err)
+			} else if older := b.olderWith(rule.Host, path.Path, m); older != nil {
+				b.warn("PathTaken", "%s%s is served by the older %v", rule.Host, path.Path, objects.KeyOf(older))
+			} else {
+				b.addPath(m.route(), rule.Host, cmp.Or(path.Path, "/"), path.Backend)
 			}
 		}
 	}
@@ -46,13 +49,15 @@ func (b ingressBuilder) addPaths() {
 }
 
 // match puts the longest path first, as ingress-nginx does, whether it is an expression or not.
-func (b ingressBuilder) match(from networkingv1.HTTPIngressPath) (match, error) {
+// As there, one Ingress turns on expressions for its whole host. That changes only paths with an operator.
+func (b ingressBuilder) match(ingress *networkingv1.Ingress, host string, from networkingv1.HTTPIngressPath) (match, error) {
 	path, kind := cmp.Or(from.Path, "/"), ptr.Deref(from.PathType, networkingv1.PathTypeImplementationSpecific)
 	rank := min(len(strings.TrimSuffix(path, "/")), maxPrefixRank)
 	switch {
 	case kind == networkingv1.PathTypeExact:
 		return exactMatch(path), nil
-	case b.useRegex && (kind != networkingv1.PathTypePrefix || strings.ContainsAny(path, regexOperators)):
+	case usesRegex(ingress) && kind != networkingv1.PathTypePrefix,
+		strings.ContainsAny(path, regexOperators) && b.anyInClass(ingressesWithRegex(host)):
 		_, err := regexp.Compile(path)
 		return match{path: "~(?i)^(?:" + path + ")", rank: rank}, err
 	case kind == networkingv1.PathTypePrefix || strings.HasSuffix(path, "/"):
@@ -68,6 +73,10 @@ const regexOperators = `\+*?()|[]{}^$`
 // ingress-nginx, so its requests will come, and they must not fall to a path that may be less protected.
 func (b ingressBuilder) closeStartOf(host, expression string, err error) {
 	start := expression[:strings.IndexAny(expression+"$", regexOperators+".")]
+	if len(start) > 1 && strings.IndexAny(expression, "?*{") == len(start) { // its last character is optional
+		_, size := utf8.DecodeLastRuneInString(start)
+		start = start[:len(start)-size]
+	}
 	m := match{path: "~(?i)^" + start, rank: min(len(start), maxPrefixRank)}
 	r := onHost(m.route(), host)
 	b.add(feed.Closed(&r, http.StatusInternalServerError), host+expression)

@@ -193,6 +193,22 @@ func TestAnnotationsForCORSAffinityAndLimits(t *testing.T) {
 	}
 }
 
+func TestAnInvalidOriginOrCookieAttributeIsLeftOut(t *testing.T) {
+	c := newCluster(t)
+	c.service("app")
+	c.ingress("i", rules("example.com", "Prefix", "/", "app"), "enable-cors=true", "cors-allow-origin=b.com, https://a.com",
+		"affinity=cookie", "session-cookie-name=route", "session-cookie-samesite=loose")
+	c.ingress("none", rules("none.com", "Prefix", "/", "app"), "enable-cors=true", "cors-allow-origin=$http_origin")
+	c.wantStatus("Ingress i", `cors-allow-origin has the invalid value "b.com"`, `samesite has the invalid value "loose"`)
+	p := c.serve(ingress)
+	if r, _ := p.get("/", "Origin: https://a.com"); r.Header.Get("Access-Control-Allow-Origin") != "https://a.com" || !strings.HasPrefix(r.Header.Get("Set-Cookie"), "route=") {
+		t.Errorf("got %s with %v", r.Status, r.Header)
+	}
+	if r, _ := p.get("http://none.com/", "Origin: https://a.com"); r.StatusCode != http.StatusOK || r.Header.Get("Access-Control-Allow-Origin") != "" {
+		t.Errorf("got %s with %v", r.Status, r.Header)
+	}
+}
+
 func TestAnExpressionThatRE2CannotReadClosesItsStart(t *testing.T) {
 	c := newCluster(t)
 	c.service("app")
@@ -200,7 +216,9 @@ func TestAnExpressionThatRE2CannotReadClosesItsStart(t *testing.T) {
 	c.ingress("public", rules("example.com", "Prefix", "/admin/public", "app"))
 	c.ingress("guarded", rules("example.com", "ImplementationSpecific", "/admin/(?!public)", "app"), "use-regex=true", "whitelist-source-range=10.0.0.0/8")
 	c.wantStatus("Ingress guarded", "RouteClosed the paths that start with example.com/admin/")
+	c.ingress("optional", rules("example.com", "ImplementationSpecific", "/users?/(?!me)", "app"), "use-regex=true")
 	p := c.serve(ingress)
+	p.want("/user/7", "500")
 	p.want("/admin/users", "500")
 	p.want("/admin/public", "app /admin/public")
 	p.want("/x", "app /x")

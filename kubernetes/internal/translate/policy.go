@@ -19,14 +19,16 @@ import (
 
 const policyKind = "RoutePolicy"
 
-// A policy is a RoutePolicy with its Secrets. A section with a mistake is left out, and the rest applies.
+// A policy is a RoutePolicy with its Secrets. A mistake in what protects the routes closes them.
+// Another section with a mistake is left out, and the rest applies.
 type policy struct {
 	priority string
 	limits   []spec.Limit
 	cache    *spec.Cache
 	auth     *policyAuth
-	// mistake is the first, and authMistake closes the policy's routes.
-	mistake, authMistake string
+	// mistake is the first of those that close the routes, or else the first of all.
+	mistake string
+	closes  bool
 }
 
 // targetKey leaves out the group, which the schema ties to the kind.
@@ -38,24 +40,30 @@ func (t *translation) policy(key objects.Key) *policy {
 	return objects.Memo(t.store, derived("checked", key), func() *policy {
 		from := t.store.Find(key).(*api.RoutePolicy).Spec
 		p, name := &policy{priority: from.Priority}, provision.Shorten(key.Namespace+"/"+key.Name, maxName)
-		fail := func(section, mistake string) bool {
-			if mistake != "" {
-				p.mistake = cmp.Or(p.mistake, section+": "+mistake)
+		fail := func(section, mistake string, closes bool) bool {
+			switch {
+			case mistake == "":
+				return false
+			case closes && !p.closes:
+				p.mistake, p.closes = "the routes refuse all requests, because of "+section+": "+mistake, true
+			case p.mistake == "":
+				p.mistake = section + " is left out: " + mistake
 			}
-			return mistake != ""
+			return true
 		}
 		if from.Auth != nil {
-			p.auth, p.authMistake = t.auth(key, name, from.Auth)
-			fail("the routes refuse all requests, because of auth", p.authMistake)
+			var mistake string
+			p.auth, mistake = t.auth(key, name, from.Auth)
+			fail("auth", mistake, true)
 		}
 		for i, l := range from.RateLimits {
 			limit := spec.Limit{Name: fmt.Sprintf("%s/%d", name, i), Rate: l.Rate, Burst: l.Burst, By: l.By, Algorithm: l.Algorithm, DryRun: l.DryRun}
-			if !fail(fmt.Sprintf("rateLimits[%d] is left out", i), mistakeIn(spec.Spec{Limits: []spec.Limit{limit}})) {
+			if !fail(fmt.Sprintf("rateLimits[%d]", i), mistakeIn(spec.Spec{Limits: []spec.Limit{limit}}), !l.DryRun) {
 				p.limits = append(p.limits, limit)
 			}
 		}
 		if from.Cache != nil {
-			if cache, mistake := readCache(from.Cache); !fail("cache is left out", mistake) {
+			if cache, mistake := readCache(from.Cache); !fail("cache", mistake, false) {
 				p.cache = cache
 			}
 		}
@@ -88,17 +96,17 @@ func (b *builder) applyPolicies(r *spec.Route, owner objects.Object, rule string
 					others = append(others, key)
 				case target == b.owner && section == rule:
 					ofRule = append(ofRule, key)
-				case object.Spec.Auth != nil && (target != b.owner || !hasRule(owner, section)):
+				case (object.Spec.Auth != nil || len(object.Spec.RateLimits) > 0) && (target != b.owner || !hasRule(owner, section)):
 					// A misspelt name must not leave open the rule that was meant.
-					return problemf(gwv1.RouteReasonUnsupportedValue, "%v has auth for the rule %s, which does not exist", key, section)
+					return problemf(gwv1.RouteReasonUnsupportedValue, "%v protects the rule %s, which does not exist", key, section)
 				}
 			}
 		}
 	}
 	for _, key := range appendNew(nil, slices.Concat(ofRule, others)...) {
 		p := b.policy(key)
-		if p.authMistake != "" {
-			return problemf(gwv1.RouteReasonUnsupportedValue, "the auth of %v is invalid; see its status", key)
+		if p.closes {
+			return problemf(gwv1.RouteReasonUnsupportedValue, "%v is invalid; see its status", key)
 		}
 		if p.auth != nil {
 			if problem := b.usePolicyAuth(r, p.auth); problem != nil {

@@ -53,14 +53,16 @@ func TestARouteCannotLiftItsGatewaysAuth(t *testing.T) {
 	p.want("/rest", "app /rest", "Cookie: session=1")
 }
 
-func TestABrokenAuthClosesItsRoutesAndNoOthers(t *testing.T) {
+func TestABrokenAuthOrLimitClosesItsRoutesAndNoOthers(t *testing.T) {
 	for why, policy := range map[string]string{
-		"has no htpasswd":         onRoute + ", auth: {basic: {secretName: keys}}",
-		"issuer":                  onRoute + ", auth: {jwt: {}}",
-		"does not exist":          onRoute + ", auth: {forward: {backendRef: {name: missing, port: 80}}}",
-		"ReferenceGrant":          onRoute + ", auth: {forward: {backendRef: {name: app, namespace: other, port: 80}}}",
-		"it needs one of":         onRoute + ", auth: {}",
-		"has no rule named admni": onRule("admni") + ", auth: {apiKeys: {secretName: keys}}",
+		"has no htpasswd":          onRoute + ", auth: {basic: {secretName: keys}}",
+		"issuer":                   onRoute + ", auth: {jwt: {}}",
+		"does not exist":           onRoute + ", auth: {forward: {backendRef: {name: missing, port: 80}}}",
+		"ReferenceGrant":           onRoute + ", auth: {forward: {backendRef: {name: app, namespace: other, port: 80}}}",
+		"because of rateLimits[1]": onRoute + ", rateLimits: [{rate: fast, dryRun: true}, {rate: fast}]",
+		"has no rule named x":      onRule("x") + ", rateLimits: [{rate: 1/s}]",
+		"it needs one of":          onRoute + ", auth: {}",
+		"has no rule named admni":  onRule("admni") + ", auth: {apiKeys: {secretName: keys}}",
 	} {
 		c := withRoutes(t)
 		c.set("RoutePolicy p", "spec: {%s}", policy)
@@ -72,9 +74,9 @@ func TestABrokenAuthClosesItsRoutesAndNoOthers(t *testing.T) {
 	}
 }
 
-func TestABrokenLimitIsLeftOutAndTheRestApplies(t *testing.T) {
+func TestABrokenDryRunIsLeftOutAndTheRestApplies(t *testing.T) {
 	c := withRoutes(t)
-	c.set("RoutePolicy p", "spec: {%s, rateLimits: [{rate: fast}, {rate: 2/h}]}", onRoute)
+	c.set("RoutePolicy p", "spec: {%s, rateLimits: [{rate: fast, dryRun: true}, {rate: 2/h}]}", onRoute)
 	c.wantStatus("RoutePolicy p", "Accepted=False/Invalid rateLimits[0] is left out")
 	p := c.serve(web)
 	p.want("/r", "app /r")

@@ -34,6 +34,8 @@ type site struct {
 type settings struct {
 	api.GatewaySettingsSpec
 	problem *problem
+	// knowsClients says that the settings for finding a client's address are in force.
+	knowsClients bool
 
 	base               spec.Spec
 	listener           spec.Listener
@@ -41,7 +43,7 @@ type settings struct {
 }
 
 func defaultSettings() *settings {
-	return &settings{base: spec.Spec{
+	return &settings{knowsClients: true, base: spec.Spec{
 		Admin:        &spec.Admin{Address: ":" + strconv.Itoa(feed.AdminPort)},
 		DrainDelay:   provision.DrainDelay,
 		DrainTimeout: new(provision.DrainTimeout),
@@ -66,6 +68,7 @@ func (t *translation) settings(group, kind, namespace, name string) *settings {
 		fail("it does not exist")
 	}
 	if s.problem != nil {
+		s.knowsClients = false
 		return s
 	}
 
@@ -73,8 +76,8 @@ func (t *translation) settings(group, kind, namespace, name string) *settings {
 	if s.AccessLog {
 		s.base.AccessLog = &spec.AccessLog{To: "stdout"}
 	}
-	listener := spec.Listener{Address: ":0", ProxyProtocol: s.ProxyProtocol}
-	if listener.TrustedProxies = nilIfEmpty(s.TrustedProxies); !fail(mistakeIn(spec.Spec{Listeners: []spec.Listener{listener}})) {
+	listener := spec.Listener{Address: ":0", ProxyProtocol: s.ProxyProtocol, TrustedProxies: nilIfEmpty(s.TrustedProxies)}
+	if s.knowsClients = !fail(mistakeIn(spec.Spec{Listeners: []spec.Listener{listener}})); s.knowsClients {
 		s.listener = listener
 	}
 	if s.Redis != nil {

@@ -31,7 +31,6 @@ func tlsPoliciesOf(namespace, service string) objects.Key {
 func policiesOf(target objects.Key) objects.Key      { return derived("policies", target) }
 func listenerSetsOf(gateway objects.Key) objects.Key { return derived("listener sets", gateway) }
 func grantsIn(namespace string) objects.Key          { return objects.Key{Kind: "grants", Namespace: namespace} }
-func ingressesWithTLS(host string) objects.Key       { return objects.Key{Kind: "TLS ingresses", Name: host} }
 
 var defaultIngressClasses = objects.Key{Kind: "default classes"}
 
@@ -54,11 +53,7 @@ func indexKeys(o objects.Object) (keys []objects.Key) {
 			keys = append(keys, policiesOf(targetKey(o.Namespace, target)))
 		}
 	case *networkingv1.Ingress:
-		for _, tls := range o.Spec.TLS {
-			for _, host := range tlsHosts(o, tls) {
-				keys = append(keys, ingressesWithTLS(host))
-			}
-		}
+		keys = ingressIndexKeys(o)
 	case *networkingv1.IngressClass:
 		if o.Annotations[networkingv1.AnnotationIsDefaultIngressClass] == "true" {
 			keys = append(keys, defaultIngressClasses)
