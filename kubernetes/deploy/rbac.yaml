@@ -33,6 +33,10 @@ rules:
     resources: [events]
     verbs: [create]
 
+  # The class plateau. RBAC cannot limit create to a name.
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gatewayclasses]
+    verbs: [create]
   # A Gateway's data plane runs in the Gateway's namespace.
   - apiGroups: [""]
     resources: [services, serviceaccounts]
@@ -59,7 +63,7 @@ metadata:
   name: plateau-controller
   namespace: plateau-system
 rules:
-  # Its own pod, for the name of its image.
+  # Its own pod, for its image and pull secrets.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get]

@@ -58,6 +58,18 @@ func TestChangesAndRollingUpdatesLoseNothing(t *testing.T) {
 	})
 }
 
+func TestARestoredGatewayTakesOverItsDataPlane(t *testing.T) {
+	t.Parallel()
+	n := newNamespace(t)
+	address := n.serve()
+	n.kubectl("delete", "gateway/web", "--cascade=orphan")
+	n.apply(versioned(1))
+	if again := n.gateway(""); again != address {
+		t.Errorf("the address changed from %s to %s", address, again)
+	}
+	n.want(address, "http://shop.example.com/", "X-Version: 1")
+}
+
 // This test takes from all others what they need, so it is not parallel.
 func TestTheControlPlaneComesAndGoes(t *testing.T) {
 	n := newNamespace(t)

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -30,9 +31,10 @@ func TestMain(m *testing.M) {
 	if testcluster.Missing() != nil && os.Getenv("CI") == "" {
 		os.Exit(m.Run())
 	}
+	_ = flag.Set("test.parallel", "16") // the tests mostly wait, so the number of CPUs is too low a default
 	images := []testcluster.Image{testcluster.Controller, testcluster.Gateway, testcluster.Echo, testcluster.Redis}
-	testcluster.Run(images, func(c *testcluster.Cluster) error {
-		if err := c.InstallPlateau(); err != nil {
+	testcluster.RunWithoutGatewayAPI(images, func(c *testcluster.Cluster) error {
+		if err := install(c); err != nil {
 			return err
 		}
 		cluster = c
@@ -44,6 +46,20 @@ func TestMain(m *testing.M) {
 		}
 		return nil
 	})
+}
+
+// install goes the way of a user of ingress-nginx: an Ingress is served first, and the Gateway API comes later.
+func install(c *testcluster.Cluster) error {
+	for _, args := range [][]string{
+		{"apply", "--warnings-as-errors", "-k", c.RepositoryPath("kubernetes", "deploy")},
+		{"create", "ingress", "first", "--class=plateau", "--rule=first.example.com/=absent:80"},
+		{"wait", "--for=jsonpath={.status.loadBalancer.ingress[0].ip}", "--timeout=2m", "ingress/first"},
+	} {
+		if _, err := c.Kubectl("", args...); err != nil {
+			return fmt.Errorf("%w\n%s", err, c.Logs("plateau-system"))
+		}
+	}
+	return c.InstallGatewayAPI()
 }
 
 // A namespace belongs to one test. It has a Deployment and a Service of echo servers, both named shop.

@@ -37,7 +37,8 @@ func (c *controller) introduce(ctx context.Context) (tls.Certificate, error) {
 		return tls.Certificate{}, fmt.Errorf("the certificate in Secret %s: %w; delete the Secret to get a new one", name, err)
 	}
 	c.self = provision.Controller{
-		Image: container.Image, PullPolicy: container.ImagePullPolicy, Address: net.JoinHostPort(host, feedPort), CA: secret.Data[corev1.TLSCertKey],
+		Image: container.Image, PullPolicy: container.ImagePullPolicy, PullSecrets: pod.Spec.ImagePullSecrets,
+		Address: net.JoinHostPort(host, feedPort), CA: secret.Data[corev1.TLSCertKey],
 	}
 	return certificate, nil
 }

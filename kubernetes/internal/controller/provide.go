@@ -73,7 +73,7 @@ func (w *writer) apply(ctx context.Context, d *provision.DataPlane, o, current o
 			return err
 		}
 	}
-	if !d.Has(current) {
+	if !d.MayTake(current) {
 		return errors.New("it exists, and belongs to something else")
 	}
 	return w.client.Apply(ctx, o)

@@ -83,6 +83,9 @@ func (c *controller) delete(o objects.Object) {
 }
 
 func (c *controller) replace(kind string, all []objects.Object) {
+	if kind == builtinClass.Kind { // its CRD may be new
+		c.touched[builtinClass] = true
+	}
 	present := make(map[objects.Key]bool, len(all))
 	for _, o := range all {
 		present[objects.KeyOf(o)] = true

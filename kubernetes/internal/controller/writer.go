@@ -36,7 +36,7 @@ func (c *controller) lead(ctx context.Context) {
 	}
 	w := &writer{controller: c, routes: newQueue(), others: newQueue()}
 	c.change(func() {
-		c.writer = w
+		c.writer, c.touched[builtinClass] = w, true
 		for _, watch := range watches {
 			for _, o := range c.store.PeekAll(objects.KeyOf(watch.Kind).Kind) {
 				c.touch(o)
@@ -86,6 +86,9 @@ func (w *writer) work(ctx context.Context, q queue) {
 
 func (w *writer) reconcile(ctx context.Context, key objects.Key) error {
 	object, result := w.peek(key), w.result.Load()
+	if object == nil && key == builtinClass {
+		return w.createClass(ctx)
+	}
 	if object == nil { // the garbage collector deletes its data plane
 		w.applied.Delete(key)
 		return nil

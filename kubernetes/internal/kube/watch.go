@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 
 	"example.com/plateau/kubernetes/internal/objects"
 )
@@ -50,6 +51,7 @@ func (c *Client) Watch(ctx context.Context, w Watch) {
 				}
 				// Objects that were there stay: an API server that is starting may not know its CRDs yet.
 				if !store.listed.Swap(true) {
+					klog.FromContext(ctx).Info("the cluster lacks a kind; it is read once its CRD is installed", "kind", c.kindOf(w.Kind).String())
 					w.Replace(nil)
 				}
 				return false, nil

@@ -3,11 +3,8 @@ package provision
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
 	"maps"
 	"strconv"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -43,10 +40,7 @@ const (
 	CAVariable         = "PLATEAU_CONTROLLER_CA"
 )
 
-const (
-	nonRootUser      = 65532
-	ingressClassKind = "IngressClass"
-)
+const nonRootUser = 65532
 
 // A DataPlane is what a Gateway or an IngressClass needs.
 type DataPlane struct {
@@ -63,59 +57,11 @@ type DataPlane struct {
 type Controller struct {
 	Image      string
 	PullPolicy corev1.PullPolicy
+	// PullSecrets are looked up in each data plane's own namespace.
+	PullSecrets []corev1.LocalObjectReference
 	// Address is where it serves their configuration, and CA verifies it.
 	Address string
 	CA      []byte
-}
-
-// NameFor returns the name of the data plane of a Gateway or an IngressClass. It is valid for a Service, though the owner's need not be.
-func NameFor(owner objects.Key) string {
-	suffix := "-plateau"
-	if owner.Kind == ingressClassKind {
-		suffix = "-ingress"
-	}
-	if validation.IsDNS1035Label(owner.Name+suffix) == nil {
-		return owner.Name + suffix
-	}
-	return withDigest("x"+strings.ReplaceAll(owner.Name, ".", "-"), owner.Name, MaxLabel-len(suffix)) + suffix
-}
-
-// Shorten returns text, or a stand-in of at most that many bytes.
-func Shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return withDigest(text, text, limit)
-}
-
-func withDigest(start, original string, limit int) string {
-	sum := sha256.Sum256([]byte(original))
-	digest := fmt.Sprintf("-%x", sum[:6])
-	return strings.ToValidUTF8(start[:min(len(start), limit-len(digest))], "") + digest
-}
-
-// OwnerOf returns the Gateway or the IngressClass for which an object was made.
-func OwnerOf(o metav1.Object) (owner objects.Key, ok bool) {
-	ref := metav1.GetControllerOfNoCopy(o)
-	switch {
-	case ref == nil || o.GetLabels()[Label] == "":
-		return owner, false
-	case ref.Kind == ingressClassKind:
-		return objects.Key{Kind: ref.Kind, Name: ref.Name}, true
-	}
-	return objects.Key{Kind: ref.Kind, Namespace: o.GetNamespace(), Name: ref.Name}, true
-}
-
-// Owns reports whether an object was made for the owner with that key, or for an earlier one of its name.
-func Owns(owner objects.Key, o metav1.Object) bool {
-	key, ok := OwnerOf(o)
-	return ok && key == owner
-}
-
-// Has reports whether an object was made for this very data plane.
-func (d *DataPlane) Has(o metav1.Object) bool {
-	ref := metav1.GetControllerOfNoCopy(o)
-	return ref != nil && ref.UID == d.Owner.UID
 }
 
 // Objects returns the fields that Plateau sets. Any others, such as a pod's tolerations, are left to whoever else sets them.
@@ -177,6 +123,7 @@ func (d *DataPlane) deployment(c Controller) *appsv1.Deployment {
 			Template: corev1.PodTemplateSpec{
 				ObjectMeta: metav1.ObjectMeta{Labels: meta.Labels, Annotations: meta.Annotations},
 				Spec: corev1.PodSpec{
+					ImagePullSecrets:              c.PullSecrets,
 					ServiceAccountName:            d.Name,
 					AutomountServiceAccountToken:  new(true),
 					EnableServiceLinks:            new(false),

@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -40,5 +41,35 @@ func TestAChangeOfListenersRestartsNoPod(t *testing.T) {
 	before, after := provision.DataPlane{Ports: []int32{80}}, provision.DataPlane{Ports: []int32{80, 443}, Address: "192.0.2.1"}
 	if !reflect.DeepEqual(before.Objects(provision.Controller{})[2], after.Objects(provision.Controller{})[2]) {
 		t.Error("the Deployment changed")
+	}
+}
+
+func TestPodsHaveTheControllersPullSecrets(t *testing.T) {
+	secrets := []corev1.LocalObjectReference{{Name: "registry"}}
+	pod := new(provision.DataPlane).Objects(provision.Controller{PullSecrets: secrets})[2].(*appsv1.Deployment).Spec.Template.Spec
+	if !reflect.DeepEqual(pod.ImagePullSecrets, secrets) {
+		t.Errorf("got %v", pod.ImagePullSecrets)
+	}
+}
+
+func TestOnlyWhatAnEarlierOwnerLeftIsTakenOver(t *testing.T) {
+	d := provision.DataPlane{NamespacedName: types.NamespacedName{Name: "web-plateau"}, Owner: metav1.OwnerReference{Kind: "Gateway", Name: "web", UID: "new"}}
+	labels := map[string]string{provision.Label: d.Name}
+	ownedBy := func(name string) []metav1.OwnerReference {
+		return []metav1.OwnerReference{{Kind: "Gateway", Name: name, UID: "old", Controller: new(true)}}
+	}
+	for _, test := range []struct {
+		object metav1.ObjectMeta
+		want   bool
+	}{
+		{metav1.ObjectMeta{Labels: labels}, true},
+		{metav1.ObjectMeta{Labels: labels, OwnerReferences: ownedBy("web")}, true},
+		{metav1.ObjectMeta{Labels: labels, OwnerReferences: ownedBy("other")}, false},
+		{metav1.ObjectMeta{OwnerReferences: ownedBy("web")}, false},
+		{metav1.ObjectMeta{}, false},
+	} {
+		if got := d.MayTake(&test.object); got != test.want {
+			t.Errorf("got %v for %v and %v", got, test.object.Labels, test.object.OwnerReferences)
+		}
 	}
 }

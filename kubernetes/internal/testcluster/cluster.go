@@ -22,8 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// A Cluster is running, and has the CRDs of the Gateway API's experimental channel.
-// KUBECONFIG names its administrator's credentials, and kubectl is on the PATH.
+// A Cluster is running. KUBECONFIG names its administrator's credentials, and kubectl is on the PATH.
 type Cluster struct {
 	Config *rest.Config
 	Client *kubernetes.Clientset
@@ -33,11 +32,21 @@ type Cluster struct {
 	kubelet   *kubelet
 }
 
-// Run starts a cluster whose pods may use the given images, calls use, and exits.
+// Run starts a cluster that has the Gateway API and whose pods may use the given images, calls use, and exits.
 //
 // A process cannot move all its threads into new namespaces, so Run starts the program again inside them, with the same
 // arguments. What the program does before it calls Run is thus done twice. Everything in the cluster ends with that second process.
 func Run(images []Image, use func(*Cluster) error) {
+	RunWithoutGatewayAPI(images, func(c *Cluster) error {
+		if err := c.InstallGatewayAPI(); err != nil {
+			return err
+		}
+		return use(c)
+	})
+}
+
+// RunWithoutGatewayAPI is like Run, but installs no CRD.
+func RunWithoutGatewayAPI(images []Image, use func(*Cluster) error) {
 	var err error
 	if dir := os.Getenv(workDirVariable); dir == "" {
 		err = runInNamespaces(images)
@@ -62,7 +71,6 @@ func startAndUse(dir workDir, use func(*Cluster) error) error {
 		c.startControlPlane,
 		c.startKubelet,
 		c.startServices,
-		c.installGatewayAPI,
 	} {
 		if err := step(); err != nil {
 			return fmt.Errorf("starting the cluster: %w", err)
@@ -71,7 +79,8 @@ func startAndUse(dir workDir, use func(*Cluster) error) error {
 	return use(c)
 }
 
-func (c *Cluster) installGatewayAPI() error {
+// InstallGatewayAPI installs the CRDs of the experimental channel.
+func (c *Cluster) InstallGatewayAPI() error {
 	if _, err := c.Kubectl("", "apply", "--server-side", "-k", c.dir.path("gateway-api", "config", "crd", "experimental")); err != nil {
 		return err
 	}
@@ -84,8 +93,10 @@ func (c *Cluster) InstallPlateau() error {
 	if _, err := c.Kubectl("", "apply", "-k", c.RepositoryPath("kubernetes", "deploy")); err != nil {
 		return err
 	}
-	if _, err := c.Kubectl("", "wait", "--for=condition=Accepted", "--timeout=2m", "gatewayclass/plateau"); err != nil {
-		return fmt.Errorf("%w\n%s", err, c.Logs("plateau-system"))
+	for _, state := range []string{"create", "condition=Accepted"} {
+		if _, err := c.Kubectl("", "wait", "--for="+state, "--timeout=2m", "gatewayclass/plateau"); err != nil {
+			return fmt.Errorf("%w\n%s", err, c.Logs("plateau-system"))
+		}
 	}
 	return nil
 }
