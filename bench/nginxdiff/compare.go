@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -261,15 +262,19 @@ func (c *comparison) matters(name string) bool {
 	return !isFraming(name) && (fromServer && c.nginx.isRelayed() || slices.ContainsFunc(c.find("add_header", "_hide_header", "more_set_headers", "more_clear_headers"), mentioned))
 }
 
+// isInstalledType reports whether the mime.types that came with nginx has an extension.
+func (s *site) isInstalledType(extension string) bool {
+	text, err := os.ReadFile(filepath.Join(s.nginxConfDir, "mime.types"))
+	return err != nil || slices.Contains(strings.Fields(strings.ReplaceAll(string(text), ";", " ")), strings.ToLower(extension))
+}
+
 // setsType reports whether the config has a say in the type. The block put around a part has none,
-// and neither has the installed mime.types for an extension that it is too old to know.
+// and neither has the mime.types in it for an extension that it is too old to know.
 func (c *comparison) setsType() bool {
 	extension := strings.TrimPrefix(filepath.Ext(cmp.Or(c.nginx.fileName(), c.path())), ".")
 	tables := c.trail.settings("types")
-	known := extension == "" || extension == "unknown" || slices.ContainsFunc(tables, func(table *directive) bool {
-		return slices.ContainsFunc(table.block, func(row *directive) bool { return row.has(extension) })
-	})
-	if !known && slices.ContainsFunc(tables, func(d *directive) bool { return filepath.Base(d.file.path) == "mime.types" }) {
+	// The mime.types around a part is not among the tables, and the importer is never shown it.
+	if c.imported != "nginx.conf" && len(tables) == 0 && extension != "" && extension != "unknown" && !c.isInstalledType(extension) {
 		return false
 	}
 	set := slices.Concat(tables, c.trail.settings("default_type", "charset"), c.trail.naming("Content-Type", "add_header"))

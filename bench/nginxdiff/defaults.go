@@ -162,5 +162,19 @@ var readings = []func(string) string{strings.ToLower, toggleSlash, func(path str
 
 // hasOtherReading reports whether nginx takes the path another way if it is spelt a little differently.
 func (j *judge) hasOtherReading(x exchange) bool {
-	return slices.ContainsFunc(j.readings[x.id], func(other exchange) bool { return !slices.Equal(other.trail.blocks, x.trail.blocks) })
+	return slices.ContainsFunc(j.readings[x.id], func(other exchange) bool {
+		return !slices.Equal(other.trail.blocks, x.trail.blocks) || other.namesInternal() && !x.namesInternal()
+	})
+}
+
+// namesInternal reports whether the client's own path led to an internal location. nginx refuses it before
+// the trail can note that, so behind an error page in that location it looks like any missing file.
+func (x exchange) namesInternal() bool {
+	return slices.ContainsFunc(x.trail.blocks, func(d *directive) bool {
+		if !d.is("location") || len(d.inherited("internal")) == 0 {
+			return false
+		}
+		modifier, prefix := pattern(d)
+		return (modifier == "" || modifier == "^~") && strings.HasPrefix(x.path(), prefix)
+	})
 }

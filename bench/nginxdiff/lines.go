@@ -146,6 +146,8 @@ func canCause(d *directive, x exchange, diff difference) bool {
 		return x.body > 0
 	case d.is("limit_req"):
 		return x.from.IsValid()
+	case d.is("error_page") && !slices.ContainsFunc(d.args, func(arg string) bool { return strings.HasPrefix(arg, "=") || strings.Contains(arg, "://") }):
+		return d.has(strconv.Itoa(x.nginx.status)) || d.has(strconv.Itoa(x.plateau.status))
 	case d.is("error_page", "_intercept_errors"):
 		return x.nginx.status >= 300 || x.plateau.status >= 300
 	case changesNothing.MatchString(d.name):

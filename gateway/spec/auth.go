@@ -23,6 +23,11 @@ type ForwardAuth struct {
 	CopyHeaders []string `key:"copy_headers"`
 	// Subject is the header of the service's response that names the user.
 	Subject string `key:"subject"`
+	// DropCookies keeps the service's Set-Cookie from the client.
+	DropCookies bool `key:"drop_cookies"`
+	// ErrorStatus is sent if the service fails, or answers other than 2xx, 401 or 403.
+	// By default a failure is 503, and the other answers go to the client.
+	ErrorStatus int `key:"error_status"`
 	// SignIn is where a browser is sent in place of a 401. It may have variables, those of
 	// the service's response too. If it has none, rd= and the request's URL are added.
 	SignIn string         `key:"sign_in"`

@@ -17,9 +17,13 @@ type Files struct {
 	Try []string `key:"try"`
 	// Links are folders outside Root that symbolic links may lead to.
 	Links []string `key:"links"`
-	// Types maps extensions to media types, over the built-in table.
+	// TypeTable is a mime.types file to use in place of the built-in table, or "none".
+	TypeTable string `key:"type_table"`
+	// Types maps extensions to media types, over that table.
 	Types       []Pair `key:"types" form:"pairs"`
 	DefaultType string `key:"default_type"`
+	// TypeByPath goes by the extension in the request's path, and not by the file's.
+	TypeByPath bool `key:"type_by_path"`
 	// Precompressed has "br", "zstd" and "gzip" in the order preferred, or is just "none".
 	Precompressed []string `key:"precompressed"`
 	// Scripts are the extensions of files that are never served, or just "none".

@@ -52,7 +52,7 @@ type AffinityCookie struct {
 type Retries struct {
 	// Count is the most further attempts that one request may get.
 	Count     *int          `key:"count" form:"short unnamed"`
-	Statuses  []int         `key:"statuses"`
+	Statuses  []int         `key:"statuses" form:"statuses"`
 	Backoff   time.Duration `key:"backoff"`
 	OnTimeout bool          `key:"on_timeout"`
 	AnyMethod bool          `key:"any_method"`
@@ -119,7 +119,7 @@ type HealthCheck struct {
 	Timeout  time.Duration `key:"timeout"`
 	Fall     int           `key:"fall"`
 	Rise     int           `key:"rise"`
-	Statuses []int         `key:"statuses"`
+	Statuses []int         `key:"statuses" form:"statuses"`
 }
 
 // Ejection takes out a server that fails requests which the others serve.
@@ -129,7 +129,7 @@ type Ejection struct {
 	Time     time.Duration `key:"time"`
 	MaxTime  time.Duration `key:"max_time"`
 	MaxShare string        `key:"max_share"`
-	Statuses []int         `key:"statuses"`
+	Statuses []int         `key:"statuses" form:"statuses"`
 }
 
 // A Breaker stops requests to an upstream that fails most of them.
@@ -139,5 +139,5 @@ type Breaker struct {
 	Window       time.Duration `key:"window"`
 	OpenFor      time.Duration `key:"open_for"`
 	Trials       int           `key:"trials"`
-	Statuses     []int         `key:"statuses"`
+	Statuses     []int         `key:"statuses" form:"statuses"`
 }

@@ -33,7 +33,10 @@ type ForwardAuth struct {
 
 	CopyHeaders []string
 	// Subject is the header that names the user. Empty means none does.
-	Subject string
+	Subject     string
+	DropCookies bool
+	// ErrorStatus, unless it is zero, stands for a failure and for every answer but 2xx, 401 and 403.
+	ErrorStatus int
 	// SignIn is nil if browsers get the service's 401 like any client.
 	SignIn variable.Template
 	Cache  DecisionCache
@@ -54,6 +57,8 @@ func (b *builder) forwardAuth(name string, s *spec.ForwardAuth, c *Config) *Forw
 		SendHeaders: b.authHeaders(&s.SendHeaders),
 		CopyHeaders: b.authHeaders(&s.CopyHeaders),
 		Subject:     parse(b, &s.Subject, "", parseEditableHeader),
+		DropCookies: s.DropCookies,
+		ErrorStatus: b.integer(&s.ErrorStatus, 0, 400, 599),
 		SignIn:      parse(b, &s.SignIn, nil, parseSignIn),
 		Cache:       b.decisionCache(s.Cache),
 	}

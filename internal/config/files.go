@@ -37,8 +37,11 @@ type Files struct {
 	// Try is nil for the request's path, as a file and then as a folder.
 	Try []variable.Template
 	// Types and Scripts have extensions in lower case, with no dot.
-	Types         map[string]string
+	Types map[string]string
+	// OnlyTypes leaves out the built-in table.
+	OnlyTypes     bool
 	DefaultType   string
+	TypeByPath    bool
 	Scripts       []string
 	Precompressed []httpmsg.Coding
 	// Closed is for a protected route that has failed alone. It serves nothing, and still
@@ -61,6 +64,7 @@ func (b *builder) files(s *spec.Files) *Files {
 		Fallback:      parse(b, &s.Fallback, "", parseFallback),
 		Types:         map[string]string{},
 		DefaultType:   parse(b, &s.DefaultType, "application/octet-stream", parseMediaType),
+		TypeByPath:    s.TypeByPath,
 		Scripts:       fileChoices(b, &s.Scripts, []string{"php", "phtml", "pht", "phps", "phar"}, parseExtension),
 		Precompressed: fileChoices(b, &s.Precompressed, []httpmsg.Coding{httpmsg.Brotli, httpmsg.Zstd, httpmsg.Gzip}, parsePrecompressed),
 	}
@@ -71,6 +75,9 @@ func (b *builder) files(s *spec.Files) *Files {
 		if template, ok := parseItem(b, item, parseTry); ok {
 			f.Try = append(f.Try, template)
 		}
+	}
+	if f.OnlyTypes = b.at(&s.TypeTable).given(); f.OnlyTypes && s.TypeTable != "none" {
+		f.Types = parse(b, &s.TypeTable, f.Types, b.readTypeTable)
 	}
 	for _, pair := range pointers(s.Types) {
 		extension, _ := parseItem(b, &pair.Name, parseExtension)

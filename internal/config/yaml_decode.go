@@ -31,6 +31,7 @@ import (
 //	         pairs     a mapping from each item's first field to its second
 //	         maps      a list of such mappings
 //	         expanded  the environment is filled into those names too
+//	         statuses  an item may stand for several, as 5xx does
 //	         empty     the list may be empty
 //	         secret    the value is never quoted
 //	         secrets   the section may hold a password
@@ -172,12 +173,34 @@ func (v value) decodeList(target reflect.Value, tag reflect.StructTag) {
 		itemTag = tag
 	} else if hasForm(tag, "maps") {
 		itemTag = `form:"pairs"`
+	} else if hasForm(tag, "statuses") {
+		items = eachStatus(items)
 	}
 	grow(len(items))
 	for i, item := range items {
 		item.key = cmp.Or(tag.Get("item"), item.key)
 		item.decode(target.Index(i), itemTag)
 	}
+}
+
+// eachStatus puts an item for each status in place of a class or a range.
+func eachStatus(items []value) (each []value) {
+	for _, item := range items {
+		text, _ := expandEnv(item.node.Value)
+		set, err := parseStatusSet(text)
+		if err != nil {
+			each = append(each, item) // it is reported as a number
+			continue
+		}
+		for status := range statusEnd {
+			if set.Has(status) {
+				node := *item.node
+				node.Value = strconv.Itoa(status)
+				each = append(each, item.value(item.key, &node))
+			}
+		}
+	}
+	return each
 }
 
 // decodeSection returns what messages call the section.

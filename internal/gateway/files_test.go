@@ -135,10 +135,44 @@ func TestAFolderIsRedirectedOnlyToAURLThatWorks(t *testing.T) {
 	))
 	dir.Write("named/b/index.html", "b")
 	gw.WantAnswers(map[string]string{
-		"GET /a": "301 /a/", "GET /latest/docs?q": "301 /latest/docs/?q", "GET /latest/docs/": "docs/index.html",
+		"GET /a": "301 /a/", "GET /latest/docs?q": "301 /docs/?q", "GET /latest/docs/": "docs/index.html",
 		"GET /u/docs": "docs/index.html", "GET /rewritten/x": "docs/index.html", "GET /rerouted/x": "docs/index.html",
 		"GET /named/b": "301 /named/b/", "GET /named/b/": "b", "GET /named/c": "a/index.html",
 	})
+}
+
+func TestNoSpellingReachesAFileThatItsPlainPathWouldNot(t *testing.T) {
+	t.Parallel()
+	dir := newFolder(t, "health", "api/x", "docs/a")
+	gw := plain.start(t, dir.Routes(
+		`path: /, files: "DIR"`,
+		`path: /health, respond: {body: up}`,
+		`path: /api/, upstream: origin`,
+		`path: '~^/[^/]+/under/(.*)', files: "DIR", rewrite: "/{path.1}"`,
+	))
+	gw.WantAnswers(map[string]string{
+		"GET /health": "up", "GET //health": "400", "GET /./health": "400", "GET /%2e/health": "400", "GET ///api//x?q": "400", "HEAD //api": "400",
+		"GET /a/under/health": "health", "GET /./under/health": "400", "GET //docs//a": "docs/a",
+	})
+}
+
+func TestATypeTableReplacesTheBuiltInOne(t *testing.T) {
+	t.Parallel()
+	dir := newFolder(t, "a.gpx", "a.kml", "a.css")
+	dir.Write("nginx", "\ufeff# a; comment\r\ntypes {\r\n application/gpx+xml\r\n  x GPX;text/x-kml kml; }")
+	dir.Write("apache", "application/gpx+xml\tx gpx # kml\ntext/unused\ntext/x-kml kml")
+	gw := plain.start(t, dir.Routes(
+		`path: /nginx/, strip_prefix: true, files: {root: "DIR", type_table: "DIR/nginx"}`,
+		`path: /apache/, strip_prefix: true, files: {root: "DIR", type_table: "DIR/apache", types: {kml: text/own}}`,
+		`path: /as/, files: {root: "DIR/a.css", type_by_path: true}`,
+		`path: /none/, strip_prefix: true, files: {root: "DIR", type_table: none, default_type: text/any}`,
+	))
+	for path, wanted := range map[string]string{
+		"/nginx/a.gpx": "application/gpx+xml", "/nginx/a.kml": "text/x-kml", "/nginx/a.css": "application/octet-stream",
+		"/apache/a.gpx": "application/gpx+xml", "/apache/a.kml": "text/own", "/none/a.css": "text/any", "/as/b.json": "application/json",
+	} {
+		wantField(t, gw.Call("GET "+path).Header, "Content-Type", wanted)
+	}
 }
 
 func TestAFolderHandsItsIndexToTheRouteOfThatPath(t *testing.T) {

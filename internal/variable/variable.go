@@ -46,6 +46,7 @@ const (
 
 	Path
 	Header
+	UntrustedHeader // as it was sent, by whoever
 	Query
 	Cookie
 	Claim
@@ -83,6 +84,7 @@ var names = [...]string{
 	CacheStatus:      "cache.status",
 	Path:             "path.",
 	Header:           "header.",
+	UntrustedHeader:  "untrusted.",
 	Query:            "query.",
 	Cookie:           "cookie.",
 	Claim:            "claim.",
@@ -120,6 +122,9 @@ func (k Kind) IsNumber() bool {
 	return k == RequestPort || k == ListenerPort || k == ResponseStatus || k == Time || k == Reroutes
 }
 
+// IsHeader reports whether the value is that of a header.
+func (k Kind) IsHeader() bool { return k == Header || k == UntrustedHeader || k == ResponseHeader }
+
 // IsTarget reports whether the value is a path with its query.
 func (k Kind) IsTarget() bool { return k == RequestTarget || k == OriginalTarget }
 
@@ -150,7 +155,7 @@ func ParseName(name string) (Part, error) {
 	for kind := ClientIP; int(kind) < len(names); kind++ {
 		switch rest, ok := strings.CutPrefix(name, names[kind]); {
 		case !ok || (kind >= Path) != (rest != ""):
-		case (kind == Header || kind == ResponseHeader) && !httpmsg.IsToken([]byte(rest)):
+		case kind.IsHeader() && !httpmsg.IsToken([]byte(rest)):
 			return Part{}, fmt.Errorf("has {%s}, but %q is not a header's name", name, rest)
 		default:
 			return Part{kind, rest}, nil

@@ -173,7 +173,7 @@ func (im *importer) limit(st state, d *directive) (string, error) {
 	}
 	burst, _ := strconv.Atoi(option(d.Args, "burst"))
 	if delay, _ := strconv.Atoi(option(d.Args, "delay")); burst > delay && !slices.Contains(d.Args, "nodelay") {
-		im.lose(d, "a burst passes at once, as with nodelay")
+		im.lose(d, "Plateau delays no request: the rate and the burst are kept, a burst passes at once, and what exceeds it is refused")
 	}
 	l := spec.Limit{
 		Rate: strings.Replace(option(zone.Args, "rate"), "r/", "/", 1), Burst: burst + 1, By: text(key), SkipEmpty: mayBeEmpty(key), Headers: "refusals",

@@ -13,8 +13,9 @@ import (
 	"example.com/plateau/internal/testkit/testenv"
 )
 
-// Each archive has a site.conf, the requests to send, and a list of files to make. Names such as @A stand
-// for addresses. The site runs in nginx and, imported, in Plateau, and every response must be the same.
+// Each archive has a site.conf, the requests to send, a list of files to make, and any directives that must be
+// reported as lost. Names such as @A stand for addresses.
+// The site runs in nginx and, imported, in Plateau, and every response must be the same.
 func TestAgreesWithNginx(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("needs several loopback addresses")
@@ -61,8 +62,12 @@ func agree(t *testing.T, program, name string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if result.Lost != nil {
-		t.Errorf("not carried over: %v", result.Lost)
+	var lost strings.Builder
+	for _, loss := range result.Lost {
+		lost.WriteString(loss.Directive + "\n")
+	}
+	if lost.String() != parts["lost"] {
+		t.Errorf("not carried over: %v\nwant: %s", result.Lost, parts["lost"])
 	}
 	startNginx(t, program, dir)
 	startPlateau(t, result)

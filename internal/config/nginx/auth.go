@@ -88,7 +88,9 @@ func (im *importer) forwardAuth(st state) (_ state, refusal int) {
 	if asked.arg("proxy_cache", "off") != "off" {
 		im.note("the decisions of an auth service are not cached; see cache under forward")
 	}
-	im.note("an auth service's redirects and 4xx responses go to the client, and its failures give 503, where nginx gave 500")
+	f.ErrorStatus, f.DropCookies = http.StatusInternalServerError, !slices.ContainsFunc(st.scope.all("auth_request_set"), func(d *directive) bool {
+		return strings.Contains(strings.ToLower(d.Args[1]), "cookie")
+	})
 	name := section(im, &im.spec.Auth, cmp.Or(slug(d.Args[0]), "forward"), spec.Auth{Forward: f}, d)
 	st.guard.auth = plus(st.guard.auth, name)
 	return im.withDecision(st, variable.Claim), 0

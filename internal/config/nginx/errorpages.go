@@ -87,12 +87,34 @@ func (im *importer) errorPage(st state, p page) (s spec.ErrorPage, err error) {
 	status, _ := strconv.Atoi(s.Status)
 	if isPath := strings.HasPrefix(start(to), "/") || len(to) > 0 && im.isPath(to[0]); isPath && !isRedirect(status) {
 		s.Path = urlText(to)
+		st.server.startsAgainAt(to)
+		if path, _, _ := cut(to, "?"); st.server.find(start(path)).own["fastcgi_pass"] != nil {
+			im.scriptPages[s.Path] = p.directive
+		}
 		return s, nil
 	}
 	if !isRedirect(status) {
 		status = http.StatusFound
 	}
 	return spec.ErrorPage{Redirect: im.redirectTo(st, status, to)}, nil
+}
+
+// reportPagesOfRefusals finds the scripts that nginx tells a refused path. A front controller would serve it.
+func (im *importer) reportPagesOfRefusals(routes []*route) {
+	for _, r := range routes {
+		var refusals []string
+		if r.refusesAll() {
+			refusals = append(refusals, strconv.Itoa(r.Respond.Status))
+		}
+		if len(r.Allow)+len(r.Deny)+len(r.Auth) > 0 {
+			refusals = append(refusals, "401", "403")
+		}
+		for _, p := range r.ErrorPages {
+			if d := im.scriptPages[p.Path]; d != nil && slices.ContainsFunc(refusals, func(status string) bool { return strings.Contains(p.For, status) }) {
+				im.lose(d, "for a request that was refused, the script's REQUEST_URI is the page's own, so that it cannot serve the refused path")
+			}
+		}
+	}
 }
 
 func (im *importer) namedPage(st state, p page, s spec.ErrorPage) (spec.ErrorPage, error) {

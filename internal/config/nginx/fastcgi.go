@@ -33,7 +33,35 @@ var usualParams = map[string][]string{
 // needlessParam matches those that are the gateway's own job, or that it does not have and scripts do without.
 var needlessParam = anyOf(`SCRIPT_FILENAME CONTENT_LENGTH SERVER_SOFTWARE PATH_TRANSLATED REMOTE_PORT SERVER_ADDR`)
 
-func (im *importer) fastCGI(st state, to destination) []*route {
+func (im *importer) fastCGI(st state, to destination) (routes []*route) {
+	if is(st.uri, variable.RequestPath) && st.scope.get("fastcgi_split_path_info") != nil {
+		for _, script := range st.server.scriptsBeforeTarget() {
+			handed, ok := st.within([]pattern{{prefix, script + "/"}}, nil)
+			if handed, rerouted := handed.whereNot(equals(ofKind(variable.Reroutes), "0")); ok && rerouted {
+				handed.escaped = true
+				routes = append(routes, im.scriptRoute(handed, to)...)
+			}
+		}
+	}
+	return append(routes, im.scriptRoute(st, to)...)
+}
+
+var scriptAndTarget = regexp.MustCompile(`^(/[\w./-]+\.php)\$request_uri`)
+
+// scriptsBeforeTarget returns the scripts that get requests as in /index.php$request_uri. nginx does not decode such a path.
+func (s *server) scriptsBeforeTarget() (scripts []string) {
+	walk(s.Block, func(d *directive) {
+		for _, arg := range d.Args {
+			found := scriptAndTarget.FindStringSubmatch(arg)
+			if found != nil && slices.Contains([]string{"try_files", "index", "rewrite", "error_page"}, d.Name) && !slices.Contains(scripts, found[1]) {
+				scripts = append(scripts, found[1])
+			}
+		}
+	})
+	return scripts
+}
+
+func (im *importer) scriptRoute(st state, to destination) []*route {
 	params := map[string]*directive{}
 	for _, d := range st.scope.all("fastcgi_param") {
 		params[d.Args[0]] = d // PHP takes the last
@@ -60,11 +88,13 @@ func (im *importer) fastCGI(st state, to destination) []*route {
 		if tries := last(st.scope.own["try_files"]); tries != nil && tries.Args[0] == "$fastcgi_script_name" && possible(plus(st.paths, pattern{regex, `\.php/`}), regexes(`\.php$`)) {
 			uri = im.splitByDirective(st, true)
 		}
-		if !slices.Equal(uri, st.uri) || !runsOwnPath(st, f) {
+		if st.escaped || !slices.Equal(uri, st.uri) || !runsOwnPath(st, f) {
 			f.Params = append(f.Params, spec.Pair{Name: "DOCUMENT_URI", Value: text(uri)})
 		}
 	}
-	im.note("FastCGI scripts get no REMOTE_PORT, SERVER_ADDR or PATH_TRANSLATED")
+	if params["PATH_TRANSLATED"] != nil {
+		im.note("FastCGI scripts get no PATH_TRANSLATED")
+	}
 	if d := last(st.scope.own["try_files"]); d != nil {
 		im.checkScriptExists(st, d, r)
 	}
@@ -167,7 +197,7 @@ func (im *importer) addParam(st state, d *directive, f *spec.FastCGI) {
 	case err != nil:
 		im.lose(d, "%v", err)
 		return
-	case name == "SCRIPT_NAME" && slices.Equal(v, scriptName) && isOwn, name == "PATH_INFO" && slices.Equal(v, pathInfo) && isOwn:
+	case name == "SCRIPT_NAME" && slices.Equal(v, scriptName) && isOwn, name == "PATH_INFO" && slices.Equal(v, pathInfo) && isOwn && !st.escaped:
 		return
 	}
 	var filled value

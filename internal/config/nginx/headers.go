@@ -16,23 +16,38 @@ var (
 	framesMessage = anyOf(`(?i:connection|upgrade|keep-alive|proxy-connection|te|trailer|transfer-encoding|content-length|expect)`)
 	// describesClient matches the headers that Plateau takes only from a trusted proxy.
 	describesClient = anyOf(`(?i:x-forwarded-.+|forwarded|x-real-ip)`)
+	// describesURL matches those of them that say what was asked for, and not by whom.
+	describesURL = anyOf(`(?i:x-forwarded-(?:proto|protocol|scheme|ssl|host|port|prefix))`)
 )
 
 func header(name string) value { return value{{Kind: variable.Header, Text: name}} }
 
-// readsHeader has the server's listeners accept a header from their proxies, if it is one that needs that.
-func (im *importer) readsHeader(s *server, name string) {
+// readsHeader returns the kind of variable for a header that the config reads as $reference. If it
+// is one that only a proxy may set, the server's listeners accept it from theirs.
+func (im *importer) readsHeader(s *server, reference, name string) variable.Kind {
 	if !describesClient.MatchString(name) {
-		return
+		return variable.Header
+	} else if describesURL.MatchString(name) {
+		im.note("%s takes %s from any client, as in nginx; behind a proxy, write {header.%[2]s} for {untrusted.%[2]s} and set trusted_proxies", im.readerOf(reference), name)
+		return variable.UntrustedHeader
 	}
 	for _, l := range s.listeners {
 		switch {
 		case l.TrustedProxies == nil:
-			im.note("safer default: the config reads %s, which is empty until you name the proxy that sends it in the listener's trusted_proxies", name)
-		case name != "X-Forwarded-For" && name != "X-Forwarded-Proto" && !slices.Contains(l.TrustedHeaders, name):
+			im.note("safer default: %s reads %s, which is empty until you name the proxy that sends it in the listener's trusted_proxies", im.readerOf(reference), name)
+		case name != "X-Forwarded-For" && !slices.Contains(l.TrustedHeaders, name):
 			l.TrustedHeaders = append(l.TrustedHeaders, name)
 		}
 	}
+	return variable.Header
+}
+
+// readerOf returns the place of the first directive that has a variable.
+func (im *importer) readerOf(name string) string {
+	if d := im.readers[name]; d != nil {
+		return im.place(d.Position)
+	}
+	return "the config"
 }
 
 // forwardedFor is $proxy_add_x_forwarded_for. Behind a proxy, nginx adds the client's address, and Plateau by default the proxy's.
@@ -74,6 +89,9 @@ func (im *importer) requestHeaders(st state, module string, r *route) {
 		} else if err != nil {
 			im.lose(d, "%v, so the header is removed", err)
 			v = nil
+		}
+		if strings.Contains(d.Args[1], "$remote_user") && !v.Uses(variable.Claim) && !st.asked {
+			im.lose(d, "$remote_user is empty where no password is checked; in nginx it is any name that the client sends")
 		}
 		v = slices.DeleteFunc(slices.Clone(v), func(p variable.Part) bool { return p.Kind.Phase() == variable.Answering }) // they have no value yet
 		repeated := seen[strings.ToLower(name)]

@@ -60,6 +60,8 @@ type importer struct {
 	budget int
 	// addresses has the address rules that were worked out, by their last directive.
 	addresses map[*directive]addressRules
+	// scriptPages has the error_page directives that lead to FastCGI, by their path.
+	scriptPages map[string]*directive
 }
 
 // Import translates the file called name, which is read from input. It may be a whole nginx.conf,
@@ -69,7 +71,10 @@ func Import(name string, input io.Reader, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	im := &importer{origins: map[[2]string]*directive{}, results: map[string]results{}, addresses: map[*directive]addressRules{}, budget: math.MaxInt}
+	im := &importer{
+		origins: map[[2]string]*directive{}, results: map[string]results{}, addresses: map[*directive]addressRules{},
+		scriptPages: map[string]*directive{}, budget: math.MaxInt,
+	}
 	if im.dir, err = filepath.Abs(file.Dir); err != nil {
 		return nil, err
 	}
@@ -88,6 +93,7 @@ func Import(name string, input io.Reader, options Options) (*Result, error) {
 	im.addAccessLog()
 	for _, s := range im.servers {
 		s.routes = im.serverRoutes(s)
+		im.reportPagesOfRefusals(s.routes)
 	}
 	if err := im.assemble(); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)

@@ -38,7 +38,7 @@ func TestWhatIsLostIsReported(t *testing.T) {
 		`ssi on;`:                                  false,
 		`frobnicate 3;`:                            false,
 		`sub_filter a b;`:                          false,
-		`limit_conn perip 5;`:                      false,
+		`limit_rate 5k;`:                           false,
 		`limit_req zone=z burst=5;`:                false,
 		`add_header X-T $time_local;`:              false,
 		`proxy_method PUT;`:                        false,
@@ -50,6 +50,7 @@ func TestWhatIsLostIsReported(t *testing.T) {
 		`access_by_lua_block { if x then ngx.exit(403) end }`: true,
 		`auth_ldap "Staff";`:                                     true,
 		`if (-f /banned/$remote_addr) { return 403; }`:           true,
+		`limit_conn perip 5;`:                                    true,
 		`modsecurity on;`:                                        true,
 		`secure_link $arg_md5;`:                                  true,
 		`include absent.conf;`:                                   true,
@@ -120,6 +121,18 @@ func TestAHeaderWithoutAValueCannotBeForged(t *testing.T) {
 	_, c := imported(t, "location / { proxy_pass http://a; proxy_set_header X-Subject $ssl_client_s_dn; }")
 	if got := c.Routes[0].RequestHeaders.Remove; !slices.Equal(got, []string{"X-Subject"}) {
 		t.Errorf("it removes %q", got)
+	}
+}
+
+func TestSourceThatNginxWouldSendIsReported(t *testing.T) {
+	root := t.TempDir()
+	text := "server { root " + filepath.ToSlash(root) + ";\nlocation ^~ /open/ {}\nlocation ~ \\.php$ { fastcgi_pass 127.0.0.1:9; } }"
+	if result, _ := imported(t, text); result.Lost != nil || !strings.Contains(fmt.Sprint(result.Notes), "site.conf:2 would send the source") {
+		t.Errorf("with no script there: %v", result.Report)
+	}
+	writeFile(t, filepath.Join(root, "open", "deep", "a.php"), "")
+	if result, _ := imported(t, text); len(result.Lost) != 1 || result.Lost[0].Line != 2 {
+		t.Errorf("with a script there: %v", result.Report)
 	}
 }
 

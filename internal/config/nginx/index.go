@@ -22,10 +22,12 @@ func (im *importer) index(st state, f *spec.Files) {
 				im.lose(st.scope.get("index"), "%v", err)
 			} else {
 				f.MissingIndex = urlText(to)
+				st.server.startsAgainAt(to)
 			}
 		case strings.ContainsAny(name, "$/") || strings.HasPrefix(name, "."):
 			im.lose(st.scope.get("index"), "an index is the fixed name of a file in the folder")
 		case !slices.Contains(f.Index, name):
+			st.server.startsAgainAt(concat(value{{Kind: variable.Path}}, literal("/"+name)))
 			f.Index, f.RerouteIndex = append(f.Index, name), f.RerouteIndex || st.takesIndexElsewhere(name)
 		}
 	}
@@ -44,8 +46,8 @@ func (st state) takesIndexElsewhere(name string) bool {
 	if l.kind == regex || l.own["rewrite"] != nil || st.server.own["rewrite"] != nil {
 		return true
 	}
-	if l.kind == exact {
-		return st.server.find(l.text+name).location != l
+	if elsewhere := st.server.find(strings.TrimSuffix(l.text, "/")+"/"+name).location != l; elsewhere || l.kind == exact {
+		return elsewhere
 	}
 	return slices.ContainsFunc(st.server.entries, func(e entry) bool {
 		all := plus(e.all, l.pattern, pattern{regex, regexp.QuoteMeta("/"+name) + "$"})

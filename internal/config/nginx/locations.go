@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -163,6 +164,22 @@ func (s *server) find(path string) entry {
 	return last(s.entries)
 }
 
+// onlyEntryFor returns the entry that takes all that a path can be, if there is one and it has no captures.
+func (s *server) onlyEntryFor(path value) (entry, bool) {
+	paths := regexes(shape(path))
+	for _, e := range s.entries {
+		all, none := e.all, e.none
+		for _, form := range e.steps {
+			all, none = plus(all, regexes(plus(form.Also, form.Match)...)...), plus(none, regexes(form.Unless...)...)
+		}
+		if possible(plus(paths, all...), none) {
+			return e, len(none) == 0 && every(all, func(p pattern) bool { return !possible(paths, []pattern{p}) }) &&
+				every(e.steps, func(form pcre.Form) bool { return regexp.MustCompile(form.Match).NumSubexp() == 0 })
+		}
+	}
+	return entry{}, false
+}
+
 // entryRoutes returns the routes by which clients reach a location.
 func (im *importer) entryRoutes(st state, e entry) []*route {
 	st, ok := st.within(e.all, e.none)
@@ -175,14 +192,20 @@ func (im *importer) entryRoutes(st state, e entry) []*route {
 	case !ok:
 		return nil
 	case e.isInternal() && (e.redirects || st.server.isOnlyAsked(e.location)):
-		st.inPage = true
-		return im.status(st.in(e.location), http.StatusNotFound)
+		st = st.in(e.location)
+		st.inPage, st.maxBody = true, 0
+		return im.status(st, http.StatusNotFound)
 	case e.redirects:
 		return im.redirect(st.in(e.location), http.StatusMovedPermanently, concat(ofKind(variable.RequestPath), literal("/")))
 	}
 	routes := im.bounded(st.in(e.location), e.directive, func() []*route { return im.enter(st, e.location) })
 	for _, r := range routes {
 		r.Internal = e.isInternal()
+	}
+	if _, hasPage := pageFor(st.in(e.location), http.StatusNotFound); hasPage && e.isInternal() { // a client gets that page
+		if direct, ok := st.where(equals(ofKind(variable.Reroutes), "0")); ok {
+			routes = append(im.status(direct.in(e.location), http.StatusNotFound), routes...)
+		}
 	}
 	return routes
 }

@@ -121,7 +121,7 @@ func proxyHost(to destination) string {
 func (im *importer) upstreamTarget(st state, to destination) (state, value) {
 	var v value
 	switch path, args, hasQuery := cut(to.uri, "?"); {
-	case len(to.uri) == 0, !to.hasVariables() && (st.broke || st.location.kind == regex || to.uri.String() == st.location.text):
+	case len(to.uri) == 0, !to.hasVariables() && (st.broke || st.location.kind == regex):
 		v = target(st.uri, st.args)
 	case to.hasVariables() && hasQuery && len(args) > 1 && last(args).Kind == variable.RequestQuery && strings.HasSuffix(args[len(args)-2].Text, "&"):
 		// Plateau drops an "&" that its own variable leaves hanging, and nginx does not.
@@ -180,7 +180,7 @@ func (im *importer) upstreamRoute(st state, to destination, scripts *spec.FastCG
 		im.makeRoomFor(st.maxBody)
 	}
 	edits := cmp.Or(r.ResponseHeaders, new(spec.HeaderEdits))
-	im.addCharset(s, "", edits)
+	im.addCharset(s, false, edits)
 	r.ResponseHeaders = unlessEmpty(edits)
 	r.ErrorPages, r.Mirror = im.errorPages(st, s.isOn(key("intercept_errors"))), im.mirrors(st)
 	ignored := strings.ToLower(strings.Join(s.args(key("ignore_headers")), " "))

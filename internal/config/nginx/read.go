@@ -20,6 +20,8 @@ type definitions struct {
 	lookups map[string]*directive
 	// assigned has the variables that a set or a named group gives a value somewhere.
 	assigned map[string]bool
+	// readers has the first directive that has each variable, other than a log's format.
+	readers map[string]*directive
 }
 
 // read checks the directives, and sorts them into scopes.
@@ -79,10 +81,15 @@ func (im *importer) httpBlock(name string, top []*directive) *directive {
 var namedGroup = regexp.MustCompile(`\(\?P?[<'](\w+)[>']`)
 
 func (im *importer) define(http *directive) {
-	im.definitions = definitions{map[string]*directive{}, map[string]*directive{}, map[string]*directive{}, map[string]bool{}}
+	im.definitions = definitions{map[string]*directive{}, map[string]*directive{}, map[string]*directive{}, map[string]bool{}, map[string]*directive{}}
 	walk(http.Block, func(d *directive) {
 		if len(d.Args) == 0 {
 			return
+		}
+		for _, found := range reference.FindAllString(strings.Join(d.Args, " "), -1) {
+			if name := variableName(found); im.readers[name] == nil && d.Name != "log_format" {
+				im.readers[name] = d
+			}
 		}
 		switch d.Name {
 		case "upstream":
@@ -165,7 +172,9 @@ func (im *importer) withStockFiles(block []*directive) []*directive {
 			filled = append(filled, d)
 			continue
 		}
-		if name := filepath.Base(d.Args[0]); name != "mime.types" {
+		if name := filepath.Base(d.Args[0]); name == "mime.types" {
+			filled = append(filled, &directive{Position: conf.Position{File: name}, Name: "types", Block: []*directive{}})
+		} else {
 			im.lose(d, "cannot read it: %v; the usual %s stands in for it", d.Unread, name)
 		}
 		for _, words := range stockFiles[filepath.Base(d.Args[0])] {

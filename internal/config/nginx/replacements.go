@@ -13,6 +13,12 @@ import (
 // locationRewrites translates proxy_redirect, whose default leads from the URL in proxy_pass back to the location.
 func (im *importer) locationRewrites(st state, to destination, upstream string) (all []spec.Replacement) {
 	directives := st.scope.all("proxy_redirect")
+	prefix := st.location.text
+	if outer, ok := st.redirectsLike(); ok && outer.directive != to.directive {
+		found := destinationStart.FindStringSubmatch(outer.Args[0])
+		to = destination{outer.directive, to.module, strings.ToLower(found[1]), found[2], literal(strings.TrimPrefix(outer.Args[0][len(found[0]):], ":"))}
+		prefix, upstream = outer.prefix, ""
+	}
 	if directives == nil && !to.hasVariables() {
 		directives = []*directive{{Args: []string{"default"}}}
 	}
@@ -27,18 +33,38 @@ func (im *importer) locationRewrites(st state, to destination, upstream string) 
 			return nil
 		}
 		host := proxyHost(to)
-		if im.upstreamBlock(to) == nil {
+		if im.upstreamBlock(to) == nil && upstream != "" {
 			host = "{upstream.host}"
 		} else if host == upstream {
 			host = "{upstream.name}"
 		}
 		from, back := "/", "/"
 		if len(to.uri) > 0 {
-			from, back = text(to.uri), st.location.text
+			from, back = text(to.uri), prefix
 		}
 		all = append(all, spec.Replacement{From: to.scheme + "://" + host + from, To: text(im.absolute(st, literal(back)))})
 	}
 	return all
+}
+
+// An outerPass is a proxy_pass, with its location's prefix.
+type outerPass struct {
+	*directive
+	prefix string
+}
+
+// redirectsLike returns the proxy_pass that the default proxy_redirect is made from. That is the outermost,
+// since an inner block inherits the finished rule.
+func (st state) redirectsLike() (outer outerPass, ok bool) {
+	for s := st.scope; s != nil; s = s.parent {
+		if d := last(s.own["proxy_pass"]); d != nil && !strings.Contains(d.Args[0], "$") && s.Name == "location" {
+			outer, ok = outerPass{d, strings.TrimLeft(last(s.Args), "=^~")}, true
+		}
+		if s.own["proxy_redirect"] != nil {
+			break
+		}
+	}
+	return outer, ok
 }
 
 // replacement reads the two arguments of proxy_redirect or its like.

@@ -125,7 +125,7 @@ func (im *importer) noteDefaults() {
 		im.note("a script that FastCGI runs is never served as a file")
 	}
 	if has(func(r spec.Route) bool { return r.ErrorPages != nil }) {
-		im.note("an error page loses its caching headers, and one that fails leaves the plain error")
+		im.note("an error page from a file loses its caching headers, and one that fails leaves the plain error")
 	}
 	if forwarding {
 		im.note("Plateau's own handling of upstreams applies: overload protection, ejection of failing servers, " +

@@ -197,6 +197,10 @@ func (im *importer) reroute(st state) []*route {
 	if path := st.settled(st.uri); (len(carried) > 0 || st.asked) && path.Constant() {
 		return im.jump(st, path.String())
 	}
+	if e, ok := st.server.onlyEntryFor(st.uri); ok && last(st.uri).Kind.IsTarget() && e.own["fastcgi_pass"] != nil {
+		st.escaped = true // the query is now part of the path, which no reroute could say
+		return im.enter(st, e.location)
+	}
 	r := im.rerouted(st, target(st.uri, st.args), carried)
 	r.goesTo = shape(st.uri)
 	return []*route{r}

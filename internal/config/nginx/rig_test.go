@@ -90,6 +90,9 @@ func startAuth(t *testing.T) string {
 		case "session=ok":
 			w.Header().Set("X-User", "ada")
 			w.Header().Set("X-Asked", r.RequestURI+" "+r.Header.Get("X-Original-Uri"))
+			w.Header().Set("Set-Cookie", "renewed=1")
+		case "session=odd":
+			w.WriteHeader(http.StatusNotFound)
 		case "session=guest":
 			w.WriteHeader(http.StatusForbidden)
 		default:

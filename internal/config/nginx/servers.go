@@ -21,6 +21,8 @@ type server struct {
 	// reroutes says that a request's target may change after it has arrived.
 	reroutes bool
 	routes   []*route
+	// restarts match the paths of indexes, fallbacks and error pages, with which nginx starts from the top.
+	restarts []pattern
 	// backends has the URLs of the servers that they forward to, once that is needed.
 	backends map[string]bool
 }
@@ -86,8 +88,7 @@ func (im *importer) serverRoutes(s *server) []*route {
 		st.vars = im.withoutCaptures(*afterRewrite).vars
 		routes = append(routes, im.locationRoutes(st)...)
 	}
-	runServerRulesOnce(routes)
-	return routes
+	return im.runServerRulesOnce(s, routes)
 }
 
 func (im *importer) locationRoutes(st state) (routes []*route) {
@@ -123,9 +124,16 @@ func (im *importer) firstState(s *server) state {
 	return st
 }
 
+func (s *server) startsAgainAt(target value) {
+	path, _, _ := cut(target, "?")
+	if p := (pattern{regex, shape(path)}); !slices.Contains(s.restarts, p) {
+		s.restarts = append(s.restarts, p)
+	}
+}
+
 // runServerRulesOnce keeps the server's own rewrites from seeing a path that a rewrite has made.
-// After one, nginx only chooses the location again.
-func runServerRulesOnce(routes []*route) {
+// After one, nginx only chooses the location again. They do see the paths with which it starts again.
+func (im *importer) runServerRulesOnce(s *server, routes []*route) (all []*route) {
 	var targets []pattern
 	for _, r := range routes {
 		if p := (pattern{regex, r.goesTo}); r.goesTo != "" && !slices.Contains(targets, p) {
@@ -136,10 +144,32 @@ func runServerRulesOnce(routes []*route) {
 	for _, rule := range routes {
 		mayBeSkipped = mayBeSkipped || rule.goesTo != ""
 		readsPath := slices.ContainsFunc(slices.Concat(rule.paths, rule.notPaths), func(p pattern) bool { return p != anyPath })
-		if rule.ofServer && (mayBeSkipped || readsPath) && slices.ContainsFunc(targets, func(p pattern) bool { return possible(plus(rule.paths, p), rule.notPaths) }) {
-			rule.when = plus(rule.when, equals(ofKind(variable.Reroutes), "0"))
+		all = append(all, rule)
+		if !rule.ofServer || !mayBeSkipped && !readsPath || !rule.mayTake(targets) {
+			continue
 		}
+		for _, p := range s.restarts {
+			if !readsPath || !rule.mayTake([]pattern{p}) {
+				continue
+			}
+			again := *rule
+			again.paths = plus(rule.paths, p)
+			if again.mayTake(targets) {
+				im.lose(rule.source, "a route cannot tell an index, a fallback or an error page from the same path made by a rewrite")
+				if !rule.refusesAll() {
+					continue
+				}
+			}
+			all = append(all, &again)
+		}
+		rule.when = plus(rule.when, equals(ofKind(variable.Reroutes), "0"))
 	}
+	return all
+}
+
+// mayTake reports whether a path that one of some patterns matches could be the route's.
+func (r *route) mayTake(some []pattern) bool {
+	return slices.ContainsFunc(some, func(p pattern) bool { return possible(plus(r.paths, p), r.notPaths) })
 }
 
 // readsElsewhere reports whether a scope other than l's needs a variable's value from earlier.

@@ -34,6 +34,8 @@ type state struct {
 	moved bool
 	// rewritten says that the target is no longer the client's, and broke that it was changed with break.
 	rewritten, broke bool
+	// escaped says that the path was made from $request_uri, and so was never decoded.
+	escaped bool
 	// pathless says that the route will be reached by name, so it has no captures.
 	pathless bool
 	// hops counts the locations that were entered, and maxBody is the least of their limits.

@@ -58,7 +58,7 @@ func (im *importer) staticUnder(st state, root value, tries *directive) []*route
 	// A fallback in this very location is one more file to try.
 	endsHere := strings.HasPrefix(end, "/") && !strings.ContainsAny(end, "$?") && !strings.HasSuffix(end, "/") &&
 		st.server.find(end).location == st.location && root.Constant() && slices.Contains(names, "$uri") && st.location.kind == prefix &&
-		!contains(st.location.Block, "rewrite", "if")
+		!contains(st.location.Block, "rewrite", "if") && st.server.own["rewrite"] == nil
 	if endsHere && st.aliased() != nil {
 		end = "/" + strings.TrimLeft(strings.TrimPrefix(end, st.aliased().text), "/")
 	}
@@ -121,7 +121,7 @@ func (im *importer) filesRoute(st state, root value) (*route, state) {
 	r.Compress, r.ErrorPages, r.Timeouts = compress(s), im.errorPages(st, false), im.timeouts(s, "send_timeout", "")
 	r.Timeouts.FirstByte = 0
 	r.Files = &spec.Files{
-		Root: filepath.Clean(folder + "/"), Types: im.types(s),
+		Root: filepath.Clean(folder + "/"), TypeTable: im.typeTable(s), Types: im.types(s),
 		MissingIndex: "forbid", OtherMethods: "refuse", Scripts: []string{"none"}, Precompressed: []string{"none"},
 	}
 	if links := s.arg("disable_symlinks", "off"); links == "off" {
@@ -137,7 +137,12 @@ func (im *importer) filesRoute(st state, root value) (*route, state) {
 	if name := s.arg("default_type", im.defaultType); name != "application/octet-stream" {
 		r.Files.DefaultType = name
 	}
+	// nginx takes the type from the path, whatever file an alias names.
+	if l, end := st.aliased(), last(root); l != nil && end.Kind == variable.Literal && is(st.uri, variable.RequestPath) && s.own["try_files"] == nil {
+		r.Files.TypeByPath = !strings.HasSuffix(end.Text, "/") && (l.kind == regex || filepath.Ext(l.text) != filepath.Ext(end.Text))
+	}
 	im.index(st, r.Files)
+	im.checkSourceIsServed(st, folder)
 	im.fileHeaders(st, r)
 	return r, st
 }
@@ -193,5 +198,6 @@ func (im *importer) redirectInternally(st state, d *directive, source string) []
 	if err != nil {
 		return im.unserved(st, &flaw{d, err})
 	}
+	st.server.startsAgainAt(to)
 	return []*route{im.rerouted(st, im.whole(to), im.carried(st))}
 }

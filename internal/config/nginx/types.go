@@ -3,7 +3,9 @@ package nginx
 import (
 	"cmp"
 	"mime"
+	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,17 +20,30 @@ func (im *importer) fileHeaders(st state, r *route) {
 	if s.isOff("etag") {
 		setHeader(edits, "ETag", nil)
 	}
-	if blocks := s.all("types"); len(blocks) == 1 && len(blocks[0].Block) == 0 {
-		everyFile := []spec.Pair{{Name: "Content-Type", Value: s.arg("default_type", "text/plain")}}
-		edits.ForStatus = append(edits.ForStatus, spec.HeaderEdits{Status: []string{"200"}, Set: everyFile})
-	}
-	if !strings.EqualFold(s.arg("charset", ""), "utf-8") { // which Plateau's own types for text say already
-		im.addCharset(s, `(?:; charset=utf-8)?`, edits)
-	}
+	im.addCharset(s, r.Files.TypeTable == "", edits)
 	r.ResponseHeaders = unlessEmpty(edits)
 }
 
-// types returns the media types that the config itself lists. Plateau's own table stands in for mime.types.
+// typeTable returns the mime.types file in effect, or "none". Plateau's own table stands in for one that is not at hand.
+func (im *importer) typeTable(s *scope) string {
+	blocks := s.all("types")
+	for _, block := range blocks {
+		if !strings.HasSuffix(block.File, "mime.types") {
+			continue
+		}
+		name, _ := filepath.Abs(block.File)
+		if _, err := os.Stat(name); err != nil || len(block.Block) == 0 {
+			return ""
+		}
+		return name
+	}
+	if isPart := im.defaultType == ""; blocks == nil || isPart && slices.Equal(blocks, im.http.own["types"]) {
+		return ""
+	}
+	return "none"
+}
+
+// types returns the media types that the config itself lists.
 func (im *importer) types(s *scope) (types []spec.Pair) {
 	for _, block := range s.all("types") {
 		if strings.HasSuffix(block.File, "mime.types") {
@@ -80,8 +95,9 @@ func charsetTypes(s *scope) []string {
 	return append([]string{"text/html"}, types...)
 }
 
-// addCharset has the scope's charset follow the types that it is for. replaced matches one that is there already, and gives way.
-func (im *importer) addCharset(s *scope, replaced string, edits *spec.HeaderEdits) {
+// addCharset has the scope's charset follow the types that it is for. In Plateau's built-in
+// table all types for text have one, which gives way.
+func (im *importer) addCharset(s *scope, builtIn bool, edits *spec.HeaderEdits) {
 	d := s.get("charset")
 	if d == nil || d.Args[0] == "off" || slices.ContainsFunc(edits.Set, func(p spec.Pair) bool { return strings.EqualFold(p.Name, "Content-Type") }) {
 		return
@@ -94,10 +110,17 @@ func (im *importer) addCharset(s *scope, replaced string, edits *spec.HeaderEdit
 	for _, name := range charsetTypes(s) {
 		types = append(types, strings.ReplaceAll(regexp.QuoteMeta(name), `\*`, "[^;]+"))
 	}
-	if replaced != "" && hasCharset(s, "application/javascript") {
+	if builtIn && hasCharset(s, "application/javascript") {
 		types = append(types, "text/javascript") // as Plateau calls that type
 	}
 	sent := value{{Kind: variable.ResponseHeader, Text: "Content-Type"}}
-	with := row{"~^(" + strings.Join(types, "|") + ")" + replaced + "$", concat(matchGroup(1), literal("; charset="+d.Args[0]))}
-	setHeader(edits, "Content-Type", im.addTable("with_charset", table{from: sent, rows: []row{with}, fallback: sent}, d))
+	rows := []row{
+		{`~^30[12] `, sent}, // nginx gives a redirect none
+		{`~^\d+ (` + strings.Join(types, "|") + `)$`, concat(matchGroup(1), literal("; charset="+d.Args[0]))},
+	}
+	if builtIn {
+		rows[1].key = strings.TrimSuffix(rows[1].key, "$") + "(?:; charset=utf-8)?$"
+		rows = append(rows, row{`~^\d+ (text/.+); charset=utf-8$`, matchGroup(1)})
+	}
+	setHeader(edits, "Content-Type", im.addTable("with_charset", table{from: concat(ofKind(variable.ResponseStatus), literal(" "), sent), rows: rows, fallback: sent}, d))
 }

@@ -212,7 +212,7 @@ func (im *importer) builtIn(st state, name string) (value, error) {
 	case !known:
 		return nil, fmt.Errorf("$%s has no counterpart", name)
 	case part.Kind == variable.Header:
-		im.readsHeader(st.server, part.Text)
+		part.Kind = im.readsHeader(st.server, name, part.Text)
 	case part.Kind == variable.Query && !is(st.args, variable.RequestQuery):
 		return im.group(st.args, `(?i)(?:^|&)`+regexp.QuoteMeta(part.Text)+`=([^&]*)`, 1), nil
 	}

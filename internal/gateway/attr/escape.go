@@ -27,7 +27,7 @@ func (c *cursor) escape(b []byte, from int, part variable.Part, after string) []
 			return replaceTail(b, from, appendQuoted)
 		}
 	case variable.CookieValue:
-		isHeader := part.Kind == variable.Header || part.Kind == variable.ResponseHeader
+		isHeader := part.Kind.IsHeader()
 		if isHeader && variable.SyntaxOfHeader(part.Text) == variable.CookieValue {
 			return b
 		}

@@ -61,6 +61,8 @@ func (r *Request) AppendPart(dst []byte, part variable.Part) []byte {
 		value = Captured(r.Captures, name)
 	case variable.Header:
 		value, _ = r.header(name, First)
+	case variable.UntrustedHeader:
+		value, _ = Header(r.Fields, name, First)
 	case variable.Query:
 		value, _ = Query(r.query(), name, First)
 	case variable.Cookie:

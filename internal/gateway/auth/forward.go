@@ -54,24 +54,33 @@ func (f *forward) await(r *Request, q question) *decision {
 func (f *forward) decide(ctx context.Context, r *Request, q question) *decision {
 	asked, request := mono.Now(), q.request(f.Forward.Method)
 	a, err := f.ask(ctx, request)
+	if err == nil && f.Forward.ErrorStatus != 0 && a.status/100 != 2 && a.status != http.StatusUnauthorized && a.status != http.StatusForbidden {
+		err = fmt.Errorf("the service answered with status %d", a.status)
+	}
 	if err != nil && ctx.Err() != nil {
 		return nil
 	} else if err != nil {
 		f.counts.failed.Add(1)
-		return &decision{refusal: refuse(serviceUnavailable).because(fmt.Errorf("auth %s: %w", f.Name, err))}
+		refusal := refuse(serviceUnavailable).because(fmt.Errorf("auth %s: %w", f.Name, err))
+		refusal.ErrorStatus = f.Forward.ErrorStatus
+		return &decision{refusal: refusal}
 	}
 	cookies := slices.DeleteFunc(slices.Clone(a.fields), func(f httpmsg.Field) bool { return !isSetCookie(f.Name) })
+	passed := cookies
+	if f.Forward.DropCookies {
+		passed = nil
+	}
 	a.fields.RemoveFunc(func(name []byte) bool { return isSetCookie(name) || httpmsg.EqualFold(name, "Date") })
 
 	d, keep := &decision{size: a.fields.Size() + len(a.fields)*fieldSize}, f.Forward.Cache.TTL
 	if a.status/100 == 2 {
 		f.counts.allowed.Add(1)
-		r.SetCookies = append(r.SetCookies, cookies...)
+		r.SetCookies = append(r.SetCookies, passed...)
 		d.identity, d.private = f.identify(a.fields.Clone()), startsSession(cookies, request.Fields)
 		d.size += len(d.identity.Headers) * fieldSize
 	} else {
 		f.counts.refused.Add(1)
-		d.refusal = &Refusal{Status: a.status, Fields: a.fields, Body: a.body, Cookies: cookies, Relayed: true, reason: serviceRefused}
+		d.refusal = &Refusal{Status: a.status, Fields: a.fields, Body: a.body, Cookies: passed, Relayed: true, reason: serviceRefused}
 		// A redirect to sign in usually has a state that is good for one browser, once.
 		d.private = len(cookies) > 0 || a.fields.Get("Location") != nil ||
 			a.status != http.StatusUnauthorized && a.status != http.StatusForbidden

@@ -21,6 +21,8 @@ type Refusal struct {
 	Cookies httpmsg.Fields
 	// Failure is what kept an auth service from deciding, or nil. It is for the log, and never for the client.
 	Failure error
+	// ErrorStatus, unless it is zero, is sent for that failure in place of 503.
+	ErrorStatus int
 
 	reason reason
 }

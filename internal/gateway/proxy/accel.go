@@ -60,6 +60,9 @@ func (x *exchange) followAccelRedirect() {
 // adaptAccelRedirect leaves its own type to a fixed body, whose variables are escaped for that.
 func (r *replacement) adaptAccelRedirect(head *httpmsg.Response, isFixed bool) {
 	if r.carry(head, accelCookieFields); head.Status >= http.StatusBadRequest {
+		if bytes.Contains(r.head.Fields.Get("Cache-Control"), []byte("no-store")) { // a lifetime was meant for the file
+			r.override(head, []string{"Cache-Control"})
+		}
 		return
 	}
 	content := accelContentFields

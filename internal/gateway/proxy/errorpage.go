@@ -133,6 +133,8 @@ func (x *exchange) errorHead(status int) *httpmsg.Response {
 func (r *replacement) keepErrorFields(head *httpmsg.Response) {
 	if head.Close = r.head.Close; head.Status >= http.StatusBadRequest {
 		r.override(head, errorFields)
+	} else if head.Status/100 == 3 {
+		r.override(head, []string{"WWW-Authenticate"}) // a client that is no browser may still answer it
 	}
 }
 
@@ -201,23 +203,25 @@ func (x *exchange) addsLoad() bool {
 	return owner != nil && (owner.Cause == record.RateLimited || owner.Cause == record.Shed) && x.route.ReachesServerOf(owner.route.Route)
 }
 
-// failsAsPage reports whether x fetches a page, and has found another error instead. own
-// says that the response is the gateway's, and bare that it also has no body.
-func (x *exchange) failsAsPage(status int, own, bare bool) bool {
+// failsAsPage reports whether x fetches a page, and has found an error of the gateway's own,
+// with no body, instead. Whatever a server answers is the page.
+func (x *exchange) failsAsPage(status int, bare bool) bool {
 	owner := x.pageOwner()
-	return owner != nil && status >= http.StatusBadRequest && owner.replaced.page.Status != config.OwnStatus &&
-		(bare || !own && status != owner.replaced.head.Status)
+	return owner != nil && bare && status >= http.StatusBadRequest && owner.replaced.page.Status != config.OwnStatus
 }
 
-// adaptPage gives a page the status that it goes out with. A redirect stays one.
-func (r *replacement) adaptPage(head *httpmsg.Response) {
-	if r.page.Status != config.OwnStatus && head.Status/100 != 3 {
+// adaptPage gives a page the status that it goes out with. A server decides for itself how long
+// its page may be kept. Of the gateway's own responses, a redirect stays one.
+func (r *replacement) adaptPage(head *httpmsg.Response, fromServer bool) {
+	if r.page.Status != config.OwnStatus && (fromServer || head.Status/100 != 3) {
 		if !httpmsg.StatusHasBody(head.Status) {
 			head.Length = 0
 		}
 		head.Status, head.Reason = cmp.Or(r.page.Status, r.head.Status), nil
 		control := head.Fields.Get("Cache-Control")
-		if removeFields(&head.Fields, pageFields); bytes.Contains(control, []byte("no-store")) {
+		if fromServer {
+			head.Fields.Remove([]byte("Accept-Ranges"))
+		} else if removeFields(&head.Fields, pageFields); bytes.Contains(control, []byte("no-store")) {
 			head.Fields.Add(cacheControlName, control) // that can only shorten the error's life
 		}
 	}

@@ -84,7 +84,7 @@ func (x *exchange) describeConnection() {
 
 // describeSocket leaves empty what it cannot know, since PHP warns of a missing param.
 func (x *exchange) describeSocket() {
-	local, remote := x.in.SocketAddresses()
+	local, remote := x.root().in.SocketAddresses()
 	x.addParam("SERVER_ADDR", x.keep(local.AppendTo(x.scratch)))
 	port := x.scratch
 	if remote.Addr() == x.Client {

@@ -13,6 +13,7 @@ import (
 // skipsProtection reports whether another path of the script would have met protection
 // that this request has not, on its route or on the one that rerouted it.
 func (x *exchange) skipsProtection(site *cgi.Site, script cgi.Script) bool {
+	script.ByDefault = script.ByDefault || x.fixedPath // a reroute named it, whatever the client sent
 	target := x.scriptTarget()
 	sent, _, _ := bytes.Cut(target, []byte("?"))
 	lookUp := func(target []byte) route.Match {

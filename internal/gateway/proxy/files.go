@@ -8,6 +8,7 @@ import (
 
 	"example.com/plateau/internal/gateway/observe/logs"
 	"example.com/plateau/internal/gateway/observe/record"
+	"example.com/plateau/internal/gateway/route"
 	"example.com/plateau/internal/gateway/static"
 	"example.com/plateau/internal/socket"
 )
@@ -21,6 +22,8 @@ func (x *exchange) serveFile() (cause record.Cause, answered bool) {
 	switch {
 	case x.route.Files.Closed:
 		return record.OK, false
+	case x.site.table.IsDetour(route.Request{Attrs: x.attrs(), Method: x.in.Method, Target: x.in.Target, Internal: x.reroutes > 0}):
+		return record.AmbiguousPath, true // to a file system it is the plain path, which is another route's
 	case !reads && x.route.Files.RefuseMethods:
 		if alone && method != http.MethodPost {
 			return x.refuseMethod(), true

@@ -16,7 +16,7 @@ func namesFolder(target []byte) bool {
 }
 
 func (x *exchange) targetWithSlash() []byte {
-	return x.keep(static.AppendFolderLocation(x.scratch, x.originalTarget()))
+	return x.keep(static.AppendFolderLocation(x.scratch, x.in.Target))
 }
 
 // LacksSlash implements static.Router. A client is redirected only if it named the folder,
@@ -28,14 +28,14 @@ func (x *exchange) LacksSlash() bool {
 	if namesFolder(x.originalTarget()) || byRewrite || byReroute {
 		return false
 	}
-	if r.Files.ForbidFolders && x.sentTarget == nil {
+	if r.Files.ForbidFolders {
 		return true // every folder is answered for, wherever its URL leads
 	}
 	next := x.routeOf(route.Request{Attrs: x.attrs(), Method: x.in.Method, Target: x.targetWithSlash()})
 	if next == nil {
 		return false
 	}
-	return next == r || next == x.earlier || x.sentTarget == nil && r.files.has([]byte(r.files.place), "") && next.files.has([]byte(r.files.place), "")
+	return next == r || next == x.earlier || r.files.has([]byte(r.files.place), "") && next.files.has([]byte(r.files.place), "")
 }
 
 // routeOf returns nil if no route takes the request.

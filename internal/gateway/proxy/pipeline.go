@@ -156,14 +156,14 @@ func (x *exchange) takeRoute(path []byte) record.Cause {
 	return record.OK
 }
 
-// checkClient applies the route's address rules and its limit on the body size.
+// checkClient applies the route's limit on the body size and its address rules.
 func (x *exchange) checkClient() record.Cause {
 	r := x.route
-	if r.Deny.Contains(x.Client) || (len(r.Allow) > 0 && !r.Allow.Contains(x.Client)) {
-		return record.AddressDenied
-	}
 	if r.MaxBody > 0 && x.in.Length > r.MaxBody {
 		return record.BodyTooLarge
+	}
+	if r.Deny.Contains(x.Client) || (len(r.Allow) > 0 && !r.Allow.Contains(x.Client)) {
+		return record.AddressDenied
 	}
 	return record.OK
 }

@@ -97,7 +97,7 @@ func problemOf(cause record.Cause, err error) problem {
 	case nil, selfprotect.Reason, selfprotect.ClientLimit, *front.Eviction:
 		return p
 	case *auth.Refusal:
-		p.status, p.detail = err.Status, err.Error()
+		p.status, p.detail = cmp.Or(err.ErrorStatus, err.Status), err.Error()
 		return p
 	case *ratelimits.Refusal:
 		p.status = cmp.Or(err.Status, p.status)

@@ -28,7 +28,7 @@ func (x *exchange) setAside(from source) bool {
 	switch bare := own && head.Length <= 0; {
 	case x.route.AccelRedirect && head.Fields.Get(accelRedirect) != nil:
 		page = nil
-	case x.failsAsPage(head.Status, own, bare):
+	case x.failsAsPage(head.Status, bare):
 		x.Err = pageStatusError(head.Status)
 		discard(from)
 		return true
@@ -149,7 +149,7 @@ func (x *exchange) root() *exchange {
 func (x *exchange) adaptToParents(head *httpmsg.Response) {
 	for p := x.parent; p != nil; p = p.parent {
 		if p.releaseConfig(); p.replaced.page != nil {
-			p.replaced.adaptPage(head)
+			p.replaced.adaptPage(head, head != &x.ownHead)
 		} else {
 			p.replaced.adaptAccelRedirect(head, x.route.Respond != nil && x.route.Respond.Template != nil)
 		}

@@ -109,12 +109,13 @@ func (s *search) variantIsUnsafe(route sent, own candidate, kind pathKind) bool 
 			(spelled || e.place.pattern.Prefix) && slices.Equal(e.place.stem, own.place.stem)
 		return !alike && !slices.ContainsFunc(s.found, func(c candidate) bool { return c.endpoint == e })
 	}
+	isNewsBySlash := func(e *endpoint) bool { return !e.place.anyFolder && isNews(e) }
 	if s.anyCapitals || kind&(capitals|tricky) != 0 {
 		if s.variant = appendFolded(s.variant[:0], s.path); s.anyLacking(route, s.gatherFolded(s.variant), isNews) {
 			return true
 		}
 		s.variant = toggleSlash(s.variant)
-		if len(s.variant) > 0 && s.anyLacking(route, s.gatherFolded(s.variant), isNews) {
+		if len(s.variant) > 0 && s.anyLacking(route, s.gatherFolded(s.variant), isNewsBySlash) {
 			return true
 		}
 	}
@@ -122,7 +123,7 @@ func (s *search) variantIsUnsafe(route sent, own candidate, kind pathKind) bool 
 		return false
 	}
 	s.others = s.gather(s.others[:0], &s.strict, s.variant)
-	return s.anyLacking(route, s.others, isNews)
+	return s.anyLacking(route, s.others, isNewsBySlash)
 }
 
 // gatherFolded returns the endpoints that match a path in lower case, when case is ignored.

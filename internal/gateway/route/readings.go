@@ -77,6 +77,27 @@ func kindOf(path []byte) pathKind {
 	return kind
 }
 
+// IsDetour reports whether a path has repeated slashes or dot segments, and takes another way
+// through the table without them.
+func (t *Table) IsDetour(r Request) bool {
+	path, query := cutBefore(r.Target, '?')
+	if path[0] != '/' || kindOf(path)&tricky == 0 {
+		return false
+	}
+	room := readingsPool.Get().(*readings)
+	defer readingsPool.Put(room)
+	room.text = decodeDots(room.text[:0], path)
+	room.variant = mergeSlashes(room.variant[:0], room.text)
+	if room.text = resolveDots(room.text[:0], room.variant); bytes.Equal(room.text, path) {
+		return false
+	}
+	written := t.Lookup(r)
+	room.text = append(room.text, query...)
+	r.Target = room.text
+	plain := t.Lookup(r)
+	return plain.Outcome != written.Outcome || plain.Route != written.Route || plain.Path != written.Path
+}
+
 // unprotected stands for the protection of a path that has no route.
 var unprotected config.Route
 

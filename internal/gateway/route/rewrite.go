@@ -12,9 +12,12 @@ import (
 )
 
 // AppendRewritten appends target with its first prefix bytes replaced. The rest
-// of the path and the query are kept byte for byte.
+// of the path and the query are kept byte for byte, but for a "?" with nothing after it.
 func AppendRewritten(dst, target []byte, prefix int, replacement string) []byte {
 	rest := target[prefix:]
+	if mark := len(rest) - 1; mark >= 0 && rest[mark] == '?' && bytes.IndexByte(rest, '?') == mark {
+		rest = rest[:mark]
+	}
 	if len(rest) > 0 && rest[0] == '/' {
 		replacement = strings.TrimSuffix(replacement, "/")
 	}
@@ -32,8 +35,10 @@ func AppendTarget(dst []byte, t variable.Template, request *attr.Request) ([]byt
 	if len(query) > 0 {
 		return trimQuery(dst, start+len(path), t), url
 	}
-	_, query = cutBefore(request.Target, '?')
-	return append(dst, query...), url
+	if _, query = cutBefore(request.Target, '?'); len(query) > 1 {
+		dst = append(dst, query...)
+	}
+	return dst, url
 }
 
 // trimQuery drops a "?" with nothing after it, and the "&" before a query that came out empty.

@@ -3,6 +3,7 @@ package route
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -21,6 +22,8 @@ type place struct {
 	index *valueIndex
 	// stem is the pattern's segments in lower case, without a final {$}.
 	stem []config.Segment
+	// anyFolder says that the pattern, like ~/$, is about the final slash and not about a place.
+	anyFolder bool
 	// caseVariants, in the folded tree, are the strict endpoints that differ only in case.
 	caseVariants []*endpoint
 	// upstreamPaths, in a serverView, are the routes that lead here.
@@ -31,6 +34,10 @@ func newPlace(pattern config.Pattern, host string) *place {
 	p := &place{pattern: pattern, host: host, stem: foldSegments(pattern.Segments)}
 	if p.endsInSlash() {
 		p.stem = p.stem[:len(p.stem)-1]
+	}
+	if expr := pattern.Regex; expr != nil && strings.HasSuffix(expr.String(), "/$") {
+		folder := strings.TrimSuffix(expr.Prefix(), "/") + "/a/"
+		p.anyFolder = expr.Match([]byte(folder)) && expr.Match([]byte(folder+"a/"))
 	}
 	return p
 }

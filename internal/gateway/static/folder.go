@@ -1,6 +1,7 @@
 package static
 
 import (
+	"bytes"
 	"errors"
 	"path"
 
@@ -13,7 +14,7 @@ func (w *Response) openFolder(fixed int, isPath bool) error {
 	folder := len(w.name)
 	err := w.openIndex(fixed, isPath)
 	if isAbsent(err) && w.root.ForbidFolders {
-		if w.name = w.name[:folder]; w.isFolderInBounds() && w.admitsName(fixed) {
+		if w.name = w.name[:folder]; w.isFolderInBounds() && w.admitsFolder(fixed) {
 			err = errNoIndex
 		}
 	}
@@ -24,12 +25,23 @@ func (w *Response) openFolder(fixed int, isPath bool) error {
 	return err
 }
 
+// admitsFolder asks for the folder's path with the ending that the request gave it.
+func (w *Response) admitsFolder(fixed int) bool {
+	if !bytes.HasSuffix(w.Path, slash) {
+		return w.admitsName(fixed)
+	}
+	w.name = append(w.name, '/')
+	admitted := w.admitsName(fixed)
+	w.name = w.name[:len(w.name)-1]
+	return admitted
+}
+
 func (w *Response) openIndex(fixed int, isPath bool) error {
 	folder, err := len(w.name), errMissing
 	for _, index := range w.root.Index {
 		w.name = append(append(w.name[:folder], '/'), index...)
 		if isPath && w.root.RerouteIndex && w.Router.TakesIndex(index) {
-			if err = w.exists(rawfile.Regular); err == nil {
+			if err = w.exists(rawfile.Regular); err == nil || w.exists(rawfile.Folder) == nil { // what it is, is for that route to find
 				return errIndexElsewhere
 			}
 		} else {

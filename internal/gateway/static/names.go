@@ -90,13 +90,13 @@ func AppendPath(dst, name []byte) []byte {
 // AppendFolderLocation appends the Location that adds a slash to a target's path. It starts
 // with one slash and has no backslash, so that no browser takes it for another host's.
 func AppendFolderLocation(dst, target []byte) []byte {
-	path, query, hasQuery := bytes.Cut(target, []byte("?"))
+	path, query, _ := bytes.Cut(target, []byte("?"))
 	plain := func(c byte) bool { return ' ' < c && c <= '~' && c != '#' && c != '\\' }
 	if path = bytes.TrimLeft(path, "/"); len(path) > 0 {
 		dst = httpmsg.AppendEscaped(append(dst, '/'), path, plain)
 	}
 	dst = append(dst, '/')
-	if hasQuery {
+	if len(query) > 0 {
 		dst = httpmsg.AppendEscaped(append(dst, '?'), query, plain)
 	}
 	return dst

@@ -67,6 +67,9 @@ func (w *Response) Prepare(head *httpmsg.Response) {
 	w.head, w.text = head, w.text[:0]
 	original, coding := w.file.version, httpmsg.Identity
 	t, _ := r.typeOf(w.nameOrRoot())
+	if r.TypeByPath && !bytes.HasSuffix(request.Path(), slash) {
+		t, _ = r.typeOf(request.Path())
+	}
 	w.contentType = t.value
 
 	// The page names the app's other files, so a browser that kept it would miss a deploy.

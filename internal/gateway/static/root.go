@@ -44,7 +44,8 @@ func New(settings *config.Files, cache *Cache) *Root {
 	r.linkable = slices.Concat([]string{r.Root, filepath.Join(r.Root, "..data")}, r.Links)
 	r.rules = strings.Join(slices.Concat([]string{r.Root}, r.Links, r.Scripts), "\x00")
 	for extension, value := range r.Types {
-		r.types[extension] = &mediaType{value: []byte(value)}
+		usual := builtinTypes[extension]
+		r.types[extension] = &mediaType{[]byte(value), usual != nil && usual.packed && r.OnlyTypes}
 	}
 	r.fallback, _ = appendName(nil, []byte(r.Fallback))
 	return r

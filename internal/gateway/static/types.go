@@ -119,7 +119,7 @@ var builtinTypes = func() map[string]*mediaType {
 // typeOf goes by a name's extension.
 func (r *Root) typeOf(name []byte) (t *mediaType, known bool) {
 	extension := appendExtension(make([]byte, 0, 32), name)
-	if t = r.types[string(extension)]; t == nil {
+	if t = r.types[string(extension)]; t == nil && !r.OnlyTypes {
 		t = builtinTypes[string(extension)]
 	}
 	if t == nil {
