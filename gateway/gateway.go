@@ -41,6 +41,7 @@ type Options struct {
 type Gateway struct {
 	options Options
 	core    *core.Gateway
+	memo    config.Memo
 	// warnings are those of the spec in force. They are not repeated with every change.
 	warnings atomic.Pointer[[]string]
 }
@@ -74,7 +75,8 @@ func Start(s *spec.Spec, options Options) (*Gateway, error) {
 
 // Apply puts s in force for all later requests. Those under way finish under the spec that
 // they began with. Listeners, connections, health and learned limits are kept where
-// s leaves them unchanged. After an error nothing has changed.
+// s leaves them unchanged, and named routes that are unchanged cost little. After an
+// error nothing has changed.
 func (g *Gateway) Apply(s *spec.Spec) error {
 	cfg, err := g.build(s)
 	if err = g.core.ReloadFrom(func() (*config.Config, error) { return cfg, err }); err != nil {
@@ -109,7 +111,7 @@ func (g *Gateway) Shutdown(ctx context.Context) error {
 }
 
 func (g *Gateway) build(s *spec.Spec) (*config.Config, error) {
-	return config.Build(s, config.Options{IsolateRoutes: g.options.OnBadRoute != nil})
+	return config.Build(s, config.Options{IsolateRoutes: g.options.OnBadRoute != nil, Memo: &g.memo})
 }
 
 func (g *Gateway) report(cfg *config.Config) {

@@ -207,13 +207,17 @@ func reserveClaimHeaders(routes []*Route) {
 	}
 
 	reserved := believed.ofEach(routes)
-	for _, r := range routes {
-		r.Reserved = ofRoute(reserved, r)
+	for i, r := range routes {
+		names := ofRoute(reserved, r)
 		for u := range r.sideUpstreams() {
-			r.Reserved = addNames(believed.of(u), r.Reserved...)
+			names = addNames(believed.of(u), names...)
 		}
 		for _, a := range r.Auth { // a route with no upstream may read them as variables
-			r.Reserved = addNames(r.Reserved, a.FilledHeaders()...)
+			names = addNames(names, a.FilledHeaders()...)
+		}
+		if names != nil {
+			routes[i] = new(*r) // r may be in an earlier Config too
+			routes[i].Reserved = names
 		}
 	}
 }

@@ -126,28 +126,36 @@ func (b *builder) auths(list []spec.Auth, c *Config) []*Auth {
 		if names.define(b, "auth", &s.Name); isNone(s.Name) {
 			b.at(&s.Name).fail("auth %s is what a route says to have no auth; choose another name", quote(s.Name))
 		}
-		if s.Forward != nil || s.Basic != nil || s.Keys != nil {
-			auths = append(auths, b.otherAuth(s, c))
-			continue
-		}
-		a := &Auth{
-			Name:         s.Name,
-			Issuers:      b.anyOr(&s.Issuer, parseNotEmpty),
-			Audiences:    b.anyOr(&s.Audience, parseNotEmpty),
-			Types:        parseEach(b, &s.Typ, parseTokenType),
-			Algorithms:   parseEach(b, &s.Algorithms, parseAlgorithm),
-			Leeway:       b.optionalTimeout(&s.Leeway, 0),
-			Cookie:       parse(b, &s.Cookie, "", parseCookieName),
-			ClaimHeaders: b.claimHeaders(&s.ClaimHeaders),
-			Local:        b.localKeys(s),
-		}
-		b.remoteKeys(s, a)
-		b.tokenLists(s, a, c.Redis != nil, listFiles)
-		b.checkAuth(s, a)
-		findKeyOwner(a, auths)
-		auths = append(auths, a)
+		auths = append(auths, memoize(b, s, func() *Auth {
+			if s.Forward != nil || s.Basic != nil || s.Keys != nil {
+				return b.otherAuth(s, c)
+			}
+			a := b.jwtAuth(s, c, listFiles)
+			if findKeyOwner(a, auths); a.KeyOwner != "" {
+				b.volatile++ // that depends on the other auths
+			}
+			return a
+		}))
 	}
 	return auths
+}
+
+func (b *builder) jwtAuth(s *spec.Auth, c *Config, listFiles map[string]*ListFile) *Auth {
+	a := &Auth{
+		Name:         s.Name,
+		Issuers:      b.anyOr(&s.Issuer, parseNotEmpty),
+		Audiences:    b.anyOr(&s.Audience, parseNotEmpty),
+		Types:        parseEach(b, &s.Typ, parseTokenType),
+		Algorithms:   parseEach(b, &s.Algorithms, parseAlgorithm),
+		Leeway:       b.optionalTimeout(&s.Leeway, 0),
+		Cookie:       parse(b, &s.Cookie, "", parseCookieName),
+		ClaimHeaders: b.claimHeaders(&s.ClaimHeaders),
+		Local:        b.localKeys(s),
+	}
+	b.remoteKeys(s, a)
+	b.tokenLists(s, a, c.Redis != nil, listFiles)
+	b.checkAuth(s, a)
+	return a
 }
 
 // checkAuth reports the settings that contradict each other, or are missing.

@@ -192,6 +192,7 @@ func (b *builder) serviceAt(name, origin string, s *spec.ForwardAuth, c *Config)
 		b.at(&s.URL).fail("the service runs as the upstream %s, and that name is taken; rename one", quote(u.Name))
 	}
 	c.Upstreams = append(c.Upstreams, u)
+	b.volatile++
 	return u
 }
 

@@ -28,12 +28,20 @@ const defaultDrainTimeout = 30 * time.Second
 type Options struct {
 	// IsolateRoutes lets a route with a mistake fail alone: see Config.Rejected.
 	IsolateRoutes bool
+	// Memo, if it is not nil, saves the work for what the last Spec had too.
+	Memo *Memo
 }
 
 // Build checks a Spec, and fills in its defaults. An error is a spec.Errors with every
 // mistake. The Config shares no memory with s.
 func Build(s *spec.Spec, options Options) (*Config, error) {
-	return (&builder{Options: options, spec: cmp.Or(s, new(spec.Spec))}).build()
+	b := &builder{Options: options, spec: cmp.Or(s, new(spec.Spec))}
+	if b.Memo != nil {
+		b.Memo.begin(b.spec)
+		defer b.Memo.end()
+		b.defined = make(map[any]bool, len(b.spec.Upstreams))
+	}
+	return b.build()
 }
 
 // A builder is the state of building one Spec.
@@ -54,6 +62,7 @@ type builder struct {
 	secretFiles      []string
 	routing
 	variables
+	tracking
 }
 
 func (b *builder) fromFile() bool { return b.origins != nil }
@@ -109,6 +118,7 @@ func (b *builder) build() (*Config, error) {
 
 // parseFile resolves a file name against the config's folder.
 func (b *builder) parseFile(name string) (string, error) {
+	b.volatile++
 	switch {
 	case name == "":
 		return "", errors.New("is empty; name a file")

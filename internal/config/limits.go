@@ -131,7 +131,7 @@ func (b *builder) limits(list []spec.Limit, redis *Redis) []*Limit {
 		if names.define(b, "limit", &s.Name); isNone(s.Name) {
 			b.at(&s.Name).fail("a limit cannot be called %s, which on a route means no limits; choose another name", s.Name)
 		}
-		limits = append(limits, b.limit(s, redis))
+		limits = append(limits, memoize(b, s, func() *Limit { return b.limit(s, redis) }))
 	}
 	return limits
 }
@@ -146,6 +146,9 @@ func (b *builder) limit(s *spec.Limit, redis *Redis) *Limit {
 		Status:  b.integer(&s.Status, 0, 400, 599),
 		Quiet:   b.oneOf(&s.Headers, "always", "always", "refusals") == "refusals",
 		MaxKeys: b.integer(&s.MaxKeys, 0, 1, rate.MaxKeys),
+	}
+	if limit.By.Source == ByClaim {
+		b.volatile++ // PerIssuer depends on the routes
 	}
 	b.at(s).require(&s.Rate, "add one, such as rate: 100/s")
 	if limit.Shared && redis == nil {

@@ -66,10 +66,7 @@ func (b *builder) selectors(s *spec.Route, r *Route, partial bool) (valid bool) 
 		// With no item left, the route would match everything.
 		valid = valid && len(*target) > 0 && !b.origins[list].faulty
 	}
-	fill(&s.Listeners, &r.Listeners, func(name string) (string, error) {
-		_, err := b.listenerNamed(name)
-		return name, err
-	})
+	fill(&s.Listeners, &r.Listeners, b.listenerNamed)
 	fill(&s.Host, &r.Hosts, ParseHost)
 	fill(&s.Methods, &r.Methods, parseMethod)
 	return valid

@@ -19,7 +19,7 @@ type claim struct {
 }
 
 // withoutUnreachable warns of each path whose requests all go to other routes, and
-// returns the rest.
+// returns the rest in the same memory.
 func withoutUnreachable(paths []routePath) (reachable []routePath) {
 	if !slices.ContainsFunc(paths, func(p routePath) bool { return p.Order != 0 || p.IsConditional() }) {
 		return paths
@@ -42,7 +42,7 @@ func withoutUnreachable(paths []routePath) (reachable []routePath) {
 			}
 		}
 	}
-	reachable = make([]routePath, 0, len(paths))
+	reachable = paths[:0]
 	for _, p := range paths {
 		var other *placedRoute
 		if every(orAny(p.Hosts), func(host string) bool {

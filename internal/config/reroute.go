@@ -66,7 +66,8 @@ func pathlessNames(routes []spec.Route) map[string]bool {
 }
 
 func (b *builder) parsePathlessName(name string) (string, error) {
-	switch pathless, defined := b.pathless[name]; {
+	b.volatile++ // it depends on another route
+	switch pathless, defined := b.pathless()[name]; {
 	case !defined:
 		return "", errors.New("is not defined; add a route with that name, internal: true and no path")
 	case !pathless:

@@ -4,18 +4,22 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 
 	"example.com/plateau/gateway/spec"
 )
 
 // routing is what a builder keeps from one route to the next.
 type routing struct {
-	listenerNamed parser[*Listener]
+	listenerNamed parser[string]
 	upstreamNamed parser[*Upstream]
 	authNamed     parser[*Auth]
 	limitNamed    parser[*Limit]
 
 	defaults Route
+	// Every route has the uses of the defaults, and is volatile if they are.
+	defaultUses      []any
+	volatileDefaults int
 	// hasDefaultAction holds even when that action is faulty, and so not in defaults.
 	hasDefaultAction bool
 	routeNames       uniqueNames
@@ -23,14 +27,18 @@ type routing struct {
 	// namesDerived counts the routes that got each name for want of their own.
 	namesDerived map[string]int
 	// pathless says of each route's name whether a reroute may use it.
-	pathless map[string]bool
+	pathless func() map[string]bool
 }
 
 // routes builds the routes, and checks them against each other and the sections of c.
 func (b *builder) routes(c *Config) (routes []*Route) {
 	defaults := &b.spec.Defaults
+	var listeners []string
+	for _, l := range c.Listeners {
+		listeners = append(listeners, l.Name)
+	}
 	b.routing = routing{
-		listenerNamed:    byName(b, "listeners", c.Listeners, func(l *Listener) string { return l.Name }),
+		listenerNamed:    byName(b, "listeners", listeners, func(name string) string { return name }),
 		upstreamNamed:    byName(b, "upstreams", c.Upstreams[:len(b.spec.Upstreams)], func(u *Upstream) string { return u.Name }),
 		authNamed:        byName(b, "auth", c.Auths, func(a *Auth) string { return a.Name }),
 		limitNamed:       byName(b, "limits", c.Limits, func(l *Limit) string { return l.Name }),
@@ -39,7 +47,7 @@ func (b *builder) routes(c *Config) (routes []*Route) {
 		routeNames:       make(uniqueNames, len(b.spec.Routes)),
 		matches:          matches{owners: map[match]*placedRoute{}, regexSizes: map[string]int{}},
 		namesDerived:     map[string]int{},
-		pathless:         pathlessNames(b.spec.Routes),
+		pathless:         sync.OnceValue(func() map[string]bool { return pathlessNames(b.spec.Routes) }),
 	}
 	if defaults.Name != "" || defaults.Path != nil || defaults.Canary != nil || defaults.Exact {
 		b.at(defaults).fail("name, path, canary and exact have no defaults; set them on each route")
@@ -47,11 +55,14 @@ func (b *builder) routes(c *Config) (routes []*Route) {
 	if defaults.When != nil || defaults.Unless != nil || defaults.Order != 0 || defaults.Internal {
 		b.at(defaults).fail("when, unless, order and internal have no defaults; set them on each route")
 	}
+	b.uses = nil
+	effects := b.mistakes() + b.volatile
 	b.selectors(defaults, &b.defaults, false)
 	b.routeSettings(defaults, &b.defaults)
+	b.defaultUses, b.volatileDefaults = slices.Clone(b.uses), b.mistakes()+b.volatile-effects
 	c.ErrorPages = b.defaults.ErrorPages
 
-	var placed []*placedRoute
+	placed := make([]*placedRoute, 0, len(b.spec.Routes))
 	before := b.errors.added
 	for i, s := range atMost(b, maxRoutes, "routes", pointers(b.spec.Routes)) {
 		b.route = i
@@ -80,7 +91,31 @@ func (b *builder) routes(c *Config) (routes []*Route) {
 	return routes
 }
 
+// placeRoute gives a route its matches and its name, if no earlier route has them.
 func (b *builder) placeRoute(s *spec.Route) *placedRoute {
+	r := new(memoize(b, s, func() placedRoute { return b.routeAlone(s) }))
+	r.at = b.at(s)
+	name := r.Name
+	if r.matched = r.matched && b.matches.claim(r); r.matched && name == "" {
+		name = derivedName(r.Route)
+		if b.namesDerived[name]++; b.namesDerived[name] > 1 {
+			name = fmt.Sprintf("%s (%d)", name, b.namesDerived[name])
+		}
+	}
+	if name != "" && !b.routeNames.claim("route", name, r.at) {
+		name = fmt.Sprintf("%s#%d", name, b.route) // metrics go by name, also those of a rejected route
+	}
+	if name != r.Name {
+		r.Route = new(*r.Route) // it may be in an earlier Config too
+		r.Name = name
+	}
+	return r
+}
+
+// routeAlone does all that does not depend on the other routes.
+func (b *builder) routeAlone(s *spec.Route) placedRoute {
+	b.use(b.defaultUses...)
+	b.volatile += b.volatileDefaults
 	r := &placedRoute{Route: new(b.defaults), at: b.at(s), exact: s.Exact, everywhere: b.says(&s.Listeners, "*")}
 	r.Name = parse(b, &s.Name, "", parseName)
 	r.matched = b.paths(s, r)
@@ -117,16 +152,11 @@ func (b *builder) placeRoute(s *spec.Route) *placedRoute {
 	r.Respond = b.fillRespond(r.at, s.Respond, r.Respond, r.ResponseHeaders)
 	b.checkNeeds(s, r.Route)
 	b.checkLookalikes(r)
-	if r.matched = r.matched && b.matches.claim(r); r.matched && r.Name == "" {
-		r.Name = derivedName(r.Route)
-		if b.namesDerived[r.Name]++; b.namesDerived[r.Name] > 1 {
-			r.Name = fmt.Sprintf("%s (%d)", r.Name, b.namesDerived[r.Name])
-		}
+	if r.Canary != nil || r.Files != nil {
+		b.volatile++ // these read the environment and the disk
 	}
-	if r.Name != "" && !b.routeNames.claim("route", r.Name, r.at) {
-		r.Name = fmt.Sprintf("%s#%d", r.Name, b.route) // metrics go by name, also those of a rejected route
-	}
-	return r
+	r.at = field{} // or a Memo would hold on to the whole Spec
+	return *r
 }
 
 // closeIfRejected makes a route that failed alone answer 500 to all its requests.
@@ -144,5 +174,5 @@ func (b *builder) closeIfRejected(r *placedRoute) {
 		closed.Rewrite = r.Rewrite
 		closed.Split, closed.Files = r.Split, r.Files.closed()
 	}
-	*r.Route = closed
+	r.Route = &closed
 }

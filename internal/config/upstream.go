@@ -21,7 +21,7 @@ func (b *builder) upstreams(list []spec.Upstream) []*Upstream {
 	for i, s := range pointers(list) {
 		b.upstreamAt = i
 		names.define(b, "upstream", &s.Name)
-		upstreams = append(upstreams, b.upstream(s))
+		upstreams = append(upstreams, memoize(b, s, func() *Upstream { return b.upstream(s) }))
 	}
 	return upstreams
 }

@@ -180,10 +180,14 @@ func byName[T any](b *builder, section string, things []T, nameOf func(T) string
 	for i, thing := range things {
 		defined[nameOf(thing)], names[i] = thing, nameOf(thing)
 	}
+	for _, thing := range defined {
+		b.define(thing)
+	}
 	return func(name string) (T, error) {
 		thing, ok := defined[name]
 		switch {
 		case ok:
+			b.use(thing)
 			return thing, nil
 		// A suggestion compares all names, which is too slow for a flood of mistakes.
 		case len(names) == 0 || strings.Contains(name, "://") || b.errors.overflow || len(b.rejected) > maxProblems:

@@ -14,29 +14,35 @@ type filter struct {
 	evenIfReplaced bool
 }
 
-// chooseFilters gives each route the filters that its config needs, in the order in
+// chooseFilters gives a route the filters that its config needs, in the order in
 // which they run. The route's own header edits come late, so that they always win. Only an
 // auth service's cookies follow, and compression, since it must see the head as the client will.
-func (s *site) chooseFilters() {
-	for _, r := range append([]*liveRoute{s.unrouted}, s.routes...) {
-		add := func(needed bool, f filter) {
-			if needed {
-				r.filters = append(r.filters, f)
-			}
+func (s *site) chooseFilters(r *liveRoute) {
+	needs := s.filterNeeds()
+	add := func(needed bool, f filter) {
+		if needed {
+			r.filters = append(r.filters, f)
 		}
-		add(r.RewritesURLs(), filter{response: (*exchange).rewriteURLs, evenIfReplaced: true})
-		add(r.leadsOn, filter{response: (*exchange).releaseAtResponse})
-		add(s.requestIDName != nil, filter{response: editHead((*exchange).setRequestID)})
-		add(r.limits != nil, filter{response: editHead((*exchange).addRateLimit)})
-		add(r.cors != nil, filter{response: editHead((*exchange).addCORS)})
-		add(r.setsAffinityCookie(), filter{response: editHead((*exchange).setAffinityCookie), evenIfReplaced: true})
-		add(s.hasCache && r.target != nil, filter{response: (*exchange).invalidateCache, evenIfReplaced: true})
-		add(r.ServerTiming, filter{response: editHead((*exchange).addServerTiming)})
-		add(r.responseEdits.any(), filter{response: (*exchange).editResponse, fields: (*exchange).stripEdited})
-		add(r.AsksService(), filter{response: editHead((*exchange).addAuthCookies)})
-		add(r.compress != nil, filter{response: (*exchange).compressResponse})
-		add(s.logFields != nil, filter{response: (*exchange).noteLogFields})
 	}
+	add(r.RewritesURLs(), filter{response: (*exchange).rewriteURLs, evenIfReplaced: true})
+	add(r.leadsOn, filter{response: (*exchange).releaseAtResponse})
+	add(needs.requestID, filter{response: editHead((*exchange).setRequestID)})
+	add(r.limits != nil, filter{response: editHead((*exchange).addRateLimit)})
+	add(r.cors != nil, filter{response: editHead((*exchange).addCORS)})
+	add(r.setsAffinityCookie(), filter{response: editHead((*exchange).setAffinityCookie), evenIfReplaced: true})
+	add(needs.cache && r.target != nil, filter{response: (*exchange).invalidateCache, evenIfReplaced: true})
+	add(r.ServerTiming, filter{response: editHead((*exchange).addServerTiming)})
+	add(r.responseEdits.any(), filter{response: (*exchange).editResponse, fields: (*exchange).stripEdited})
+	add(r.AsksService(), filter{response: editHead((*exchange).addAuthCookies)})
+	add(r.compress != nil, filter{response: (*exchange).compressResponse})
+	add(needs.logFields, filter{response: (*exchange).noteLogFields})
+}
+
+// filterNeeds are all that a route's filters depend on, outside the route.
+type filterNeeds struct{ requestID, cache, logFields bool }
+
+func (s *site) filterNeeds() filterNeeds {
+	return filterNeeds{s.requestIDName != nil, s.hasCache, s.logFields != nil}
 }
 
 // editHead is for a filter that changes only headers.

@@ -29,7 +29,7 @@ func (p *Proxy) newMirrors(r *liveRoute, cfg *config.Config, parts *Parts) (mirr
 		if m.Share == 0 {
 			continue
 		}
-		route := &liveRoute{Route: r.ForMirror(m), id: r.id, target: parts.Targets[m.Upstream]}
+		route := &liveRoute{Route: r.ForMirror(m), id: r.id, routeLinks: routeLinks{target: parts.Targets[m.Upstream]}}
 		route.setRequestChanges(cfg.Variables)
 		live := &liveMirror{Mirror: m, route: route, account: p.Mirrors.Account(r.Name, m.Upstream.Name)}
 		live.turn.Store(firstTurn())

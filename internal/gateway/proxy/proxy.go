@@ -47,6 +47,9 @@ type Proxy struct {
 	refreshes backgroundGroup
 	// copies are those for mirrors.
 	copies backgroundGroup
+
+	// last is what Handlers built for the config in force.
+	last built
 }
 
 // Parts are the running components that the routes of one config refer to.

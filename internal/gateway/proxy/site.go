@@ -56,20 +56,10 @@ type site struct {
 // A liveRoute is a route with the running parts that it refers to.
 type liveRoute struct {
 	*config.Route
-	id        uint64
-	target    *upstream.Target
-	counts    *metrics.Route
-	auth      *auth.Policy    // nil means that no token is needed
-	limits    *ratelimits.Set // nil means none
-	cache     *cache.Policy   // nil means none
-	cors      *cors.Policy    // nil means none
-	files     *routeFiles     // nil means none
-	split     *split          // nil means no canary
-	shares    *shares         // nil means one upstream
-	telemetry *routeTelemetry // nil means none
-	mirrors   []*liveMirror
-
-	compress *compress.Policy // nil means none
+	id uint64
+	routeLinks
+	cors    *cors.Policy // nil means none
+	mirrors []*liveMirror
 
 	requestEdits, responseEdits edits
 	filters                     []filter
@@ -87,6 +77,51 @@ type liveRoute struct {
 	contentType, body []byte
 }
 
+// routeLinks are the running parts that may change while the route itself does not.
+type routeLinks struct {
+	target    *upstream.Target
+	counts    *metrics.Route
+	auth      *auth.Policy     // nil means that no token is needed
+	limits    *ratelimits.Set  // nil means none
+	cache     *cache.Policy    // nil means none
+	files     *routeFiles      // nil means none
+	split     *split           // nil means no canary
+	shares    *shares          // nil means one upstream
+	telemetry *routeTelemetry  // nil means none
+	compress  *compress.Policy // nil means none
+}
+
+func newLiveRoute(r *config.Route, links routeLinks, tables variable.Tables) *liveRoute {
+	live := &liveRoute{Route: r, id: adaptive.Hash(0, r.Name), routeLinks: links, cors: cors.New(r.CORS), responseEdits: newEdits(r.ResponseHeaders)}
+	live.setRequestChanges(tables)
+	live.leadsOn, live.mayReplace = r.LeadsOn(), r.AccelRedirect || r.ErrorPages != nil
+	live.hiddenParameters, live.readsQueryKeys = keyParameters(r.Auth, false), keyParameters(r.Auth, true) != nil
+	if r.Respond != nil {
+		live.contentType, live.body = []byte(r.Respond.ContentType), []byte(r.Respond.Body)
+	}
+	return live
+}
+
+// built is what the handlers of one config can pass on to those of the next.
+type built struct {
+	common *site
+	tables []*route.Table
+}
+
+// reusableFor returns the live routes that will do for the next site, if their links are the same.
+func (b built) reusableFor(next *site) map[*config.Route]*liveRoute {
+	if b.common == nil || b.common.filterNeeds() != next.filterNeeds() {
+		return nil
+	}
+	routes := make(map[*config.Route]*liveRoute, len(b.common.routes))
+	for _, r := range b.common.routes {
+		if r.mirrors == nil { // those have links of their own
+			routes[r.Route] = r
+		}
+	}
+	return routes
+}
+
 // setRequestChanges readies what the route changes in a request that it passes on.
 func (r *liveRoute) setRequestChanges(tables variable.Tables) {
 	r.requestEdits, r.upstreamHost = newRequestEdits(r.Route, tables), []byte(r.UpstreamHost)
@@ -96,9 +131,9 @@ func (r *liveRoute) setRequestChanges(tables variable.Tables) {
 	r.rewrites = r.Rewrite != nil || r.variableHost != nil || r.Internal
 }
 
-// Handlers returns a handler for each listener in cfg, in the same order.
+// Handlers returns a handler for each listener in cfg, in the same order. Calls must not overlap.
 func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
-	names := []string{""}
+	names := make([]string, 1, 1+len(cfg.Routes)) // the first is for no route
 	for _, r := range cfg.Routes {
 		names = append(names, r.Name)
 	}
@@ -109,7 +144,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 	common := site{
 		proxy:       p,
 		users:       parts.Users,
-		unrouted:    &liveRoute{Route: noRoute, counts: counts[""], telemetry: newRouteTelemetry(noRoute, cfg.Tracing, parts)},
+		unrouted:    &liveRoute{Route: noRoute, routeLinks: routeLinks{counts: counts[""], telemetry: newRouteTelemetry(noRoute, cfg.Tracing, parts)}},
 		logRequests: cfg.AccessLog != nil,
 		hasCache:    parts.Cache != nil,
 		tables:      cfg.Variables,
@@ -121,42 +156,39 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 		common.requestIDName = []byte(cfg.RequestID)
 	}
 	routes, shares := withShares(cfg.Routes)
-	for _, r := range routes {
-		live := &liveRoute{
-			Route:         r,
-			id:            adaptive.Hash(0, r.Name),
-			target:        parts.Targets[r.Upstream],
-			counts:        counts[r.Name],
-			auth:          parts.Auth.Policy(r),
-			limits:        parts.Limits.Set(r.Limits),
-			compress:      p.Compressor.Policy(r.Compress),
-			cache:         parts.Cache.For(r),
-			cors:          cors.New(r.CORS),
-			split:         newSplit(r, parts),
-			shares:        shares[r],
-			telemetry:     newRouteTelemetry(r, cfg.Tracing, parts),
-			responseEdits: newEdits(r.ResponseHeaders),
+	reusable := p.last.reusableFor(&common)
+	common.routes = make([]*liveRoute, len(routes))
+	for i, r := range routes {
+		links := routeLinks{
+			target:    parts.Targets[r.Upstream],
+			counts:    counts[r.Name],
+			auth:      parts.Auth.Policy(r),
+			limits:    parts.Limits.Set(r.Limits),
+			compress:  p.Compressor.Policy(r.Compress),
+			cache:     parts.Cache.For(r),
+			files:     p.newRouteFiles(r),
+			split:     newSplit(r, parts),
+			shares:    shares[r],
+			telemetry: newRouteTelemetry(r, cfg.Tracing, parts),
 		}
-		live.setRequestChanges(cfg.Variables)
-		live.mirrors = p.newMirrors(live, cfg, parts)
-		live.leadsOn, live.mayReplace = r.LeadsOn(), r.AccelRedirect || r.ErrorPages != nil
-		live.hiddenParameters, live.readsQueryKeys = keyParameters(r.Auth, false), keyParameters(r.Auth, true) != nil
-		if r.Respond != nil {
-			live.contentType, live.body = []byte(r.Respond.ContentType), []byte(r.Respond.Body)
+		live := reusable[r]
+		if live == nil || live.routeLinks != links {
+			live = newLiveRoute(r, links, cfg.Variables)
+			live.mirrors = p.newMirrors(live, cfg, parts)
+			common.chooseFilters(live)
 		}
-		live.files = p.newRouteFiles(r)
-		common.hasCORS = common.hasCORS || r.CORS != nil
-		common.routes = append(common.routes, live)
+		common.routes[i], common.hasCORS = live, common.hasCORS || r.CORS != nil
 	}
 
 	common.unrouted.leadsOn = noRoute.LeadsOn()
 	common.pageBodies = pageBodiesOf(append(routes, noRoute))
-	common.chooseFilters()
+	common.chooseFilters(common.unrouted)
 	common.mounts = mountsOf(common.routes)
 	hideFiles(common.routes, cfg)
 
 	var sites []front.Handler
-	tables := route.NewTables(cfg.Routes, cfg.Listeners)
+	tables := route.NewTables(cfg.Routes, cfg.Listeners, p.last.tables)
+	p.last = built{&common, tables}
 	for i, listener := range cfg.Listeners {
 		s := common
 		s.listener, s.table = listener, tables[i]

@@ -73,7 +73,8 @@ func (u upperCase) Next() ([]byte, error) {
 func TestFiltersApplyToAnySource(t *testing.T) {
 	headerEdits := &liveRoute{Route: &config.Route{}, responseEdits: edits{remove: [][]byte{[]byte("Secret")}}}
 	plain := &liveRoute{Route: &config.Route{}}
-	(&site{unrouted: plain, routes: []*liveRoute{headerEdits}}).chooseFilters()
+	new(site).chooseFilters(plain)
+	new(site).chooseFilters(headerEdits)
 	if len(plain.filters) != 0 {
 		t.Errorf("a plain route has %d filters", len(plain.filters))
 	}

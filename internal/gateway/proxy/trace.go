@@ -27,7 +27,7 @@ type routeTelemetry struct {
 // newRouteTelemetry returns nil if the route needs none. Only otherwise is an
 // attempt traced.
 func newRouteTelemetry(r *config.Route, settings *config.Tracing, parts *Parts) *routeTelemetry {
-	live := &routeTelemetry{watch: parts.Objectives[r.Name]}
+	live := routeTelemetry{watch: parts.Objectives[r.Name]}
 	if settings != nil && !r.Untraced {
 		live.exporter, live.sample, live.trustedParentsOnly = parts.Exporter, settings.Sample, settings.TrustedParentsOnly
 		live.propagate = !editsParent(r.RequestHeaders)
@@ -38,7 +38,7 @@ func newRouteTelemetry(r *config.Route, settings *config.Tracing, parts *Parts) 
 	if live.exporter == nil && live.watch == nil && !r.ServerTiming {
 		return nil
 	}
-	return live
+	return new(live)
 }
 
 // trace is a request's place in its trace.

@@ -8,7 +8,7 @@ import (
 
 func TestARequestUsesItsConfigUntilItReleasesIt(t *testing.T) {
 	var x exchange
-	x.site, x.route = &site{users: new(ConfigUsers)}, &liveRoute{auth: new(auth.Policy)}
+	x.site, x.route = &site{users: new(ConfigUsers)}, &liveRoute{routeLinks: routeLinks{auth: new(auth.Policy)}}
 	if x.holdConfig(); !x.site.users.Any() {
 		t.Error("a request that authenticates is not counted")
 	}

@@ -2,7 +2,6 @@ package route
 
 import (
 	"slices"
-	"strings"
 
 	"example.com/plateau/internal/config"
 )
@@ -80,7 +79,7 @@ func (t *Table) closings(forwarding []*config.Route) (all []closing) {
 			continue
 		}
 		for _, host := range orAny(r.Hosts) {
-			if isName := host != "" && !strings.ContainsAny(host, "*~"); isName && !hosts[host] {
+			if isName(host) && !hosts[host] {
 				continue
 			}
 			for j, pattern := range t.patterns[i] {

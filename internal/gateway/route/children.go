@@ -33,15 +33,38 @@ func (c *children) ensure(name string) *node {
 		return n
 	}
 	n := &node{}
+	c.add(name, n)
+	return n
+}
+
+func (c *children) add(name string, n *node) {
 	if len(c.few) < maxFew {
 		c.few = append(c.few, child{shared(name), n})
-		return n
+		return
 	}
 	if c.many == nil {
 		c.many = map[string]*node{}
 	}
 	c.many[name] = n
-	return n
+}
+
+// without returns a copy that lacks some names, and shares the other nodes.
+func (c *children) without(names map[string]bool) children {
+	rest := children{many: make(map[string]*node, len(c.many))}
+	for _, each := range c.few {
+		if !names[each.name] {
+			rest.add(each.name, each.node)
+		}
+	}
+	for name, n := range c.many {
+		if !names[name] {
+			rest.add(name, n)
+		}
+	}
+	if len(rest.many) == 0 {
+		rest.many = nil
+	}
+	return rest
 }
 
 // shared makes the many repeats of a word, such as GET, point at the same bytes,

@@ -112,7 +112,8 @@ func (t *Table) appendStandings(all []standing, e *endpoint) []standing {
 	return all
 }
 
-// prepareSearch gives each choice its precedence, and builds what a search needs.
+// prepareSearch gives each choice of the new endpoints its precedence within its host, and
+// builds what a search needs.
 func (t *Table) prepareSearch(endpoints []*endpoint) {
 	all := make([]standing, 0, len(endpoints))
 	for _, e := range endpoints {
@@ -129,8 +130,8 @@ func (t *Table) prepareSearch(endpoints []*endpoint) {
 		}
 	}
 	// Without capitals the folded tree would be the strict one again.
-	if !t.alike && slices.ContainsFunc(endpoints, func(e *endpoint) bool { return hasCapitals(e.place.pattern) }) {
-		for _, e := range endpoints {
+	if !t.alike && slices.ContainsFunc(t.endpoints, func(e *endpoint) bool { return hasCapitals(e.place.pattern) }) {
+		for _, e := range t.endpoints {
 			t.addFolded(e)
 		}
 	}

@@ -75,6 +75,10 @@ type Table struct {
 
 	// upstreamPaths go with patterns. It is nil unless one route may be a way around another.
 	upstreamPaths [][]*upstreamPath
+
+	// listener and endpoints, those of the strict tree, are for building the next table.
+	listener  string
+	endpoints []*endpoint
 }
 
 // An endpoint holds the routes that share a host and a path, if there are any.
@@ -87,7 +91,7 @@ type endpoint struct {
 type choice struct {
 	method      string // empty for any
 	route, path int
-	// rank is lower for the better choice. In a table that is not simple, that holds across endpoints.
+	// rank is lower for the better choice. In a table that is not simple, that holds across a host's endpoints.
 	rank int
 	// risk outlines the paths for which the check of variants might find more protection.
 	risk risk
@@ -101,11 +105,14 @@ const (
 )
 
 // NewTables returns a table for each listener. Neighbours with the same routes, as for http and https, share one.
-func NewTables(routes []*config.Route, listeners []*config.Listener) []*Table {
+// They share what is unchanged with the earlier tables, which stay as they are.
+func NewTables(routes []*config.Route, listeners []*config.Listener, earlier []*Table) []*Table {
 	tables := make([]*Table, len(listeners))
 	for i, l := range listeners {
 		if i > 0 && !slices.ContainsFunc(routes, func(r *config.Route) bool { return r.IsOn(l.Name) != r.IsOn(listeners[i-1].Name) }) {
 			tables[i] = tables[i-1]
+		} else if j := slices.IndexFunc(earlier, func(t *Table) bool { return t.listener == l.Name }); j >= 0 {
+			tables[i] = newTable(routes, l.Name, earlier[j])
 		} else {
 			tables[i] = NewTable(routes, l.Name)
 		}
@@ -115,22 +122,22 @@ func NewTables(routes []*config.Route, listeners []*config.Listener) []*Table {
 
 // NewTable returns the table of the routes that apply to the named listener.
 // The routes must come from a checked config.
-func NewTable(routes []*config.Route, listener string) *Table {
-	t := &Table{routes: routes, patterns: make([][]config.Pattern, len(routes)), simple: true, alike: true, oneDestination: true}
-	t.pathless = map[string]int{}
+func NewTable(routes []*config.Route, listener string) *Table { return newTable(routes, listener, nil) }
+
+func newTable(routes []*config.Route, listener string, earlier *Table) *Table {
+	t := &Table{routes: routes, listener: listener, pathless: map[string]int{}, simple: true, alike: true, oneDestination: true}
+	t.survey(earlier)
+	adopted := t.adoptHosts(earlier)
 	var endpoints []*endpoint
-	var first *config.Route
 	for i, r := range routes {
 		if r.Pathless {
-			t.pathless[r.Name], t.patterns[i] = i, []config.Pattern{mustParse(r.Path)}
-		}
-		if r.Pathless || !r.IsOn(listener) {
 			continue
 		}
-		for j, path := range r.Paths() {
-			pattern := mustParse(path)
-			t.patterns[i], t.simple = append(t.patterns[i], pattern), t.simple && isSimple(r, pattern)
+		for j, pattern := range t.patterns[i] {
 			for _, host := range orAny(r.Hosts) {
+				if adopted(host) {
+					continue
+				}
 				e := t.strict.rootFor(host).endpointFor(pattern)
 				if e.choices == nil {
 					e.place = newPlace(pattern, host)
@@ -139,11 +146,8 @@ func NewTable(routes []*config.Route, listener string) *Table {
 				e.add(r, i, j)
 			}
 		}
-		first = cmp.Or(first, r)
-		t.conditional = t.conditional || r.IsConditional()
-		t.alike = t.alike && len(r.Methods) == 0 && r.SameProtection(first) && r.Covers(first) && first.Covers(r)
-		t.oneDestination = t.oneDestination && r.SameDestination(first)
 	}
+	t.endpoints = append(t.endpoints, endpoints...)
 	for _, e := range endpoints {
 		e.finish()
 	}
@@ -158,6 +162,34 @@ func NewTable(routes []*config.Route, listener string) *Table {
 	}
 	t.prepareBypassCheck()
 	return t
+}
+
+// survey finds the patterns of the routes on the listener, and what holds for all of them.
+func (t *Table) survey(earlier *Table) {
+	t.patterns = make([][]config.Pattern, len(t.routes))
+	var first *config.Route
+	for i, r := range t.routes {
+		if r.Pathless {
+			t.pathless[r.Name], t.patterns[i] = i, []config.Pattern{mustParse(r.Path)}
+		}
+		if r.Pathless || !r.IsOn(t.listener) {
+			continue
+		}
+		if earlier.has(i, r) {
+			t.patterns[i] = earlier.patterns[i]
+		} else {
+			for _, path := range r.Paths() {
+				t.patterns[i] = append(t.patterns[i], mustParse(path))
+			}
+		}
+		for _, pattern := range t.patterns[i] {
+			t.simple = t.simple && isSimple(r, pattern)
+		}
+		first = cmp.Or(first, r)
+		t.conditional = t.conditional || r.IsConditional()
+		t.alike = t.alike && len(r.Methods) == 0 && r.SameProtection(first) && r.Covers(first) && first.Covers(r)
+		t.oneDestination = t.oneDestination && r.SameDestination(first)
+	}
 }
 
 // Conditional reports whether some route has conditions, so that Match is not enough.

@@ -61,10 +61,15 @@ func (t *Target) setServers(servers []config.Server) {
 func (t *Target) canReuseFor(settings *config.Upstream) bool {
 	t.updating.Lock()
 	defer t.updating.Unlock()
+	if !slices.EqualFunc(t.entries, settings.Servers, func(e entry, s config.Server) bool { return e.Server == s }) {
+		return false
+	}
+	if t.Config == settings {
+		return true
+	}
 	old := *t.Config
 	old.Servers, old.TLS = settings.Servers, settings.TLS // compared apart
-	return t.dial.canReuseFor(settings) && reflect.DeepEqual(&old, settings) &&
-		slices.EqualFunc(t.entries, settings.Servers, func(e entry, s config.Server) bool { return e.Server == s })
+	return t.dial.canReuseFor(settings) && reflect.DeepEqual(&old, settings)
 }
 
 func (t *Target) start() {
