@@ -15,6 +15,8 @@ import (
 
 const (
 	workersPerQueue = 4
+	// statusDelay lets the data planes serve a route's change before its status says so, and keeps the write from slowing them.
+	statusDelay = 100 * time.Millisecond
 	// repeatWarnings is how often a warning is recorded again, since the API server keeps an event for only an hour.
 	repeatWarnings = 10 * time.Minute
 )
@@ -63,7 +65,13 @@ func (w *writer) queueOf(key objects.Key) queue {
 	return w.others
 }
 
-func (w *writer) add(key objects.Key) { w.queueOf(key).Add(key) }
+func (w *writer) add(key objects.Key) {
+	if q := w.queueOf(key); q == w.routes {
+		q.AddAfter(key, statusDelay)
+	} else {
+		q.Add(key)
+	}
+}
 
 func (w *writer) work(ctx context.Context, q queue) {
 	for {

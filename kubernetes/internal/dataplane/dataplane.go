@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -22,7 +24,7 @@ import (
 const (
 	// maxServerChanges is the most upstreams that are changed one by one. For more, one Apply is quicker.
 	maxServerChanges = 16
-	manyRoutes       = 1000
+	manyRoutes       = 2000
 	retryAfter       = 2 * time.Second
 )
 
@@ -32,7 +34,7 @@ type dataPlane struct {
 
 	gateway *gateway.Gateway // nil until the first configuration
 	applied *feed.Config
-	routes  []spec.Route // those being applied
+	routes  []spec.Route // those last applied
 	// fallback serves the names that have no certificate.
 	fallback spec.Certificate
 }
@@ -86,8 +88,7 @@ func (d *dataPlane) change(config *feed.Config) error {
 }
 
 func (d *dataPlane) applyWhole(config *feed.Config) error {
-	allocated := readMetric(allocatedBytes)
-	assembly := config.Assemble()
+	assembly := config.Assemble(d.routes)
 	if len(assembly.OverLimit) > 0 {
 		d.log.Error("routes are closed, because there are over 1,000 auths or rate limits", "objects", assembly.OverLimit)
 	}
@@ -97,10 +98,18 @@ func (d *dataPlane) applyWhole(config *feed.Config) error {
 	for d.dropRoutes(s, err) {
 		err = d.apply(s)
 	}
-	if len(s.Routes) >= manyRoutes {
-		makeRoom(readMetric(allocatedBytes) - allocated)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent(len(s.Routes)))
 	}
 	return err
+}
+
+// gcPercent leaves less room on a heap that is mostly routes, since those make no garbage.
+func gcPercent(routes int) int {
+	if routes >= manyRoutes {
+		return 50
+	}
+	return 100
 }
 
 // setServers reports whether that was enough to make the update.
@@ -142,7 +151,6 @@ func (d *dataPlane) needsFallback(t *spec.ListenerTLS) bool {
 
 func (d *dataPlane) apply(s *spec.Spec) (err error) {
 	d.routes = s.Routes
-	defer func() { d.routes = nil }()
 	if d.gateway != nil {
 		return d.gateway.Apply(s)
 	}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -86,4 +87,39 @@ func TestRoutesPastASharedLimitDoNotStopOtherChanges(t *testing.T) {
 	}
 	r.apply(parts, map[string][]spec.Server{"a": r.server("served")})
 	r.want("/a", "200 served")
+}
+
+// BenchmarkChange changes one of 5,000 routes to 50 Services.
+func BenchmarkChange(b *testing.B) {
+	update := &feed.Config{Base: base, Parts: map[string]*feed.Part{}, Servers: map[string][]spec.Server{}}
+	set := func(route, version int) {
+		name, upstream := fmt.Sprint("app-", route), fmt.Sprint("service-", route%50)
+		update.Servers[upstream] = []spec.Server{{URL: "http://127.0.0.1:9"}}
+		update.Parts[name] = &feed.Part{Upstreams: []spec.Upstream{{Name: upstream}}, Routes: []spec.Route{{
+			Name: name, Listeners: []string{"80"}, Host: []string{name + ".example.com"}, Path: []string{"/api/"}, Order: -1, Upstream: upstream,
+			ResponseHeaders: &spec.HeaderEdits{Set: []spec.Pair{{Name: "X-Version", Value: fmt.Sprint(version)}}},
+		}}}
+	}
+	for i := range 5000 {
+		set(i, 0)
+	}
+	d, config := &dataPlane{address: "127.0.0.1", log: slog.New(slog.DiscardHandler)}, new(feed.Config)
+	change := func() {
+		config = config.With(update)
+		if err := d.change(config); err != nil {
+			b.Fatal(err)
+		}
+		clear(update.Parts)
+	}
+	change()
+	b.Cleanup(func() { _ = d.gateway.Shutdown(context.Background()) })
+	b.ReportAllocs()
+	for i := 1; b.Loop(); i++ {
+		set(i%5000, i)
+		change()
+	}
+	var memory runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&memory)
+	b.ReportMetric(float64(memory.HeapAlloc)/(1<<20), "live-MiB")
 }

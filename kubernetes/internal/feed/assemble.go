@@ -26,7 +26,8 @@ type Assembly struct {
 }
 
 // Assemble joins the pieces. The result shares memory with them, except for its listeners and its own lists.
-func (c *Config) Assemble() *Assembly {
+// It writes the routes over room, which may be nil, since that list would be most of a change's garbage.
+func (c *Config) Assemble(room []spec.Route) *Assembly {
 	s := *c.Base
 	a := &Assembly{
 		Spec:      &s,
@@ -50,10 +51,11 @@ func (c *Config) Assemble() *Assembly {
 	slices.SortFunc(parts, func(a, b namedPart) int {
 		return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.name, b.name))
 	})
-	s.Routes, s.Upstreams = make([]spec.Route, 0, routes), make([]spec.Upstream, 0, len(c.Servers))
+	s.Routes, s.Upstreams = slices.Grow(room[:0], routes), make([]spec.Upstream, 0, len(c.Servers))
 	for _, part := range parts {
 		a.add(part.name, part.Part)
 	}
+	clear(room[min(len(room), routes):])
 	for i := range s.Upstreams {
 		s.Upstreams[i].Servers = c.Servers[s.Upstreams[i].Name]
 	}

@@ -97,7 +97,7 @@ func TestPartsPastTheGatewaysLimitsAreClosedAndOlderOnesServe(t *testing.T) {
 			Routes:    []spec.Route{{Name: name, Path: []string{"/" + name}, Upstream: "shared", Limits: []string{name}}},
 		}
 	}
-	a := c.Assemble()
+	a := c.Assemble(nil)
 	if mistakes := gateway.Check(a.Spec); mistakes != nil {
 		t.Fatal(mistakes)
 	}

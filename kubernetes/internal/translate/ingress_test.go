@@ -184,7 +184,7 @@ func TestAnnotationsForCORSAffinityAndLimits(t *testing.T) {
 	if response, _ = p.get("/"); len(response.Cookies()) != 1 || response.Cookies()[0].Name != "route" || response.Cookies()[0].MaxAge != 60 {
 		t.Errorf("got the cookies %v", response.Cookies())
 	}
-	s := c.translate().Planes[ingress].Config.Assemble().Spec
+	s := c.translate().Planes[ingress].Config.Assemble(nil).Spec
 	if r := s.Routes[0]; r.MaxBody != 8<<20 || r.Timeouts.FirstByte != 10*time.Minute || s.Upstreams[0].Timeouts.Connect != 3*time.Second {
 		t.Errorf("got max_body %d, %+v and %+v", r.MaxBody, r.Timeouts, s.Upstreams[0].Timeouts)
 	}
@@ -230,7 +230,7 @@ func TestOnlyARulesOwnHostStandsInAnAuthURL(t *testing.T) {
 	c.ingress("named", rules("example.com", "Prefix", "/", "app"), "auth-url=https://$host/oauth2/auth")
 	c.ingress("any", rules("*.example.com", "Prefix", "/", "app"), "auth-url=https://$host/oauth2/auth")
 	c.wantStatus("Ingress any", "RouteClosed")
-	if auths := c.translate().Planes[ingress].Config.Assemble().Spec.Auth; len(auths) != 1 || auths[0].Forward.URL != "https://example.com/oauth2/auth" {
+	if auths := c.translate().Planes[ingress].Config.Assemble(nil).Spec.Auth; len(auths) != 1 || auths[0].Forward.URL != "https://example.com/oauth2/auth" {
 		t.Errorf("got %+v", auths)
 	}
 }

@@ -92,7 +92,7 @@ func TestTheMostSpecificPolicyWinsAndRedisSharesLimits(t *testing.T) {
 	c.set("RoutePolicy gateway", "spec: {%s, priority: low, cache: {}, rateLimits: [{rate: 1/s}]}", onGateway)
 	c.set("RoutePolicy route", "spec: {%s, priority: normal}", onRoute)
 	c.set("RoutePolicy rule", "spec: {%s, priority: high}", onRule("admin"))
-	s := c.translate().Planes[web].Config.Assemble().Spec
+	s := c.translate().Planes[web].Config.Assemble(nil).Spec
 	want := map[string]string{"HTTPRoute/default/r/admin": "high", "HTTPRoute/default/r/0": "normal", "HTTPRoute/default/rest/0": "low"}
 	for _, r := range s.Routes {
 		if r.Priority != want[r.Name] || r.Cache == nil {

@@ -166,7 +166,7 @@ type plane struct {
 
 func (c *cluster) serve(owner objects.Key) plane {
 	c.Helper()
-	s := c.translate().Planes[owner].Config.Assemble().Spec
+	s := c.translate().Planes[owner].Config.Assemble(nil).Spec
 	s.Admin, s.DrainDelay = nil, 0
 	for i, l := range s.Listeners {
 		if s.Listeners[i].Address = "127.0.0.1:0"; l.TLS != nil && l.TLS.Certificates == nil {

@@ -151,7 +151,7 @@ func TestRoutesToOneServiceShareItsReadyEndpoints(t *testing.T) {
 		for _, url := range urls {
 			servers = append(servers, spec.Server{URL: url})
 		}
-		if got := c.translate().Planes[web].Config.Assemble().Spec.Upstreams; len(got) != 1 || !reflect.DeepEqual(got[0].Servers, servers) {
+		if got := c.translate().Planes[web].Config.Assemble(nil).Spec.Upstreams; len(got) != 1 || !reflect.DeepEqual(got[0].Servers, servers) {
 			t.Errorf("got %+v, want one upstream with %v", got, urls)
 		}
 	}
