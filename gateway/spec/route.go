@@ -37,6 +37,8 @@ type Route struct {
 
 	StripPrefix   *bool  `key:"strip_prefix"`
 	ReplacePrefix string `key:"replace_prefix"`
+	// DropEmptyQuery has those two leave out a "?" with nothing after it, as nginx does.
+	DropEmptyQuery *bool `key:"drop_empty_query"`
 	// Rewrite is the path and query to pass on, and may have variables.
 	Rewrite string `key:"rewrite"`
 	// RewriteLocation may have an item whose From is "default".

@@ -68,7 +68,7 @@ func (e *explanation) rewritten(r *config.Route, prefix int) (target []byte, ok 
 		target, url := route.AppendTarget(nil, r.Rewrite, &e.request)
 		return target, !url.Refused
 	case r.ReplacePrefix != "":
-		return route.AppendRewritten(nil, target, prefix, r.ReplacePrefix), true
+		return route.AppendRewritten(nil, target, prefix, r), true
 	}
 	return target, true
 }

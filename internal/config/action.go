@@ -66,6 +66,7 @@ func (b *builder) action(s *spec.Route, r *Route) {
 	b.rewrite(s, r)
 	r.UpstreamHost = b.upstreamHost(&s.UpstreamHost, r.UpstreamHost)
 	r.RequestHeaders = b.requestEdits(s.RequestHeaders, r.RequestHeaders)
+	r.DropEmptyQuery = orDefault(s.DropEmptyQuery, r.DropEmptyQuery)
 	r.AccelRedirect = orDefault(s.AccelRedirect, r.AccelRedirect)
 	r.ResponseRewrites = b.responseRewrites(s, r.ResponseRewrites)
 }

@@ -81,7 +81,8 @@ type Route struct {
 
 	// ReplacePrefix stands in for the part of the path that Path matched.
 	// Stripping is replacing with "/". Empty means the path is left alone.
-	ReplacePrefix string `harmless:"package route lets nothing climb out"`
+	ReplacePrefix  string `harmless:"package route lets nothing climb out"`
+	DropEmptyQuery bool   `harmless:"the query is empty either way"`
 	// Rewrite is the whole path and query to pass on. Nil means none.
 	Rewrite          variable.Template `harmless:"package route checks the result"`
 	ResponseRewrites `harmless:"only adapts a response to the route's own URLs"`

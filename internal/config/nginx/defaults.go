@@ -32,6 +32,8 @@ func hoistDefaults(s *spec.Spec) {
 	hoist(d, forwarding, func(r *spec.Route) **spec.Buffer { return &r.Buffer }, &spec.Buffer{Off: true})
 	upgrading := slices.DeleteFunc(slices.Clone(all), func(r *spec.Route) bool { return !forwards(r) && r.Upgrades == nil })
 	hoist(d, upgrading, func(r *spec.Route) **bool { return &r.Upgrades }, new(true))
+	stripping := slices.DeleteFunc(slices.Clone(forwarding), func(r *spec.Route) bool { return r.DropEmptyQuery == nil })
+	hoist(d, stripping, func(r *spec.Route) **bool { return &r.DropEmptyQuery }, new(false))
 	hoist(d, forwarding, func(r *spec.Route) **bool { return &r.AccelRedirect }, new(false))
 	hoist(d, forwarding, func(r *spec.Route) *string { return &r.UpstreamHost }, "{client}")
 	hoist(d, forwarding, func(r *spec.Route) *[]spec.Replacement { return &r.RewriteLocation }, []spec.Replacement{{Off: true}})

@@ -95,6 +95,9 @@ func (im *importer) replacePrefix(r *route) {
 	if r.ReplacePrefix = replacement; replacement == "/" {
 		r.ReplacePrefix, r.StripPrefix = "", new(true)
 	}
+	if forwards(&r.Route) {
+		r.DropEmptyQuery = new(true)
+	}
 }
 
 func (r *route) isGuarded() bool {

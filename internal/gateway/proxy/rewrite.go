@@ -73,7 +73,7 @@ func (x *exchange) rewrittenTarget() []byte {
 	case x.route.ReplacePrefix == "" || target[0] != '/':
 		return target
 	}
-	return x.keep(route.AppendRewritten(x.scratch, target, x.match.Prefix, x.route.ReplacePrefix))
+	return x.keep(route.AppendRewritten(x.scratch, target, x.match.Prefix, x.route.Route))
 }
 
 // hostToSend returns the Host for the server of the attempt.

@@ -24,7 +24,7 @@ func (t *Table) isBypass(s *search, match Match, kind pathKind, method, host, pa
 	}
 	r := readingsPool.Get().(*readings)
 	defer readingsPool.Put(r)
-	r.variant = AppendRewritten(r.variant[:0], path, match.Prefix, a.ReplacePrefix)
+	r.variant = AppendRewritten(r.variant[:0], path, match.Prefix, a.Route)
 	return a.reachesProtected(s, method, host, r.variant, false)
 }
 

@@ -66,7 +66,7 @@ func FuzzReadings(f *testing.F) {
 			return
 		}
 		if prefix := r.routes[m.Route].ReplacePrefix; prefix != "" {
-			sent = string(route.AppendRewritten(nil, []byte(sent), m.Prefix, prefix))
+			sent = string(route.AppendRewritten(nil, []byte(sent), m.Prefix, &config.Route{ReplacePrefix: prefix}))
 		}
 		for name, read := range servers {
 			if strings.HasPrefix(read(sent)+"/", "/private/") {

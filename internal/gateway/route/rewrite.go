@@ -11,12 +11,12 @@ import (
 	"example.com/plateau/internal/variable"
 )
 
-// AppendRewritten appends target with its first prefix bytes replaced. The rest
-// of the path and the query are kept byte for byte, but for a "?" with nothing after it.
-func AppendRewritten(dst, target []byte, prefix int, replacement string) []byte {
-	rest := target[prefix:]
-	if mark := len(rest) - 1; mark >= 0 && rest[mark] == '?' && bytes.IndexByte(rest, '?') == mark {
-		rest = rest[:mark]
+// AppendRewritten appends target with its first prefix bytes replaced, as r says. The rest
+// of the path and the query are kept byte for byte.
+func AppendRewritten(dst, target []byte, prefix int, r *config.Route) []byte {
+	rest, replacement := target[prefix:], r.ReplacePrefix
+	if path, query := cutBefore(rest, '?'); r.DropEmptyQuery && len(query) == len("?") {
+		rest = path
 	}
 	if len(rest) > 0 && rest[0] == '/' {
 		replacement = strings.TrimSuffix(replacement, "/")

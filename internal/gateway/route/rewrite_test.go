@@ -26,7 +26,7 @@ func TestRewritingKeepsTheRestByteForByte(t *testing.T) {
 		{"/api/", "/", "/api/queues/%2F/x?a=b;c&d=%zz", "/queues/%2F/x?a=b;c&d=%zz"},
 		{"/api/", "/", "/api", "/"},
 		{"/api/", "/", "/api/", "/"},
-		{"/api/", "/", "/api?", "/"},
+		{"/api/", "/", "/api?", "/?"},
 		{"/api/", "/", "/api?a?", "/?a?"},
 		{"/api/", "/", "/%61pi//x", "//x"},
 		{"/api/", "/v2", "/api/x", "/v2/x"},
@@ -37,8 +37,16 @@ func TestRewritingKeepsTheRestByteForByte(t *testing.T) {
 		{"/health", "/internal/ready", "/health?v", "/internal/ready?v"},
 	} {
 		prefix := newRig(t, fmt.Sprintf(" {path: %q}", c.pattern)).prefixOf(t, c.target)
-		if got := route.AppendRewritten([]byte("GET "), []byte(c.target), prefix, c.replacement); string(got) != "GET "+c.want {
+		if got := route.AppendRewritten([]byte("GET "), []byte(c.target), prefix, &config.Route{ReplacePrefix: c.replacement}); string(got) != "GET "+c.want {
 			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
+
+func TestAnEmptyQueryIsDroppedOnRequest(t *testing.T) {
+	for target, want := range map[string]string{"/api/x?": "/x", "/api/x?a?": "/x?a?"} {
+		if got := route.AppendRewritten(nil, []byte(target), len("/api"), &config.Route{ReplacePrefix: "/", DropEmptyQuery: true}); string(got) != want {
+			t.Errorf("%s became %s, want %s", target, got, want)
 		}
 	}
 }
