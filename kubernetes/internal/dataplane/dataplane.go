@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -24,7 +22,6 @@ import (
 const (
 	// maxServerChanges is the most upstreams that are changed one by one. For more, one Apply is quicker.
 	maxServerChanges = 16
-	manyRoutes       = 2000
 	retryAfter       = 2 * time.Second
 )
 
@@ -88,6 +85,7 @@ func (d *dataPlane) change(config *feed.Config) error {
 }
 
 func (d *dataPlane) applyWhole(config *feed.Config) error {
+	allocated := readMetric(allocatedBytes)
 	assembly := config.Assemble(d.routes)
 	if len(assembly.OverLimit) > 0 {
 		d.log.Error("routes are closed, because there are over 1,000 auths or rate limits", "objects", assembly.OverLimit)
@@ -98,18 +96,8 @@ func (d *dataPlane) applyWhole(config *feed.Config) error {
 	for d.dropRoutes(s, err) {
 		err = d.apply(s)
 	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent(len(s.Routes)))
-	}
+	fitHeap(len(s.Routes), readMetric(allocatedBytes)-allocated)
 	return err
-}
-
-// gcPercent leaves less room on a heap that is mostly routes, since those make no garbage.
-func gcPercent(routes int) int {
-	if routes >= manyRoutes {
-		return 50
-	}
-	return 100
 }
 
 // setServers reports whether that was enough to make the update.

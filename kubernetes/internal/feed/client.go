@@ -9,12 +9,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"maps"
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"reflect"
 	"strings"
 	"time"
+
+	"example.com/plateau/gateway/spec"
 )
 
 // A Client follows the Config of one data plane.
@@ -60,17 +62,37 @@ func (c *Client) stream(ctx context.Context, client *http.Client, changed func(*
 	}
 	defer body.Close()
 	decoder, config, parts := json.NewDecoder(body), new(Config), map[string]*Part{}
+	upstreams := upstreamLists{}
 	for {
 		var m message
 		if err := decoder.Decode(&m); err != nil {
 			return err
 		}
 		silence.Reset(patience)
-		maps.Copy(parts, m.Parts)
+		for name, part := range m.Parts {
+			upstreams.share(part)
+			parts[name] = part
+		}
 		if m.Parts = parts; !m.More && !m.IsEmpty() {
 			config, parts = config.With(&m.Config), map[string]*Part{}
+			clear(upstreams)
 			changed(config)
 		}
+	}
+}
+
+// upstreamLists are those of an update's parts, by their first name.
+type upstreamLists map[string][]spec.Upstream
+
+// share lets the many parts for one Service hold one copy of its upstream. p may be nil.
+func (l upstreamLists) share(p *Part) {
+	if p == nil || len(p.Upstreams) == 0 {
+		return
+	}
+	if name := p.Upstreams[0].Name; reflect.DeepEqual(l[name], p.Upstreams) {
+		p.Upstreams = l[name]
+	} else {
+		l[name] = p.Upstreams
 	}
 }
 
