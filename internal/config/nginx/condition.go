@@ -53,6 +53,10 @@ func (im *importer) parseCondition(st state, d *directive) (c condition, err err
 	if c.subject, err = im.expand(st, words[0]); err != nil || len(words) < 3 {
 		return c, err
 	}
+	if is(c.subject, variable.Query) && (strings.Contains(words[2], "%") || operator == "=" && strings.Contains(words[2], "+") || strings.Contains(words[2], `\+`)) {
+		// A condition compares a parameter decoded, but a table's result as it was sent.
+		c.subject = im.addTable("raw_"+slug(c.subject[0].Text), table{from: c.subject, fallback: c.subject}, d)
+	}
 	if operator != "=" {
 		c.forms, err = pcre.Translate(words[2], operator == "~*")
 		return c, err

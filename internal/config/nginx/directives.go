@@ -119,5 +119,8 @@ var (
 	answers = anyOf(`\w+_pass content_by_lua\w* js_content perl stub_status empty_gif echo\w* passenger_enabled vhost_traffic_status_display`)
 	// mayProtect matches the directives, of any module, that could be keeping clients out.
 	mayProtect = regexp.MustCompile(`auth|access|allow|deny|secur|waf|acl|jwt|oidc|saml|ldap|sso|token|guard|protect|block_|ban|captcha|` +
-		`verify|naxsi|shib|crowdsec|testcookie|^Sec|Rule$|rewrite_by_lua|^ssl_(?:crl|ocsp)$|^limit_conn$|clear_input|set_input`)
+		`verify|naxsi|shib|crowdsec|testcookie|^Sec|Rule$|rewrite_by_lua|^ssl_(?:crl|ocsp)$|^limit_conn$|clear_input|set_input|` +
+		`(?:black|white|deny|block)list|(?:geo|ip)_?block|check|valid|sign|hmac|login|passw|permit|policy|restrict|require|(?:^|_)(?:bots?|ip|ipset|cas|pam|crl)(?:_|$)`)
+	// onlySoundsSo matches those of them that refuse nobody by themselves.
+	onlySoundsSo = anyOf(`lua_\w+ js_fetch_\w+ health_check check_status \w+_cache_\w+`)
 )

@@ -109,6 +109,9 @@ func (im *importer) requestHeaders(st state, module string, r *route) {
 			edits.Set = append(edits.Set, spec.Pair{Name: name, Value: text(v)})
 		}
 	}
+	if module == "proxy" && !st.asked && st.scope.isOff("proxy_pass_request_headers") {
+		edits.Remove = append(edits.Remove, slices.DeleteFunc([]string{"Cookie", "Authorization"}, func(name string) bool { return seen[strings.ToLower(name)] })...)
+	}
 	r.RequestHeaders = unlessEmpty(edits)
 }
 

@@ -69,9 +69,6 @@ func (im *importer) locations(s *server, in *scope) (all []*location) {
 			var err error
 			if l.forms, err = pcre.Translate(text, modifier == "~*"); err != nil {
 				im.lose(d, "%v", err)
-				if !contains(d.Block, "deny", "return", "rewrite", "internal", "auth_basic", "auth_request", "proxy_pass", "fastcgi_pass", "grpc_pass") && l.gaps == nil {
-					continue
-				}
 				l.gaps = append(l.gaps, &flaw{d, err}) // its forms match more than it did
 			}
 			l.kind = regex

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,7 +46,7 @@ func (im *importer) passTo(st state, d *directive, v value) (routes []*route) {
 	if strings.HasPrefix(start(to.uri), ":") { // it ends a socket's name
 		to.uri = dropStart(to.uri, 1)
 	}
-	if len(to.uri) == 0 || start(to.uri) != "" || im.isPath(to.uri[0]) && to.authority != "" {
+	if len(to.uri) == 0 || start(to.uri) != "" || im.isPath(to.uri[0]) && to.authority != "" && !st.continuesName(to.uri[0]) {
 		return im.forward(st, to)
 	}
 	var choices []choice
@@ -76,6 +77,12 @@ func (im *importer) isPath(part variable.Part) bool {
 	return part.Kind.IsTarget() || part.Kind == variable.RequestPath || part.Kind == variable.Path || part.Kind == variable.RequestSearch
 }
 
+// continuesName reports whether a variable is a capture that never starts with a slash, as in http://node$1.
+func (st state) continuesName(part variable.Part) bool {
+	n, _ := strconv.Atoi(part.Text)
+	return part.Kind == variable.Path && st.captures != nil && !pcre.Possible([]string{"^(?:" + pcre.Group(st.captures.text, n) + ")$", "^[/?]"}, nil)
+}
+
 func (im *importer) forward(st state, to destination) []*route {
 	if to.authority == "" { // such as a map with no default
 		return im.status(st, http.StatusInternalServerError)
@@ -84,7 +91,9 @@ func (im *importer) forward(st state, to destination) []*route {
 		return im.fastCGI(st, to)
 	}
 	if d := last(st.scope.own["try_files"]); d != nil {
-		im.lose(d, "Plateau looks for files only to serve them, so every request goes to the upstream")
+		f := flawf(d, "only requests for a file that exists are passed on, and Plateau looks for one only to serve it")
+		im.add(f, false)
+		st.gaps = plus(st.gaps, f)
 	}
 	host := proxyHost(to)
 	st = st.with("proxy_host", bound(literal(host), nil))
@@ -176,7 +185,8 @@ func (im *importer) upstreamRoute(st state, to destination, scripts *spec.FastCG
 	if r.Upgrades = new(false); to.module == "proxy" && passesUpgrade(s) {
 		r.Upgrades = nil
 	}
-	if r.Buffer != nil && !r.Buffer.Off && (r.Buffer.Request == nil || *r.Buffer.Request) {
+	isPage := st.inPage && st.pathless // whose request has no body
+	if r.Buffer != nil && !r.Buffer.Off && (r.Buffer.Request == nil || *r.Buffer.Request) && !isPage {
 		im.makeRoomFor(st.maxBody)
 	}
 	edits := cmp.Or(r.ResponseHeaders, new(spec.HeaderEdits))
@@ -187,12 +197,27 @@ func (im *importer) upstreamRoute(st state, to destination, scripts *spec.FastCG
 	if !strings.Contains(ignored, "x-accel-redirect") && st.server.awaitsAccelRedirects() {
 		r.AccelRedirect = new(true)
 	}
-	for _, name := range []string{"proxy_method", "proxy_pass_request_body", "proxy_pass_request_headers"} {
-		if d := s.get(name); d != nil && d.Args[0] != "on" && to.module == "proxy" && !st.server.isOnlyAsked(st.location) {
-			im.lose(d, "Plateau forwards the client's method, headers and body")
-		}
+	if to.module == "proxy" {
+		im.reportRequestChanges(st)
 	}
 	return r, nil
+}
+
+// reportRequestChanges is for the settings that have nginx send another request than the client's.
+func (im *importer) reportRequestChanges(st state) {
+	for _, setting := range [][2]string{
+		{"proxy_method", "Plateau forwards the client's method"},
+		{"proxy_pass_request_body", "Plateau forwards the client's body"},
+		{"proxy_pass_request_headers", "Plateau forwards the client's headers, and here removes only Cookie and Authorization"},
+	} {
+		switch d := st.scope.get(setting[0]); {
+		case d == nil || st.scope.isOn(d.Name):
+		case st.server.isOnlyAsked(st.location):
+			im.note("%s %s does not apply to a client that asks for that location itself", im.place(d.Position), d.Name)
+		default:
+			im.lose(d, "%s", setting[1])
+		}
+	}
 }
 
 func passesUpgrade(s *scope) bool {

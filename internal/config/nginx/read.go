@@ -144,7 +144,7 @@ func (im *importer) passOver(d *directive, s *scope) {
 		return
 	case answers.MatchString(d.Name):
 		s.unserved = f
-	case mayProtect.MatchString(d.Name):
+	case mayProtect.MatchString(d.Name) && !onlySoundsSo.MatchString(d.Name):
 		s.gaps = append(s.gaps, f)
 	}
 	im.add(f, false)

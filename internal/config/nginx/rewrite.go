@@ -1,6 +1,7 @@
 package nginx
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"regexp"
@@ -101,11 +102,7 @@ func (im *importer) rewrite(st state, d *directive, rest []*directive, done cont
 	if own, known := pcre.Prefix(d.Args[0]), start(st.uri); !strings.HasPrefix(own, known) && !strings.HasPrefix(known, own) {
 		return nil, &st // the usual case in a long list
 	}
-	forms, err := pcre.Translate(d.Args[0], false)
-	if err != nil {
-		im.lose(d, "%v", err)
-		return nil, &st
-	}
+	forms, inexact := pcre.Translate(d.Args[0], false) // if so, they match more than it did
 	flag := last(d.Args[2:])
 	s := im.splitByRegex(st, st.uri, forms)
 	im.spend(len(s.yes))
@@ -122,7 +119,7 @@ func (im *importer) rewrite(st state, d *directive, rest []*directive, done cont
 		default:
 			args = st.args
 		}
-		if err := errors.Join(pathErr, queryErr); err != nil {
+		if err := cmp.Or(inexact, pathErr, queryErr); err != nil {
 			routes = append(routes, im.unserved(st, &flaw{d, err})...)
 			continue
 		}

@@ -50,7 +50,11 @@ func (im *importer) staticUnder(st state, root value, tries *directive) []*route
 	}
 	if tries == nil {
 		if page, ok := pageFor(st, http.StatusNotFound); ok && page.takesOver() {
-			return im.filesFirst(st, files, func(st state) []*route { return im.status(st, http.StatusNotFound) })
+			var routes []*route // nginx refuses other methods before it looks for the file
+			if other, ok := st.whereNot(equals(ofKind(variable.RequestMethod), http.MethodGet, http.MethodHead, http.MethodPost)); ok {
+				routes = im.status(other, http.StatusMethodNotAllowed)
+			}
+			return append(routes, im.filesFirst(st, files, func(st state) []*route { return im.status(st, http.StatusNotFound) })...)
 		}
 		return []*route{files}
 	}

@@ -46,6 +46,19 @@ func Translate(expr string, ignoreCase bool) ([]Form, error) {
 	return forms, nil
 }
 
+// Group returns what is inside the nth capture of an RE2 expression.
+func Group(expr string, n int) string {
+	tokens, _ := scan(expr) // RE2 has no back-references
+	for i, t := range tokens {
+		if t.kind != capture {
+			continue
+		} else if n--; n == 0 {
+			return join(tokens[i+1 : end(tokens, i)-1])
+		}
+	}
+	return ""
+}
+
 type kind uint8
 
 const (
