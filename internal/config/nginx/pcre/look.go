@@ -15,6 +15,9 @@ func splitLooks(tokens []token) ([]Form, error) {
 	if form, ok := noneInside(tokens); ok {
 		return []Form{form}, nil
 	}
+	if parts := alternatives(tokens); parts != nil {
+		return formsOfEach(parts)
+	}
 	forms := []Form{{Match: join(withoutLooks(tokens))}}
 	form := &forms[0]
 	var again []Form
@@ -128,7 +131,7 @@ func flags(tokens []token) string {
 
 func endsOnce(tokens []token) bool {
 	text := join(tokens)
-	return strings.HasPrefix(strings.TrimPrefix(text, "(?i)"), "^") && !Possible([]string{text + "$", text + ".+$"}, nil)
+	return strings.HasPrefix(strings.ReplaceAll(strings.TrimPrefix(text, "(?i)"), "(?:)", ""), "^") && !Possible([]string{text + "$", text + ".+$"}, nil)
 }
 
 func startsOnce(tokens []token) bool {

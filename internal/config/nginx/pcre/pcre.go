@@ -155,10 +155,8 @@ func withoutLooks(tokens []token) (rest []token) {
 			continue
 		}
 		after := end(tokens, i)
-		for _, t := range tokens[i:after] {
-			if t.kind == capture && slices.ContainsFunc(tokens[after:], func(t token) bool { return t.kind == capture }) {
-				rest = append(rest, t, token{closing, ")"})
-			}
+		if slices.ContainsFunc(tokens[after:], func(t token) bool { return t.kind == capture }) {
+			rest = append(rest, emptyCaptures(tokens[i:after])...)
 		}
 		i = after - 1
 	}

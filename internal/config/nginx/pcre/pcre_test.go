@@ -30,6 +30,9 @@ func TestTranslate(t *testing.T) {
 		{`^((?!skip).)*$`, "/a", "/a/skip/b"},
 		{`/\.(?!well-known).*`, "/.git /.well-known/.git /.git/.well-known", "/.well-known/a /a.b"},
 		{`/(?!index\.php).*\.php$`, "/a.php /a/index.php /index.php/a.php", "/index.php /a"},
+		{`^/a(?!b)|^/c`, "/a /ac /c", "/ab /d"},
+		{`\.(sql|bak)$|^/(\.(?!well-known).*|Root|Tag)$|~$`, "/a.sql /.git /Tag /a~", "/.well-known/a /Tags /a"},
+		{`^/(?:(?!a)\w|a1|(?=.*z)a)/`, "/b/ /a1/ /a/z", "/a/ /bb/"},
 		{`(?<!\.min)\.js$`, "/a.js", "/a.min.js"},
 		{`^.*(?<=/)index$`, "/a/index", "/aindex"},
 	} {
@@ -54,7 +57,7 @@ func TestGroupsKeepTheirNumbers(t *testing.T) {
 
 func TestWhatCannotBeTranslatedIsWidened(t *testing.T) {
 	for expr, text := range map[string]string{
-		`^/(\w+)/\1$`: "/a/a", `^/(?:(?!a)x|y)`: "/y", `^/.*/(?!a)b`: "/x/b", `^(?:/(?!a)\w)+$`: "/b/c", `(?x) a`: "a", `/(?!a)\w+$`: "/a/b", `^/(a`: "/a", `^/a(?!b)|^/c`: "/c",
+		`^/(\w+)/\1$`: "/a/a", `^/(?:(?!a)x|y)+`: "/y", `^/.*/(?!a)b`: "/x/b", `^(?:/(?!a)\w)+$`: "/b/c", `(?x) a`: "a", `/(?!a)\w+$`: "/a/b", `^/(a`: "/a",
 	} {
 		if forms, err := pcre.Translate(expr, false); err == nil || !matches(forms, text) {
 			t.Errorf("%s became %q, %v", expr, forms, err)
