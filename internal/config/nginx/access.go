@@ -36,16 +36,37 @@ func (g guard) standsFor(r *route) bool {
 
 var everyone = []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}
 
-// checkAccess is nginx's access phase. It returns a status if that refuses every request.
-func (im *importer) checkAccess(st state) (_ state, refusal int) {
+// A verdict is what the access phase makes of some requests. A refusal is a status for all of them.
+type verdict struct {
+	state
+	refusal int
+	// vouched says that the location behind auth_request admits them all.
+	vouched bool
+}
+
+// checkAccess is nginx's access phase. Each verdict is for the requests that those before it leave.
+func (im *importer) checkAccess(st state) (verdicts []verdict) {
 	if st.guard = (guard{}); st.asked {
-		return st, 0
+		return []verdict{{state: st}}
 	}
 	rules := im.addressRules(st.scope.all("allow", "deny"))
 	st = im.applyLimits(st)
 	st.gaps = plus(st.gaps, rules.gaps...)
-	st = im.basicAuth(st)
-	st, refusal = im.forwardAuth(st)
+	for _, st := range im.byRealm(st) {
+		for _, v := range im.forwardAuth(im.basicAuth(st)) {
+			if v.vouched && st.scope.arg("satisfy", "all") == "any" {
+				v.guard.auth = nil
+			} else {
+				v.state, v.refusal = rules.combine(v.state, v.refusal)
+			}
+			verdicts = append(verdicts, v)
+		}
+	}
+	return verdicts
+}
+
+// combine joins the rules to the state's authentication, as satisfy says.
+func (rules addressRules) combine(st state, refusal int) (state, int) {
 	g := &st.guard
 	if st.scope.arg("satisfy", "all") == "any" && (g.auth != nil || refusal != 0) {
 		switch rest := without(everyone, rules.allowed); {

@@ -12,6 +12,21 @@ import (
 	"example.com/plateau/internal/variable"
 )
 
+// byRealm divides the requests by the realm of auth_basic, if a map or the like chooses that. It may be "off" for some.
+func (im *importer) byRealm(st state) (states []state) {
+	source := st.scope.arg("auth_basic", "off")
+	if realm, err := im.expand(st, source); err == nil && is(realm, variable.Var) {
+		choices, _ := im.choices(st, realm, 0) // without any, basicAuth reports the realm
+		for _, c := range choices {
+			states = append(states, c.with(variableName(source), bound(c.value, nil)))
+		}
+	}
+	if states == nil || !im.spend(len(states)) {
+		return []state{st}
+	}
+	return states
+}
+
 func (im *importer) basicAuth(st state) state {
 	d, file := st.scope.get("auth_basic"), st.scope.get("auth_basic_user_file")
 	if d == nil || file == nil || d.Args[0] == "off" {
@@ -20,7 +35,7 @@ func (im *importer) basicAuth(st state) state {
 	realm, realmErr := im.expand(st, d.Args[0])
 	name, err := im.expand(st, file.Args[0])
 	if !realm.Constant() || !name.Constant() {
-		err = errors.New("the realm and the file of basic auth cannot depend on the request")
+		err = errors.New("the file of basic auth must be fixed, and the realm one of some fixed texts")
 	}
 	if err = cmp.Or(realmErr, err); err != nil {
 		st.gaps = plus(st.gaps, &flaw{d, err})
@@ -33,8 +48,8 @@ func (im *importer) basicAuth(st state) state {
 	return st.with("remote_user", bound(value{{Kind: variable.Claim, Text: "sub"}}, nil))
 }
 
-// ask returns the one route that answers a request of nginx's own.
-func (im *importer) ask(st state, path string, args value) (*route, error) {
+// ask returns the routes that answer a request of nginx's own.
+func (im *importer) ask(st state, path string, args value) ([]*route, error) {
 	if !strings.HasPrefix(path, "/") || strings.ContainsAny(path, "$?") {
 		return nil, errors.New("it is not a fixed path")
 	}
@@ -42,35 +57,49 @@ func (im *importer) ask(st state, path string, args value) (*route, error) {
 	own.asked, own.inPage, own.args, own.gaps, own.hops, own.guard = true, true, args, nil, 0, guard{}
 	routes := im.jump(own, path)
 	switch {
-	case len(routes) != 1:
-		return nil, errors.New("its location does different things for different requests")
-	case routes[0].gaps != nil:
+	case len(routes) == 0 || !im.spend(len(routes)):
+		return nil, errTooComplex
+	case !every(routes, func(r *route) bool { return r.gaps == nil }):
 		return nil, errors.New("its location cannot be carried over")
-	case routes[0].Respond == nil && (routes[0].Upstream == "" || routes[0].FastCGI != nil || routes[0].Files != nil):
+	case !every(routes, func(r *route) bool {
+		return r.Files == nil && (r.Respond != nil || r.Upstream != "" && r.FastCGI == nil)
+	}):
 		return nil, errors.New("its location has no proxy_pass")
 	}
-	return routes[0], nil
+	return routes, nil
 }
 
-// forwardAuth translates auth_request. It returns a status if the location that is asked refuses everyone.
-func (im *importer) forwardAuth(st state) (_ state, refusal int) {
+// forwardAuth translates auth_request, with a verdict for each way through the location that is asked.
+func (im *importer) forwardAuth(st state) (verdicts []verdict) {
 	d := st.scope.get("auth_request")
 	if d == nil || d.Args[0] == "off" {
-		return st, 0
+		return []verdict{{state: st}}
 	}
-	r, err := im.ask(st, d.Args[0], nil)
-	switch {
-	case err != nil:
+	routes, err := im.ask(st, d.Args[0], nil)
+	if err != nil {
 		st.gaps = plus(st.gaps, &flaw{d, err})
-		return st, 0
-	case r.Respond == nil:
-	case r.Respond.Status/100 == 2:
-		return st, 0
-	case r.Respond.Status == http.StatusUnauthorized || r.Respond.Status == http.StatusForbidden:
-		return st, r.Respond.Status
-	default:
-		return st, http.StatusInternalServerError
+		return []verdict{{state: st}}
 	}
+	for _, r := range routes {
+		v := verdict{state: st}
+		v.selector, v.kind = r.selector, st.kind
+		switch {
+		case r.Respond == nil:
+			v.state = im.withAuthService(v.state, d, r)
+		case r.Respond.Status == http.StatusUnauthorized || r.Respond.Status == http.StatusForbidden:
+			v.refusal = r.Respond.Status
+		case r.Respond.Status/100 == 2:
+			v.vouched = true
+		default:
+			v.refusal = http.StatusInternalServerError
+		}
+		verdicts = append(verdicts, v)
+	}
+	return verdicts
+}
+
+// withAuthService returns the state once the service that r forwards to has admitted the request.
+func (im *importer) withAuthService(st state, d *directive, r *route) state {
 	f := &spec.ForwardAuth{Upstream: r.Upstream, URL: cmp.Or(strings.TrimSuffix(r.Rewrite, "?"), "{request.target}"), Timeout: cmp.Or(r.Timeouts.FirstByte, time.Minute)}
 	if f.Host = cmp.Or(r.UpstreamHost, "{request.authority}"); f.Host == "{server}" {
 		f.Host = ""
@@ -93,7 +122,7 @@ func (im *importer) forwardAuth(st state) (_ state, refusal int) {
 	})
 	name := section(im, &im.spec.Auth, cmp.Or(slug(d.Args[0]), "forward"), spec.Auth{Forward: f}, d)
 	st.guard.auth = plus(st.guard.auth, name)
-	return im.withDecision(st, variable.Claim), 0
+	return im.withDecision(st, variable.Claim)
 }
 
 // withDecision binds the variables of auth_request_set. The headers of the service's response are variables of the given kind.
@@ -119,10 +148,11 @@ func (im *importer) mirrors(st state) (mirrors []spec.Mirror) {
 		if d.Args[0] == "off" {
 			return nil
 		}
-		r, err := im.ask(st, d.Args[0], st.args)
-		if err != nil {
+		if routes, err := im.ask(st, d.Args[0], st.args); err != nil {
 			im.lose(d, "%v", err)
-		} else if r.Respond == nil {
+		} else if len(routes) > 1 {
+			im.lose(d, "its location does different things for different requests")
+		} else if r := routes[0]; r.Respond == nil {
 			m := spec.Mirror{
 				Upstream: r.Upstream, Credentials: true, Rewrite: cmp.Or(r.Rewrite, "{request.target}"),
 				UpstreamHost: cmp.Or(r.UpstreamHost, "{client}"), RequestHeaders: r.RequestHeaders,

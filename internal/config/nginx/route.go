@@ -49,15 +49,18 @@ func (im *importer) newRoute(st state) *route {
 }
 
 // serve returns the routes for requests that have come through the rewrites of their location.
-func (im *importer) serve(st state) []*route {
+func (im *importer) serve(st state) (routes []*route) {
 	if st.moved {
 		return im.reroute(st)
 	}
-	st, refusal := im.checkAccess(st)
-	if refusal != 0 {
-		return im.status(st, refusal)
+	for _, v := range im.checkAccess(st) {
+		if v.refusal != 0 {
+			routes = append(routes, im.status(v.state, v.refusal)...)
+		} else {
+			routes = append(routes, im.content(v.state)...)
+		}
 	}
-	return im.content(st)
+	return routes
 }
 
 var passes = []string{"proxy_pass", "fastcgi_pass", "grpc_pass"}
