@@ -52,15 +52,23 @@ func (im *importer) arrange(s *server) {
 	s.entries = append(final, rest...)
 }
 
+// locationPath takes apart the arguments of a location, which may have no space between them.
+func locationPath(d *directive) (modifier, text string) {
+	if len(d.Args) > 1 {
+		return d.Args[0], d.Args[1]
+	}
+	for _, modifier := range []string{"=", "~*", "~", "^~"} {
+		if text, ok := strings.CutPrefix(d.Args[0], modifier); ok {
+			return modifier, text
+		}
+	}
+	return "", d.Args[0]
+}
+
 func (im *importer) locations(s *server, in *scope) (all []*location) {
 	for _, d := range in.own["location"] {
-		l, text := &location{scope: in.inner[d]}, last(d.Args)
-		modifier := last(d.Args[:len(d.Args)-1])
-		for _, joined := range []string{"=", "~*", "~", "^~"} {
-			if rest, ok := strings.CutPrefix(text, joined); ok && modifier == "" {
-				modifier, text = joined, rest
-			}
-		}
+		l := &location{scope: in.inner[d]}
+		modifier, text := locationPath(d)
 		switch l.pattern, l.nested = (pattern{prefix, text}), im.locations(s, l.scope); {
 		case modifier == "" && strings.HasPrefix(text, "@"):
 			s.named[text] = l

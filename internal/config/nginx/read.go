@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"example.com/plateau/internal/config/nginx/conf"
-	"example.com/plateau/internal/variable"
 )
 
 // definitions are what the config names in one place, and uses in others.
@@ -110,14 +109,17 @@ func (im *importer) define(http *directive) {
 }
 
 func (im *importer) newScope(block *directive, parent *scope) (*scope, error) {
-	s := &scope{directive: block, parent: parent, own: map[string][]*directive{}, inner: map[*directive]*scope{}}
+	s := &scope{directive: block, parent: parent, own: map[string][]*directive{}, inner: map[*directive]*scope{}, singles: map[string]*directive{}}
 	block.Block = im.withStockFiles(block.Block)
 	for _, d := range block.Block {
 		if _, known := translated[d.Name]; !known {
+			if err := checkEnds(d); err != nil {
+				return nil, err
+			}
 			im.passOver(d, s)
 			continue
 		}
-		err := im.check(d, block.Name)
+		err := im.check(d, s)
 		if err == nil && slices.Contains([]string{"server", "location", "if", "limit_except"}, d.Name) {
 			s.inner[d], err = im.newScope(d, s)
 		}
@@ -182,65 +184,4 @@ func (im *importer) withStockFiles(block []*directive) []*directive {
 		}
 	}
 	return filled
-}
-
-// check returns the error that nginx would have for a directive's form.
-func (im *importer) check(d *directive, within string) error {
-	if err := im.checkFilledIn(d); err != nil {
-		return err
-	}
-	a, isBlock := translated[d.Name], opensBlock.MatchString(d.Name)
-	switch home := strings.Fields(homes[d.Name]); {
-	case len(home) > 0 && !slices.Contains(home, within):
-		return d.Errorf("%s cannot stand in %s; it belongs in %s", d.Name, within, home[0])
-	case isBlock && d.Block == nil:
-		return d.Errorf(`%s has no block; add one in "{" and "}"`, d.Name)
-	case len(d.Args) > a.most || !isBlock && d.Block != nil:
-		return d.Errorf(`%s has too many arguments; a ";" or quotes may be missing`, d.Name)
-	case len(d.Args) < a.least:
-		return d.Errorf("%s has too few arguments", d.Name)
-	}
-	if strings.HasSuffix(d.Name, "_timeout") {
-		if _, ok := parseTime(d.Args[0]); !ok {
-			return d.Errorf("%s has %.40q, which is not a time like 30s or 5m", d.Name, d.Args[0])
-		}
-	}
-	if d.Name == "client_max_body_size" || d.Name == "gzip_min_length" {
-		if _, ok := parseSize(d.Args[0]); !ok {
-			return d.Errorf("%s has %.40q, which is not a size like 512k or 10m", d.Name, d.Args[0])
-		}
-	}
-	if d.Name == "upstream" {
-		for _, inner := range d.Block {
-			if err := im.checkFilledIn(inner); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-var (
-	environment = regexp.MustCompile(`\$\{[A-Z][A-Z0-9_]+(?::?-[^}]*)?\}|\$[A-Z][A-Z0-9_]+\b`)
-	placeholder = regexp.MustCompile(`(?:^|[^?P])(<[A-Za-z][\w.-]*>)|(\{\{.*\}\})`)
-	// namesPlace matches the directives whose arguments are addresses and files.
-	namesPlace = anyOf(`listen server server_name \w+_pass root alias ssl_certificate(?:_key)? resolver`)
-)
-
-// checkFilledIn finds what a template has left in a directive.
-func (im *importer) checkFilledIn(d *directive) error {
-	for _, arg := range d.Args {
-		for _, found := range environment.FindAllString(arg, -1) {
-			name := variableName(found)
-			_, isBuiltIn := variable.FromNginx(name)
-			isDefined := isBuiltIn || im.assigned[name] || im.lookups[name] != nil || isOwnVariable.MatchString(name)
-			if !isDefined || d.Name == "listen" || d.Name == "server" || d.Name == "server_name" {
-				return d.Errorf("%s belongs to a template; fill it in first, as envsubst does", found)
-			}
-		}
-		if found := placeholder.FindStringSubmatch(arg); found != nil && namesPlace.MatchString(d.Name) {
-			return d.Errorf("%.60s is a placeholder; put the real value in its place", found[1]+found[2])
-		}
-	}
-	return nil
 }

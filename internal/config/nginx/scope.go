@@ -14,6 +14,8 @@ type scope struct {
 	own    map[string][]*directive
 	// inner has the scopes of the blocks in this one.
 	inner map[*directive]*scope
+	// singles has the directives of which the block may have only one.
+	singles map[string]*directive
 	// gaps could have kept clients out of the block, and cannot be carried over.
 	gaps []*flaw
 	// unserved is set if the block's responses come from a module that Plateau lacks.
