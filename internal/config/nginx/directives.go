@@ -20,7 +20,7 @@ var translated = byName(map[arity]string{
 		proxy_pass proxy_pass_request_headers proxy_pass_request_body real_ip_header real_ip_recursive root satisfy send_timeout
 		server_name_in_redirect set_real_ip_from ssl ssl_certificate ssl_certificate_key ssl_ciphers ssl_client_certificate
 		ssl_ecdh_curve ssl_verify_client ssl_trusted_certificate worker_shutdown_timeout charset proxy_method add_header_inherit
-		etag ssl_reject_handshake`,
+		etag ssl_reject_handshake underscores_in_headers`,
 	{1, 2}: `location expires keepalive_timeout return geo proxy_redirect proxy_cookie_domain proxy_cookie_path disable_symlinks`,
 	{2, 2}: `map split_clients set auth_request_set proxy_set_header grpc_set_header large_client_header_buffers`,
 	{2, 3}: `add_header rewrite fastcgi_param`,
@@ -76,7 +76,7 @@ var unneeded = anyOf(`
 	sendfile\w* tcp_nodelay tcp_nopush aio\w* directio\w* read_ahead output_buffers postpone_output send_lowat open_file_cache\w*
 	\w+_hash_(?:max|bucket)_size \w+_pool_size \w+_temp_path client_body_(?:buffer_size|in_single_buffer|in_file_only) client_header_buffer_size
 	keepalive_(?:requests|time|disable|min_timeout) lingering_\w+ reset_timedout_connection resolver_timeout server_tokens msie_\w+
-	chunked_transfer_encoding ignore_invalid_headers underscores_in_headers merge_slashes
+	chunked_transfer_encoding ignore_invalid_headers merge_slashes
 	subrequest_output_buffer_size source_charset override_charset charset_map auth_delay
 	gzip_(?:vary|proxied|disable|buffers|http_version|window|hash) gunzip_buffers brotli\w* zstd\w* http2_\w+ http3_\w+ quic_\w+ spdy_\w+
 	ssl_(?:session_\w+|prefer_server_ciphers|dhparam|stapling\w*|buffer_size|early_data|verify_depth|dyn_rec\w+|certificate_cache)

@@ -22,6 +22,18 @@ var (
 
 func header(name string) value { return value{{Kind: variable.Header, Text: name}} }
 
+// isStandardHeader matches the headers that no client spells with underscores.
+var isStandardHeader = anyOf(`(?i:user-agent|(?:accept|content|if|sec|cf|access-control|proxy)-.+|cache-control|x-requested-with)`)
+
+// eitherSpelling returns $http_api_key, which with underscores_in_headers is api_key as well as Api-Key.
+func (im *importer) eitherSpelling(st state, part variable.Part) value {
+	if name := part.Text; st.scope.isOn("underscores_in_headers") && strings.Contains(name, "-") && !isStandardHeader.MatchString(name) && !describesClient.MatchString(name) {
+		other := strings.ToLower(strings.ReplaceAll(name, "-", "_"))
+		return im.addTable(other, table{from: value{part}, rows: []row{{"~(.+)", matchGroup(1)}}, fallback: header(other)}, nil)
+	}
+	return value{part}
+}
+
 // readsHeader returns the kind of variable for a header that the config reads as $reference. If it
 // is one that only a proxy may set, the server's listeners accept it from theirs.
 func (im *importer) readsHeader(s *server, reference, name string) variable.Kind {

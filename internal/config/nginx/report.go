@@ -72,7 +72,16 @@ func (r *reporter) add(f *flaw, closed bool) {
 // brief names a directive for a person who has its line.
 func brief(d *directive) string {
 	const longest = 72
-	text := d.String()
+	text := d.Name
+	for _, arg := range d.Args {
+		if arg == "" || strings.ContainsAny(arg, " ;") {
+			arg = `"` + arg + `"`
+		}
+		text += " " + arg
+	}
+	if d.Name == "if" {
+		text = strings.Replace(text, " )", ")", 1)
+	}
 	if d.Block == nil && len(d.Args) > 1 && d.Name != "rewrite" && d.Name != "return" || strings.Contains(text, "@") && d.Block == nil {
 		text = d.Name
 		if !strings.Contains(d.Args[0], "@") {
@@ -116,6 +125,9 @@ func (im *importer) noteDefaults() {
 	forwarding := has(func(r spec.Route) bool { return forwards(&r) })
 	if forwarding {
 		im.note("safer default: X-Forwarded-For and the other forwarding headers are replaced unless they come from a listener's trusted_proxies")
+	}
+	if forwarding && !every(im.servers, func(s *server) bool { return s.isOn("underscores_in_headers") }) {
+		im.note("a header with an underscore in its name is passed on, unless it could be taken for one that the route sets or removes")
 	}
 	im.note("safer default: ambiguous paths, such as //admin or /a/../admin, are not normalised, and get 400 if they could lead around a protected route")
 	if has(func(r spec.Route) bool { return r.Files != nil }) {

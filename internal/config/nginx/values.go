@@ -213,6 +213,7 @@ func (im *importer) builtIn(st state, name string) (value, error) {
 		return nil, fmt.Errorf("$%s has no counterpart", name)
 	case part.Kind == variable.Header:
 		part.Kind = im.readsHeader(st.server, name, part.Text)
+		return im.eitherSpelling(st, part), nil
 	case part.Kind == variable.Query && !is(st.args, variable.RequestQuery):
 		return im.group(st.args, `(?i)(?:^|&)`+regexp.QuoteMeta(part.Text)+`=([^&]*)`, 1), nil
 	}
