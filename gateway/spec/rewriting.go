@@ -51,7 +51,7 @@ type HeaderEdits struct {
 
 	// The rest is only for responses.
 
-	// Expires is a duration such as "7d", or "now" or "off".
+	// Expires is a duration such as "7d", or "now" or "off", or variables that give one of those.
 	Expires string `key:"expires"`
 	// ForStatus are further edits, each with a Status.
 	ForStatus []HeaderEdits `key:"for_status" item:"for_status item"`

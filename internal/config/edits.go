@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +18,8 @@ type HeaderEdits struct {
 	Remove   []string
 	// Expires is how long a response stays fresh. It is zero if unsaid, and negative for not at all.
 	Expires time.Duration
+	// ExpiresBy has variables that give the lifetime for each response, as ParseExpires reads it.
+	ExpiresBy string
 	// ForStatus are made after the rest, in order.
 	ForStatus []StatusEdits
 }
@@ -50,6 +53,7 @@ func (b *builder) headerEdits(s *spec.HeaderEdits, inherited HeaderEdits, phase 
 	edits := inherited.without(edited, b.at(&s.Expires).given())
 	edits.Set, edits.Add = append(edits.Set, own.Set...), append(edits.Add, own.Add...)
 	edits.Remove, edits.Expires = append(edits.Remove, own.Remove...), cmp.Or(own.Expires, edits.Expires)
+	edits.ExpiresBy = cmp.Or(own.ExpiresBy, edits.ExpiresBy)
 	for _, item := range pointers(s.ForStatus) {
 		b.at(item).require(&item.Status, "add one, such as status: [2xx, 304]")
 		if item.ForStatus != nil {
@@ -102,17 +106,26 @@ func (b *builder) ownEdits(s *spec.HeaderEdits, phase variable.Phase) (edits Hea
 			edits.Remove = append(edits.Remove, name)
 		}
 	}
-	edits.Expires = parse(b, &s.Expires, 0, parseExpires)
+	if strings.Contains(s.Expires, "{") {
+		edits.ExpiresBy = b.headerTemplate("Expires", &s.Expires, phase)
+	} else {
+		edits.Expires = parse(b, &s.Expires, 0, ParseExpires)
+	}
 	return edits, edited
 }
 
-func parseExpires(text string) (time.Duration, error) {
-	switch {
+// ParseExpires reads the value of expires, in the terms of HeaderEdits.Expires.
+func ParseExpires(text string) (time.Duration, error) {
+	const mostYears = 100
+	digits, inYears := strings.CutSuffix(text, "y")
+	switch years, _ := strconv.Atoi(digits); {
+	case inYears && years >= 1 && years <= mostYears:
+		return time.Duration(years) * longestDuration, nil
 	case isNone(text):
 		return 0, nil
 	case text == "now" || text == "0" || text == "0s":
 		return -1, nil
-	case text == "1y" || text == "max":
+	case text == "max":
 		return longestDuration, nil
 	}
 	return parseDuration(text)
@@ -125,7 +138,7 @@ func (e HeaderEdits) without(names map[string]bool, expires bool) HeaderEdits {
 	e.Add = slices.DeleteFunc(slices.Clone(e.Add), func(h Header) bool { return named(h.Name) })
 	e.Remove = slices.DeleteFunc(slices.Clone(e.Remove), named)
 	if expires || named("Cache-Control") {
-		e.Expires = 0
+		e.Expires, e.ExpiresBy = 0, ""
 	}
 	e.ForStatus = slices.Clone(e.ForStatus)
 	for i := range e.ForStatus {

@@ -10,47 +10,52 @@ import (
 	"example.com/plateau/internal/variable"
 )
 
-// lifetime returns the Cache-Control for an argument of expires, and its Expires if that is a fixed date.
-func lifetime(arg string) (cacheControl, expires string, ok bool) {
-	d, ok := parseTime(strings.TrimLeft(arg, "+-"))
-	switch {
-	case arg == "epoch", ok && arg[0] == '-':
-		return "no-cache", "Thu, 01 Jan 1970 00:00:01 GMT", true
+// A lifetime is an argument of expires. Either key has it as Plateau's expires takes it, or the headers are fixed.
+type lifetime struct{ key, cacheControl, date string }
+
+func parseLifetime(arg string) (l lifetime, ok bool) {
+	span, ok := parseTime(strings.TrimLeft(arg, "+-"))
+	switch span = span.Truncate(time.Second); {
+	case arg == "off", arg == "":
+		return l, true
 	case arg == "max":
-		return "max-age=315360000", "Thu, 31 Dec 2037 23:55:55 GMT", true
+		return lifetime{cacheControl: "max-age=315360000", date: "Thu, 31 Dec 2037 23:55:55 GMT"}, true
+	case arg == "epoch", ok && arg[0] == '-':
+		return lifetime{key: "now"}, true
+	case span > year && span%year == 0 && span <= 100*year:
+		return lifetime{key: strconv.Itoa(int(span/year)) + "y"}, ok
+	case span > 0 && span <= year:
+		return lifetime{key: specyaml.Duration(span)}, ok
 	}
-	return "max-age=" + strconv.FormatInt(int64(d/time.Second), 10), "", ok
+	// Clients that know Cache-Control ignore Expires.
+	return lifetime{cacheControl: "max-age=" + strconv.FormatInt(int64(span/time.Second), 10)}, ok
 }
 
 func (im *importer) expires(st state, d *directive, edits *spec.HeaderEdits) {
 	v, err := im.expand(st, last(d.Args))
-	if err != nil || len(d.Args) > 1 {
-		im.lose(d, "a lifetime counts from the response, and is a time or the result of a map")
-		return
-	}
-	if v.String() == "off" || len(v) == 0 {
-		return
-	}
-	if span, ok := parseTime(strings.TrimPrefix(v.String(), "+")); ok && span >= time.Second && span <= year {
-		edits.Expires = specyaml.Duration(span.Truncate(time.Second))
-		return
-	}
-	// Clients that know Cache-Control ignore Expires, so that is left out unless it is fixed.
-	sent := func(name string) value { return value{{Kind: variable.ResponseHeader, Text: name}} }
-	controls, dates := table{from: v, fallback: sent("Cache-Control")}, table{from: v, fallback: sent("Expires")}
 	args := []value{v}
 	if is(v, variable.Var) {
 		args = im.results[v[0].Text].values
 	}
+	sent := func(name string) value { return value{{Kind: variable.ResponseHeader, Text: name}} }
+	keys, controls, dates := table{from: v}, table{from: v, fallback: sent("Cache-Control")}, table{from: v, fallback: sent("Expires")}
 	for _, arg := range args {
-		if control, date, ok := lifetime(arg.String()); ok {
-			controls.rows, dates.rows = append(controls.rows, row{arg.String(), literal(control)}), append(dates.rows, row{arg.String(), literal(date)})
-		} else if arg.String() != "off" && len(arg) > 0 {
+		switch l, ok := parseLifetime(arg.String()); {
+		case err != nil || len(d.Args) > 1 || !ok:
 			im.lose(d, "a lifetime counts from the response, and is a time or the result of a map")
 			return
+		case l.key != "":
+			keys.rows = withoutRepeats(append(keys.rows, row{arg.String(), literal(l.key)}))
+		case l.cacheControl != "":
+			controls.rows = withoutRepeats(append(controls.rows, row{arg.String(), literal(l.cacheControl)}))
+			dates.rows = withoutRepeats(append(dates.rows, row{arg.String(), literal(l.date)}))
 		}
 	}
-	controls.rows, dates.rows = withoutRepeats(controls.rows), withoutRepeats(dates.rows)
-	setHeader(edits, "Cache-Control", im.addTable("cache_control", controls, d))
-	setHeader(edits, "Expires", im.addTable("expires_date", dates, d))
+	if keys.rows != nil {
+		edits.Expires = text(im.addTable("lifetime", keys, d))
+	}
+	if controls.rows != nil {
+		setHeader(edits, "Cache-Control", im.addTable("cache_control", controls, d))
+		setHeader(edits, "Expires", im.addTable("expires_date", dates, d))
+	}
 }

@@ -29,6 +29,8 @@ type edits struct {
 	// perServer are set for each attempt, since their variables depend on its server.
 	perServer []filledField
 	expires   time.Duration
+	// expiresBy gives the lifetime for each response.
+	expiresBy variable.Template
 	forStatus []statusEdits
 	// unexpiring are the same edits without the lifetime. It is nil if they give none.
 	unexpiring *edits
@@ -77,12 +79,11 @@ func newEdits(from config.HeaderEdits, alsoRemove ...string) (e edits) {
 		e.remove = append(e.remove, []byte(header.Name))
 	}
 	if e.expires = from.Expires; e.expires != 0 {
-		lifetime := "no-cache"
-		if e.expires > 0 {
-			lifetime = "max-age=" + strconv.FormatInt(int64(e.expires/time.Second), 10)
-		}
 		e.remove = append(e.remove, expiresName, cacheControlName)
-		e.filled = append(e.filled, newFilledField(string(cacheControlName), variable.Text(lifetime)))
+		e.filled = append(e.filled, newFilledField(string(cacheControlName), variable.Text(string(appendLifetime(nil, e.expires)))))
+	}
+	if from.ExpiresBy != "" {
+		e.expiresBy = config.MustTemplate(from.ExpiresBy)
 	}
 	for _, header := range slices.Concat(from.Set, from.Add) {
 		e.filled = append(e.filled, newFilledField(header.Name, config.MustTemplate(header.Value)))
@@ -96,14 +97,22 @@ func newEdits(from config.HeaderEdits, alsoRemove ...string) (e edits) {
 	for _, some := range from.ForStatus {
 		e.forStatus = append(e.forStatus, statusEdits{some.Statuses, newEdits(some.HeaderEdits)})
 	}
-	if from.Expires > 0 {
-		from.Expires = 0
+	if from.Expires > 0 || from.ExpiresBy != "" {
+		from.Expires, from.ExpiresBy = 0, ""
 		e.unexpiring = new(newEdits(from, alsoRemove...))
 	}
 	return e
 }
 
-func (e *edits) any() bool { return len(e.remove)+len(e.constant)+len(e.filled)+len(e.forStatus) > 0 }
+// appendLifetime appends the Cache-Control for a value of expires.
+func appendLifetime(dst []byte, expires time.Duration) []byte {
+	if expires < 0 {
+		return append(dst, "no-cache"...)
+	}
+	return strconv.AppendInt(append(dst, "max-age="...), int64(expires/time.Second), 10)
+}
+
+func (e *edits) any() bool { return len(e.remove)+len(e.constant)+len(e.filled)+len(e.forStatus)+len(e.expiresBy) > 0 }
 
 // apply removes what matches a name by same, and adds what is set.
 func (e *edits) apply(x *exchange, fields *httpmsg.Fields, same func(a, b []byte) bool) {
@@ -158,10 +167,18 @@ func (e *edits) applyToResponse(x *exchange, head *httpmsg.Response, mayBeKept b
 	if !mayBeKept && e.unexpiring != nil {
 		e = e.unexpiring
 	}
+	expires := e.expires
+	if e.expiresBy != nil {
+		// A value that is no lifetime leaves the response as it is.
+		if expires, _ = config.ParseExpires(string(x.fill(e.expiresBy, variable.SyntaxOfHeader("Expires")))); expires != 0 {
+			removeFields(&head.Fields, []string{"Cache-Control", "Expires"})
+			head.Fields.Add(cacheControlName, x.keep(appendLifetime(x.scratch, expires)))
+		}
+	}
 	e.apply(x, &head.Fields, httpmsg.EqualFold[[]byte])
-	if e.expires > 0 {
-		head.Fields.Add(expiresName, x.keep(httpdate.Append(x.scratch, time.Now().Add(e.expires))))
-	} else if e.expires < 0 {
+	if expires > 0 {
+		head.Fields.Add(expiresName, x.keep(httpdate.Append(x.scratch, time.Now().Add(expires))))
+	} else if expires < 0 {
 		head.Fields.Add(expiresName, longAgo)
 	}
 	signsIn := x.Cause == record.Unauthenticated && head.Status < http.StatusBadRequest
