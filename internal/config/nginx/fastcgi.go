@@ -142,6 +142,11 @@ func (im *importer) scripts(st state, d *directive) (_ state, f *spec.FastCGI, r
 	if extensions := strings.Join(scriptExtensions(st), "|"); is(st.uri, variable.RequestPath) && !possible(plus(st.paths, pattern{regex, `/$|\.(?:` + extensions + `)`}), nil) {
 		return st, nil, nil, errors.New("its paths have no script's extension; give each a location with =")
 	}
+	checksFile := st.scope.own["try_files"] != nil || st.file.exists != ""
+	if listed := listedScripts(st); listed != nil && !checksFile {
+		f.Scripts = listed
+		return st, f, target(name, st.args), nil
+	}
 	folders := "/**/"
 	if f.LocalRoot = root.String(); st.scope.get("root", "alias") == nil || !root.Constant() {
 		f.LocalRoot = f.Root
@@ -149,6 +154,11 @@ func (im *importer) scripts(st state, d *directive) (_ state, f *spec.FastCGI, r
 			f.LocalRoot, folders = "", "/"
 			im.lose(cmp.Or(d, st.source), "Plateau runs a script in a subfolder only if it can see the file; set fastcgi.local_root, or list the folders in scripts")
 		}
+	} else if _, err := os.Stat(f.LocalRoot); err != nil && !checksFile {
+		im.lose(st.latest, "Plateau runs only the scripts that it finds in %s, which is not here; without that folder, list them in fastcgi.scripts and remove local_root", f.LocalRoot)
+	}
+	if f.LocalRoot != "" && !checksFile {
+		im.note("a script that is not in %s gets 404, and the server of %s is not asked", f.LocalRoot, im.place(st.latest.Position))
 	}
 	for _, extension := range scriptExtensions(st) {
 		f.Scripts = append(f.Scripts, folders+"*."+extension)
@@ -177,6 +187,22 @@ func onlyScript(st state) string {
 		}
 	}
 	return ""
+}
+
+var namesScripts = regexp.MustCompile(`^\^(.*\\\.php)(?:\$|\((?:\?:)?(?:\$\|\\?/|\\?/\|\$)\))$`)
+
+// listedScripts returns the scripts of a location that names them all, as ^/(index|cron)\.php$ does.
+func listedScripts(st state) []string {
+	for _, p := range st.paths {
+		found := namesScripts.FindStringSubmatch(p.text)
+		if found == nil || p.kind != regex || !is(st.uri, variable.RequestPath) || st.aliased() != nil {
+			continue
+		}
+		if scripts := pcre.Texts(found[1]); scripts != nil && every(scripts, scriptInPath.MatchString) {
+			return scripts
+		}
+	}
+	return nil
 }
 
 // scriptExtensions returns those of the usual ones that the location takes.

@@ -155,6 +155,8 @@ func TestSettingsWithNoSignInAResponse(t *testing.T) {
 		`location / { proxy_pass https://api.test; proxy_buffering off; }`:                       {"insecure: true", "buffer: {request: true, response: false}"},
 		`client_max_body_size 10g; location / { proxy_pass http://a; }`:                          {"disk: 20GiB"},
 		`location / { proxy_pass http://a; proxy_pass_request_headers off; }`:                    {"remove: [Cookie, Authorization]"},
+		`root /absent; location ~ ^/w/(index|api)\.php(/|$) { fastcgi_pass a:1; }`:               {"fastcgi: {script: none, scripts: [/w/api.php, /w/index.php]}"},
+		`root /absent; location ~ \.php$ { fastcgi_pass a:1; }`:                                  {"Not carried over: site.conf:1 fastcgi_pass"},
 		`location / { grpc_pass grpc://a:1; }`:                                                   {"h2c://a:1"},
 		`resolver 10.0.0.2 valid=5s; location / { set $a app; proxy_pass http://$a; }`:           {"servers: 10.0.0.2"},
 		`listen 81 proxy_protocol; set_real_ip_from 10.0.0.1; real_ip_header proxy_protocol;`:    {"proxy_protocol: true, trusted_proxies: 10.0.0.1}"},

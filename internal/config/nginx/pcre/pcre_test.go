@@ -65,6 +65,14 @@ func TestWhatCannotBeTranslatedIsWidened(t *testing.T) {
 	}
 }
 
+func TestTexts(t *testing.T) {
+	for expr, want := range map[string]string{`/(app|api|js/a)(_dev)?`: "/api /api_dev /app /app_dev /js/a /js/a_dev", `v[12]`: "v1 v2", `a|b+`: "", `a.`: "", `(?i)a`: "", `\d\d`: ""} {
+		if got := strings.Join(pcre.Texts(expr), " "); got != want {
+			t.Errorf("%s matches %q", expr, got)
+		}
+	}
+}
+
 func TestPrefix(t *testing.T) {
 	for expr, want := range map[string]string{`^/a\.b/(c|d)`: "/a.b/", `^/ab?`: "/a", `^/a+b`: "/a", `^/a|/b`: "", `/a`: "", `^/a\d`: "/a", `^/é?`: "/", `(?i)^/a`: ""} {
 		if got := pcre.Prefix(expr); got != want {
