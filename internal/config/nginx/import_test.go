@@ -50,6 +50,7 @@ func TestWhatIsLostIsReported(t *testing.T) {
 
 		`access_by_lua_block { if x then ngx.exit(403) end }`:    true,
 		`ipset_blacklist spam;`:                                  true,
+		`if ($http_content_length ~ ....) { return 413; }`:       true,
 		`signed_urls on;`:                                        true,
 		`try_files $uri =404;`:                                   true,
 		`auth_ldap "Staff";`:                                     true,

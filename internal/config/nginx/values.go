@@ -209,7 +209,7 @@ func (im *importer) builtIn(st state, name string) (value, error) {
 	}
 	part, known := variable.FromNginx(name)
 	switch {
-	case !known:
+	case !known, name == "http_content_length", name == "http_transfer_encoding": // Plateau keeps these apart from the headers
 		return nil, fmt.Errorf("$%s has no counterpart", name)
 	case part.Kind == variable.Header:
 		part.Kind = im.readsHeader(st.server, name, part.Text)
