@@ -56,7 +56,7 @@ func (im *importer) readsHeader(s *server, reference, name string) variable.Kind
 
 // readerOf returns the place of the first directive that has a variable.
 func (im *importer) readerOf(name string) string {
-	if d := im.readers[name]; d != nil {
+	if d := im.firstReaders[name]; d != nil {
 		return im.place(d.Position)
 	}
 	return "the config"

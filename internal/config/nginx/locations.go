@@ -1,16 +1,11 @@
 package nginx
 
 import (
-	"cmp"
-	"errors"
-	"net/http"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
 	"example.com/plateau/internal/config/nginx/pcre"
-	"example.com/plateau/internal/variable"
 )
 
 // A location is a location block, or a server's own settings for the paths that none takes.
@@ -153,12 +148,18 @@ func inside(entries []entry, p pattern, none []pattern) []entry {
 	return entries
 }
 
-func (e entry) takes(path string) bool {
-	all, none := plus(e.all, pattern{exact, path}), e.none
+// patterns returns what a path must and must not match, with the expressions on the way.
+func (e entry) patterns() (all, none []pattern) {
+	all, none = e.all, e.none
 	for _, form := range e.steps {
-		all, none = append(all, regexes(plus(form.Also, form.Match)...)...), plus(none, regexes(form.Unless...)...)
+		all, none = plus(all, regexes(plus(form.Also, form.Match)...)...), plus(none, regexes(form.Unless...)...)
 	}
-	return possible(all, none)
+	return all, none
+}
+
+func (e entry) takes(path string) bool {
+	all, none := e.patterns()
+	return possible(plus(all, pattern{exact, path}), none)
 }
 
 // find returns the entry for a path. The last one takes any.
@@ -173,138 +174,10 @@ func (s *server) find(path string) entry {
 func (s *server) onlyEntryFor(path value) (entry, bool) {
 	paths := regexes(shape(path))
 	for _, e := range s.entries {
-		all, none := e.all, e.none
-		for _, form := range e.steps {
-			all, none = plus(all, regexes(plus(form.Also, form.Match)...)...), plus(none, regexes(form.Unless...)...)
-		}
-		if possible(plus(paths, all...), none) {
+		if all, none := e.patterns(); possible(plus(paths, all...), none) {
 			return e, len(none) == 0 && every(all, func(p pattern) bool { return !possible(paths, []pattern{p}) }) &&
 				every(e.steps, func(form pcre.Form) bool { return regexp.MustCompile(form.Match).NumSubexp() == 0 })
 		}
 	}
 	return entry{}, false
-}
-
-// entryRoutes returns the routes by which clients reach a location.
-func (im *importer) entryRoutes(st state, e entry) []*route {
-	st, ok := st.within(e.all, e.none)
-	for _, form := range e.steps {
-		if ok {
-			st, ok = im.whereMatches(st, st.uri, form)
-		}
-	}
-	switch {
-	case !ok:
-		return nil
-	case e.isInternal() && (e.redirects || st.server.isOnlyAsked(e.location)):
-		st = st.in(e.location)
-		st.inPage, st.maxBody = true, 0
-		return im.status(st, http.StatusNotFound)
-	case e.redirects:
-		return im.redirect(st.in(e.location), http.StatusMovedPermanently, concat(ofKind(variable.RequestPath), literal("/")))
-	}
-	routes := im.bounded(st.in(e.location), e.directive, func() []*route { return im.enter(st, e.location) })
-	for _, r := range routes {
-		r.Internal = e.isInternal()
-	}
-	if _, hasPage := pageFor(st.in(e.location), http.StatusNotFound); hasPage && e.isInternal() { // a client gets that page
-		if direct, ok := st.where(equals(ofKind(variable.Reroutes), "0")); ok {
-			routes = append(im.status(direct.in(e.location), http.StatusNotFound), routes...)
-		}
-	}
-	return routes
-}
-
-// isOnlyAsked reports whether a location is there for auth_request or mirror, which need no route.
-func (s *server) isOnlyAsked(l *location) (asked bool) {
-	walk(slices.Concat(s.Block, s.parent.own["auth_request"], s.parent.own["mirror"]), func(d *directive) {
-		asked = asked || (d.Name == "auth_request" || d.Name == "mirror") && strings.HasPrefix(last(d.Args), "/") && s.find(d.Args[0]).location == l
-	})
-	return asked
-}
-
-// in returns the state once a location has been chosen.
-func (st state) in(l *location) state {
-	if st.location != nil && !st.asked {
-		st.gaps = plus(st.gaps, st.scope.allGaps()...)
-	}
-	if st.location, st.scope, st.source, st.latest = l, l.scope, l.directive, l.directive; st.hops == 0 {
-		st.kind = l.kind
-	}
-	st.moved, st.broke, st.hops = false, false, st.hops+1
-	// nginx checks a body's size as it looks a path up, so not on the way to a named location.
-	if limit := l.size("client_max_body_size", "1m"); limit > 0 && !strings.HasPrefix(l.text, "@") {
-		st.maxBody = min(limit, cmp.Or(st.maxBody, limit))
-	}
-	return st
-}
-
-// enter returns the routes of a location.
-func (im *importer) enter(st state, l *location) (routes []*route) {
-	if st = st.in(l); st.hops > maxHops {
-		st.inPage = true
-		return im.status(st, http.StatusInternalServerError)
-	}
-	if st.deferred == nil {
-		return im.runLocation(st)
-	}
-	return im.run(st, st.deferred, func(st state) []*route {
-		if st.deferred = nil; st.moved {
-			return im.reroute(st)
-		}
-		st.source = l.directive
-		return im.runLocation(st)
-	})
-}
-
-func (im *importer) runLocation(st state) (routes []*route) {
-	if d := last(st.scope.own["limit_except"]); d != nil {
-		methods := strings.Fields(strings.ToUpper(strings.Join(d.Args, " ")))
-		if slices.Contains(methods, "GET") && !slices.Contains(methods, "HEAD") {
-			methods = append(methods, "HEAD")
-		}
-		// nginx runs none of the location's rewrites for the other methods.
-		if other, ok := st.whereNot(equals(ofKind(variable.RequestMethod), methods...)); ok {
-			other.scope, other.source = st.scope.inner[d], d
-			routes = im.serve(other)
-		}
-	}
-	var program []*directive
-	if st.location.scope != st.server.scope {
-		program = rewritesOf(st.location.Block)
-	}
-	return append(routes, im.run(st, program, im.serve)...)
-}
-
-// jump goes on in the location for a path that is known, with the variables as they are.
-func (im *importer) jump(st state, path string) []*route {
-	source, e := st.source, st.server.find(path)
-	st.uri, st.rewritten, st.file = literal(path), true, fileFacts{}
-	for _, form := range e.steps {
-		st, _ = im.whereMatches(st, st.uri, form)
-	}
-	if e.redirects {
-		return im.redirect(st.in(e.location), http.StatusMovedPermanently, target(literal(path+"/"), st.args))
-	}
-	routes := im.enter(st, e.location)
-	for _, r := range routes {
-		r.source = source
-	}
-	return routes
-}
-
-// jumpByName goes on in a named location. The guard of the present one still applies.
-func (im *importer) jumpByName(st state, d *directive, name string) []*route {
-	l := st.server.named[name]
-	if l == nil {
-		return im.unserved(st, &flaw{d, errors.New("there is no location " + name)})
-	}
-	if st.deferred = nil; reflect.DeepEqual(st.guard, guard{}) {
-		return im.enter(st, l)
-	}
-	routes := im.handOn(st, func(st state) []*route { return im.enter(st, l) }, st.guard.standsFor)
-	for _, r := range routes {
-		st.guard.applyTo(&r.Route)
-	}
-	return routes
 }

@@ -3,8 +3,6 @@ package nginx
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,8 +17,8 @@ type definitions struct {
 	lookups map[string]*directive
 	// assigned has the variables that a set or a named group gives a value somewhere.
 	assigned map[string]bool
-	// readers has the first directive that has each variable, other than a log's format.
-	readers map[string]*directive
+	// firstReaders has the first directive that has each variable, other than a log's format.
+	firstReaders map[string]*directive
 }
 
 // read checks the directives, and sorts them into scopes.
@@ -86,8 +84,8 @@ func (im *importer) define(http *directive) {
 			return
 		}
 		for _, found := range reference.FindAllString(strings.Join(d.Args, " "), -1) {
-			if name := variableName(found); im.readers[name] == nil && d.Name != "log_format" {
-				im.readers[name] = d
+			if name := variableName(found); im.firstReaders[name] == nil && d.Name != "log_format" {
+				im.firstReaders[name] = d
 			}
 		}
 		switch d.Name {
@@ -150,38 +148,4 @@ func (im *importer) passOver(d *directive, s *scope) {
 		s.gaps = append(s.gaps, f)
 	}
 	im.add(f, false)
-}
-
-// stockFiles has what matters in the files that come with nginx.
-var stockFiles = map[string][][]string{
-	"mime.types":     {},
-	"fastcgi_params": {{"fastcgi_param", "SERVER_NAME", "$server_name"}, {"fastcgi_param", "SERVER_PORT", "$server_port"}},
-	"fastcgi.conf": {
-		{"fastcgi_param", "SERVER_NAME", "$server_name"}, {"fastcgi_param", "SERVER_PORT", "$server_port"},
-		{"fastcgi_param", "SCRIPT_FILENAME", "$document_root$fastcgi_script_name"},
-	},
-	"proxy_params": {
-		{"proxy_set_header", "Host", "$http_host"}, {"proxy_set_header", "X-Real-IP", "$remote_addr"},
-		{"proxy_set_header", "X-Forwarded-For", "$proxy_add_x_forwarded_for"}, {"proxy_set_header", "X-Forwarded-Proto", "$scheme"},
-	},
-}
-
-// withStockFiles fills in those of them that are not on this machine.
-func (im *importer) withStockFiles(block []*directive) []*directive {
-	filled := make([]*directive, 0, len(block))
-	for _, d := range block {
-		if d.Name != "include" || !errors.Is(d.Unread, fs.ErrNotExist) || stockFiles[filepath.Base(d.Args[0])] == nil {
-			filled = append(filled, d)
-			continue
-		}
-		if name := filepath.Base(d.Args[0]); name == "mime.types" {
-			filled = append(filled, &directive{Position: conf.Position{File: name}, Name: "types", Block: []*directive{}})
-		} else {
-			im.lose(d, "cannot read it: %v; the usual %s stands in for it", d.Unread, name)
-		}
-		for _, words := range stockFiles[filepath.Base(d.Args[0])] {
-			filled = append(filled, &directive{Position: d.Position, Name: words[0], Args: words[1:]})
-		}
-	}
-	return filled
 }

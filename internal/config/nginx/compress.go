@@ -1,0 +1,28 @@
+package nginx
+
+import (
+	"slices"
+	"strings"
+
+	"example.com/plateau/gateway/spec"
+)
+
+// compress returns the scope's gzip settings, with nginx's defaults.
+func compress(s *scope) *spec.Compress {
+	if !s.isOn("gzip") {
+		return nil
+	}
+	c := &spec.Compress{
+		Types: []string{"text/html"}, Encodings: []string{"gzip"},
+		MinSize: max(s.size("gzip_min_length", "20"), 1), Level: min(max(s.number("gzip_comp_level", 1), 1), 9),
+	}
+	for _, name := range s.args("gzip_types") {
+		if name = strings.ToLower(name); name == "*" {
+			c.Types = []string{"*"}
+			break
+		} else if strings.Count(name, "/") == 1 && !strings.ContainsAny(name, "*;, ") && !slices.Contains(c.Types, name) {
+			c.Types = append(c.Types, name)
+		}
+	}
+	return c
+}
