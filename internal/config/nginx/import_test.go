@@ -186,7 +186,7 @@ func TestMistakesThatNginxRefusesToo(t *testing.T) {
 		"server { server_name <your-domain>; }":         "<your-domain> is a placeholder",
 		"server {\nsendfile on\ndeny all; }":            `site.conf:2: sendfile runs on into deny; a ";"`,
 		"server {\nlisten 80\nserver_name a; }":         "site.conf:2: listen runs on into server_name",
-		"server { rewrite ^ /a permanant; }":            `rewrite has "permanant", where it takes last, break`,
+		"server { rewrite ^ /a forever; }":              `rewrite has "forever", where it takes last, break`,
 		"server { add_header A b allways; }":            "where it takes always",
 		"server { proxy_ssl_verify yes; }":              "where it takes on, off",
 		"location /a {}\nlocation ^~/a { deny all; }":   "site.conf:2: location ^~/a repeats the one at site.conf:1",

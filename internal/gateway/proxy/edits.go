@@ -112,7 +112,9 @@ func appendLifetime(dst []byte, expires time.Duration) []byte {
 	return strconv.AppendInt(append(dst, "max-age="...), int64(expires/time.Second), 10)
 }
 
-func (e *edits) any() bool { return len(e.remove)+len(e.constant)+len(e.filled)+len(e.forStatus)+len(e.expiresBy) > 0 }
+func (e *edits) any() bool {
+	return len(e.remove)+len(e.constant)+len(e.filled)+len(e.forStatus)+len(e.expiresBy) > 0
+}
 
 // apply removes what matches a name by same, and adds what is set.
 func (e *edits) apply(x *exchange, fields *httpmsg.Fields, same func(a, b []byte) bool) {
