@@ -107,14 +107,18 @@ func TestEachAttemptHasItsOwnTimeout(t *testing.T) {
 				if r.URL.Path == "/body" {
 					flush(w, "begun")
 				}
-				hold(w, r)
+				if r.URL.Path != "/quick" {
+					hold(w, r)
+				}
 			},
 			Routes: []string{
+				"{path: /quick, upstream: origin}",
 				"{path: /, upstream: origin, timeouts: {attempt: 50ms, total: 1m}, retries: {count: 2, on_timeout: true}}",
 				"{path: /once, upstream: origin, timeouts: {attempt: 50ms}}",
-				"{path: /body, upstream: origin, timeouts: {attempt: 500ms}}",
+				"{path: /body, upstream: origin, timeouts: {attempt: 1s}}",
 			},
 		})
+		gw.WantOK(gw.Call("GET /quick"), "") // opens the connection, since a timeout in connecting is always retried
 		gw.WantRefusal(gw.Call("GET /once"), 504, "upstream_timeout")
 		gw.WantMetric(0, "plateau_upstream_retries_total")
 		gw.WantRefusal(gw.Call("GET /"), 504, "upstream_timeout")
