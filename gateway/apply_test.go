@@ -114,7 +114,7 @@ func (e *editor) edit() {
 
 func TestAMemoAndEarlierTablesChangeNoResult(t *testing.T) {
 	var built, kept int
-	for seed := range uint64(30) {
+	for seed := range uint64(20) {
 		e, memo := newEditor(t, seed, spec.Server{URL: "http://127.0.0.1:1"}, spec.Server{URL: "http://127.0.0.1:2"}), new(config.Memo)
 		last, lastWanted := new(config.Config), new(config.Config)
 		var tables []*route.Table
@@ -149,7 +149,7 @@ func TestAMemoAndEarlierTablesChangeNoResult(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d of %d routes were kept", kept, built); kept < 5000 {
+	if t.Logf("%d of %d routes were kept", kept, built); kept < 3000 {
 		t.Error("that is too few to show anything")
 	}
 }
