@@ -28,14 +28,16 @@ type subject struct {
 	namespace string // of its controller
 	image     testcluster.Image
 	install   func(*testcluster.Cluster) error
+	// slowStatus says that it serves nothing until it has written each route's status, a few in a second. The benchmark writes them for it.
+	slowStatus bool
 }
 
 var subjects = []subject{
-	{"plateau", "plateau-system", testcluster.Controller, (*testcluster.Cluster).InstallPlateau},
+	{"plateau", "plateau-system", testcluster.Controller, (*testcluster.Cluster).InstallPlateau, false},
 	{"traefik", "traefik", testcluster.Traefik, func(c *testcluster.Cluster) error {
 		_, err := c.Kubectl(traefikManifests, "apply", "-f", "-")
 		return err
-	}},
+	}, true},
 }
 
 var (

@@ -32,6 +32,7 @@ const (
 type routes struct {
 	api     rest.Interface
 	version int
+	changes map[string]int64 // by a route's name
 }
 
 func host(route int) string { return fmt.Sprintf("app-%d.example.com", route) }
@@ -50,7 +51,7 @@ func createRoutes(c *testcluster.Cluster) (*routes, error) {
 		parents = append(parents, fmt.Sprintf(`{"name": %q}`, s.name))
 	}
 
-	r := &routes{api: c.Client.RESTClient()}
+	r := &routes{api: c.Client.RESTClient(), changes: map[string]int64{}}
 	var group errgroup.Group
 	group.SetLimit(8)
 	for i := range *routeCount {
@@ -72,26 +73,54 @@ func rules(route, version int) string {
 
 // change gives a route a new version, and returns once the API server has accepted it.
 func (r *routes) change(route int) (version string, err error) {
+	name := fmt.Sprint("route-", route)
 	r.version++
+	r.changes[name]++
 	patch := fmt.Appendf(nil, `{"spec": {"rules": %s}}`, rules(route, r.version))
-	err = r.api.Patch(types.MergePatchType).AbsPath(routesPath, fmt.Sprint("route-", route)).Body(patch).Do(context.Background()).Error()
+	err = r.api.Patch(types.MergePatchType).AbsPath(routesPath, name).Body(patch).Do(context.Background()).Error()
 	return strconv.Itoa(r.version), err
 }
 
-// withStatus counts the routes whose status has an entry for a Gateway.
-func (r *routes) withStatus(gateway string) (count int, err error) {
+// statuses returns one route's entry in its status for a Gateway, and the names of the routes that have none.
+func (r *routes) statuses(gateway string) (sample *gatewayv1.RouteParentStatus, lacking []string, err error) {
 	body, err := r.api.Get().AbsPath(routesPath).DoRaw(context.Background())
 	if err != nil {
-		return 0, err
+		return nil, nil, err
 	}
 	var list gatewayv1.HTTPRouteList
 	if err := json.Unmarshal(body, &list); err != nil {
-		return 0, err
+		return nil, nil, err
 	}
 	for _, route := range list.Items {
-		if slices.ContainsFunc(route.Status.Parents, func(p gatewayv1.RouteParentStatus) bool { return string(p.ParentRef.Name) == gateway }) {
-			count++
+		parents := route.Status.Parents
+		if i := slices.IndexFunc(parents, func(p gatewayv1.RouteParentStatus) bool { return string(p.ParentRef.Name) == gateway }); i >= 0 {
+			sample = &parents[i]
+		} else {
+			lacking = append(lacking, route.Name)
 		}
 	}
-	return count, nil
+	return sample, lacking, nil
+}
+
+// copyStatus gives every route the status that a Gateway's controller has given to one, and reports whether there was one.
+func (r *routes) copyStatus(gateway string) (bool, error) {
+	sample, lacking, err := r.statuses(gateway)
+	if sample == nil {
+		return false, err
+	}
+	var group errgroup.Group
+	group.SetLimit(8)
+	for _, name := range lacking {
+		for i := range sample.Conditions {
+			sample.Conditions[i].ObservedGeneration = 1 + r.changes[name]
+		}
+		patch, err := json.Marshal(map[string]any{"status": gatewayv1.RouteStatus{Parents: []gatewayv1.RouteParentStatus{*sample}}})
+		if err != nil {
+			return false, err
+		}
+		group.Go(func() error {
+			return r.api.Patch(types.MergePatchType).AbsPath(routesPath, name, "status").Body(patch).Do(context.Background()).Error()
+		})
+	}
+	return true, group.Wait()
 }

@@ -56,6 +56,11 @@ func (t *trial) start() error {
 	if _, err := t.cluster.Kubectl(gateway, "create", "-f", "-"); err != nil {
 		return err
 	}
+	if t.slowStatus {
+		if err := await(5*time.Second, func() (bool, error) { return t.routes.copyStatus(t.name) }); err != nil {
+			return fmt.Errorf("copying the routes' status: %w", err)
+		}
+	}
 	if err := await(time.Second, func() (bool, error) {
 		address, err := t.cluster.Kubectl("", "get", "gateway", t.name, "-o=jsonpath={.status.addresses[0].value}")
 		t.url = "http://" + address + "/api"
@@ -66,13 +71,13 @@ func (t *trial) start() error {
 	t.results.Add("from installation to serving", format.Duration(time.Since(began)))
 
 	// Writing thousands of statuses keeps the API server busy, which would be measured along with the changes.
-	if err := await(10*time.Second, func() (bool, error) {
-		count, err := t.routes.withStatus(t.name)
-		return count == *routeCount, err
+	if err := await(5*time.Second, func() (bool, error) {
+		_, lacking, err := t.routes.statuses(t.name)
+		return len(lacking) == 0, err
 	}); err != nil {
 		return fmt.Errorf("waiting for the routes' status: %w", err)
 	}
-	t.results.Add("and to the last route's status, within 10s", format.Duration(time.Since(began)))
+	t.results.Add("and to the last route's status", format.Duration(time.Since(began)))
 	return nil
 }
 
