@@ -126,6 +126,8 @@ func canCause(d *directive, x exchange, diff difference) bool {
 	case d.is("_set_header", "fastcgi_param"):
 		upgrades := namesField(d, "Upgrade") || namesField(d, "Connection")
 		return diff.aspect == inSentField && namesField(d, diff.field) || upgrades && x.header.Get("Upgrade") != ""
+	case d.is("proxy_pass_request_body"):
+		return x.body > 0 && diff.aspect == inSentBody
 	case d.is("expires"):
 		return replyField("Expires", "Cache-Control")
 	case d.is("proxy_redirect", "_in_redirect", "absolute_redirect"):

@@ -216,7 +216,11 @@ func (s *site) fillRoots() error {
 		}
 	}
 	slices.Sort(names)
-	names = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+	names = slices.DeleteFunc(slices.Compact(slices.Clone(names)), func(name string) bool {
+		// A script stays a file, and what follows its name is PATH_INFO.
+		script, _, below := strings.Cut(name, ".php/")
+		return name == "" || below && slices.Contains(names, script+".php")
+	})
 	for _, name := range names {
 		if i, _ := slices.BinarySearch(names, name+"/"); i < len(names) && strings.HasPrefix(names[i], name+"/") {
 			continue // it is another's folder

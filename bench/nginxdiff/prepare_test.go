@@ -3,6 +3,11 @@
 package main
 
 import (
+	"bufio"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -41,6 +46,28 @@ server {
 	}
 	if d := first(s.find("limit_req")); d.line != 12 {
 		t.Errorf("limit_req moved to line %d", d.line)
+	}
+}
+
+func TestAScriptIsNotMadeAFolder(t *testing.T) {
+	s := prepared(t, map[string]string{"site.conf": `server { root /www; location /api.php/ { try_files $uri /api.php?$args; } }`})
+	if info := must(os.Stat(s.underRoots("/www/api.php"))); info.IsDir() {
+		t.Error("api.php is a folder")
+	}
+}
+
+func TestTheRecorderSaysThatItCloses(t *testing.T) {
+	client, server := net.Pipe()
+	defer client.Close()
+	go (&recorder{usual: http.Header{}}).serve(server, call{})
+	fmt.Fprint(client, "GET / HTTP/1.0\r\nConnection: close\r\n\r\n")
+	response, err := http.ReadResponse(bufio.NewReader(client), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if !response.Close {
+		t.Error("the response has no Connection: close")
 	}
 }
 

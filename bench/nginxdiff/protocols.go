@@ -34,8 +34,11 @@ func (r *recorder) serveHTTP1(conn peekedConn, c call) {
 		if a.status != http.StatusNoContent {
 			a.header.Set("Content-Length", strconv.Itoa(len(a.body)))
 		}
-		_, err := conn.Write(a.encode("HTTP/1.1", c))
-		if err != nil || strings.EqualFold(c.field("Connection"), "close") {
+		closes := strings.EqualFold(c.field("Connection"), "close")
+		if closes {
+			a.header.Set("Connection", "close") // or nginx's keepalive would use the connection again
+		}
+		if _, err := conn.Write(a.encode("HTTP/1.1", c)); err != nil || closes {
 			return
 		}
 	}
