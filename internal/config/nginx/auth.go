@@ -96,9 +96,13 @@ func (im *importer) withAuthService(st state, d *directive, r *route) state {
 	if asked.arg("proxy_cache", "off") != "off" {
 		im.note("the decisions of an auth service are not cached; see cache under forward")
 	}
-	f.ErrorStatus, f.DropCookies = http.StatusInternalServerError, !slices.ContainsFunc(st.scope.all("auth_request_set"), func(d *directive) bool {
-		return strings.Contains(strings.ToLower(d.Args[1]), "cookie")
-	})
+	f.ErrorStatus, f.DropCookies = http.StatusInternalServerError, true
+	for _, set := range st.scope.all("auth_request_set") {
+		if f.DropCookies && strings.Contains(strings.ToLower(set.Args[1]), "cookie") {
+			f.DropCookies = false
+			im.lose(set, "the client gets all of the service's cookies, whatever the status, and with them Cache-Control: private")
+		}
+	}
 	name := section(im, &im.spec.Auth, cmp.Or(slug(d.Args[0]), "forward"), spec.Auth{Forward: f}, d)
 	st.guard.auth = plus(st.guard.auth, name)
 	return im.withDecision(st, variable.Claim)
@@ -109,15 +113,21 @@ func (im *importer) withDecision(st state, kind variable.Kind) state {
 	for _, d := range st.scope.all("auth_request_set") {
 		v, err := im.expand(st, d.Args[1])
 		v = slices.Clone(v)
+		assumesOK := false
 		for i, part := range v {
 			switch {
 			case part.Kind == variable.ResponseHeader:
 				v[i].Kind = kind
 			case part.Kind == variable.ResponseStatus && kind == variable.Claim:
-				v[i] = literal("200")[0]
+				v[i], assumesOK = literal("200")[0], true
 			}
 		}
-		st = st.with(variableName(d.Args[0]), bound(v, err))
+		st = st.with(variableName(d.Args[0]), func() (value, error) {
+			if assumesOK {
+				im.lose(d, "the status of a service that admits the request always reads as 200")
+			}
+			return v, err
+		})
 	}
 	return st
 }

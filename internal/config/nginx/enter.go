@@ -23,9 +23,7 @@ func (im *importer) entryRoutes(st state, e entry) []*route {
 	case !ok:
 		return nil
 	case e.isInternal() && (e.redirects || st.server.isOnlyAsked(e.location)):
-		st = st.in(e.location)
-		st.inPage, st.maxBody = true, 0
-		return im.status(st, http.StatusNotFound)
+		return im.refuseInternal(st, e.location)
 	case e.redirects:
 		return im.redirect(st.in(e.location), http.StatusMovedPermanently, concat(ofKind(variable.RequestPath), literal("/")))
 	}
@@ -35,10 +33,21 @@ func (im *importer) entryRoutes(st state, e entry) []*route {
 	}
 	if _, hasPage := pageFor(st.in(e.location), http.StatusNotFound); hasPage && e.isInternal() { // a client gets that page
 		if direct, ok := st.where(equals(ofKind(variable.Reroutes), "0")); ok {
-			routes = append(im.status(direct.in(e.location), http.StatusNotFound), routes...)
+			routes = append(im.refuseInternal(direct, e.location), routes...)
 		}
 	}
 	return routes
+}
+
+// refuseInternal returns the routes for a client that asks for an internal location.
+// nginx checks the body's size only if it then looks up the path of an error page.
+func (im *importer) refuseInternal(st state, l *location) []*route {
+	st = st.in(l)
+	st.maxBody = 0
+	if page, ok := pageFor(st, http.StatusNotFound); ok && strings.HasPrefix(page.target, "/") {
+		st.maxBody = st.server.find(page.target).size("client_max_body_size", "1m")
+	}
+	return im.status(st, http.StatusNotFound)
 }
 
 // in returns the state once a location has been chosen.

@@ -87,7 +87,9 @@ func (im *importer) errorPage(st state, p page) (s spec.ErrorPage, err error) {
 	status, _ := strconv.Atoi(s.Status)
 	if isPath := strings.HasPrefix(start(to), "/") || len(to) > 0 && im.isPath(to[0]); isPath && !isRedirect(status) {
 		s.Path = urlText(to)
-		st.server.startsAgainAt(to)
+		if st.server.startsAgainAt(to); is(to, variable.RequestPath) {
+			im.lose(p.directive, "if the request's own file is missing, the client gets the first error and not 404")
+		}
 		if path, _, _ := cut(to, "?"); st.server.find(start(path)).own["fastcgi_pass"] != nil {
 			im.scriptPages[s.Path] = p.directive
 		}

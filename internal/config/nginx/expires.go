@@ -40,7 +40,11 @@ func (im *importer) expires(st state, d *directive, edits *spec.HeaderEdits) {
 	sent := func(name string) value { return value{{Kind: variable.ResponseHeader, Text: name}} }
 	keys, controls, dates := table{from: v}, table{from: v, fallback: sent("Cache-Control")}, table{from: v, fallback: sent("Expires")}
 	for _, arg := range args {
-		switch l, ok := parseLifetime(arg.String()); {
+		l, ok := parseLifetime(arg.String())
+		if l.cacheControl != "" && l.date == "" || strings.HasPrefix(arg.String(), "-") {
+			im.note("%s gives nginx's Cache-Control, but not its date in Expires", im.place(d.Position))
+		}
+		switch {
 		case err != nil || len(d.Args) > 1 || !ok:
 			im.lose(d, "a lifetime counts from the response, and is a time or the result of a map")
 			return

@@ -97,6 +97,9 @@ func (im *importer) scriptRoute(st state, to destination) []*route {
 }
 
 func (im *importer) addParam(st state, d *directive, f *spec.FastCGI) {
+	if tries := last(st.scope.own["try_files"]); tries != nil && tries.Args[0] == "$fastcgi_script_name" {
+		st = st.with("fastcgi_path_info", bound(nil, nil)) // try_files has cut the path down to the script
+	}
 	v, err := im.expand(st, d.Args[1])
 	isOwn := runsOwnPath(st, f)
 	switch name := d.Args[0]; {

@@ -105,6 +105,10 @@ func (im *importer) requestHeaders(st state, module string, r *route) {
 		if strings.Contains(d.Args[1], "$remote_user") && !v.Uses(variable.Claim) && !st.asked {
 			im.lose(d, "$remote_user is empty where no password is checked; in nginx it is any name that the client sends")
 		}
+		if strings.Contains(name, "_") {
+			im.note("%s also replaces a client's %s", im.place(d.Position), strings.ReplaceAll(name, "_", "-"))
+		}
+		im.reportEscapes(st, d, v)
 		v = slices.DeleteFunc(slices.Clone(v), func(p variable.Part) bool { return p.Kind.Phase() == variable.Answering }) // they have no value yet
 		repeated := seen[strings.ToLower(name)]
 		switch seen[strings.ToLower(name)] = true; {
@@ -169,6 +173,9 @@ func addedHeaders(s *scope) []*directive {
 }
 
 func (im *importer) responseHeaders(st state) *spec.HeaderEdits {
+	if !slices.Contains(passes, st.latest.Name) {
+		st = st.with("sent_http_content_type", im.ownContentType)
+	}
 	always, success := new(spec.HeaderEdits), new(spec.HeaderEdits)
 	for _, d := range addedHeaders(st.scope) {
 		edits := success
@@ -183,6 +190,7 @@ func (im *importer) responseHeaders(st state) *spec.HeaderEdits {
 		case slices.Contains([]string{"etag", "last-modified"}, strings.ToLower(d.Args[0])): // these it replaces
 			setHeader(edits, d.Args[0], v)
 		case len(v) > 0:
+			im.reportEscapes(st, d, v)
 			edits.Add = addLine(edits.Add, d.Args[0], text(v))
 		}
 	}

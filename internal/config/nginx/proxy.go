@@ -196,6 +196,7 @@ func (im *importer) upstreamRoute(st state, to destination, scripts *spec.FastCG
 	ignored := strings.ToLower(strings.Join(s.args(key("ignore_headers")), " "))
 	if !strings.Contains(ignored, "x-accel-redirect") && st.server.awaitsAccelRedirects() {
 		r.AccelRedirect = new(true)
+		im.note("where X-Accel-Redirect is followed, a client's X-Sendfile-Type and X-Accel-Mapping are dropped, and Vary is kept")
 	}
 	if to.module == "proxy" {
 		im.reportRequestChanges(st)
@@ -210,11 +211,7 @@ func (im *importer) reportRequestChanges(st state) {
 		{"proxy_pass_request_body", "Plateau forwards the client's body"},
 		{"proxy_pass_request_headers", "Plateau forwards the client's headers, and here removes only Cookie and Authorization"},
 	} {
-		switch d := st.scope.get(setting[0]); {
-		case d == nil || st.scope.isOn(d.Name):
-		case st.server.isOnlyAsked(st.location):
-			im.note("%s %s does not apply to a client that asks for that location itself", im.place(d.Position), d.Name)
-		default:
+		if d := st.scope.get(setting[0]); d != nil && !st.scope.isOn(d.Name) {
 			im.lose(d, "%s", setting[1])
 		}
 	}

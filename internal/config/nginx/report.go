@@ -130,6 +130,14 @@ func (im *importer) noteDefaults() {
 		im.note("a header with an underscore in its name is passed on, unless it could be taken for one that the route sets or removes")
 	}
 	im.note("safer default: ambiguous paths, such as //admin or /a/../admin, are not normalised, and get 400 if they could lead around a protected route")
+	if has(func(r spec.Route) bool { return (&route{Route: r}).refusesAll() && len(r.When)+len(r.Unless) > 0 }) {
+		im.note("a request gets 400 if a condition would refuse it in another spelling, such as another letter case")
+	}
+	if has(func(r spec.Route) bool {
+		return im.usesCaptures(r.Redirect) || forwards(&r) && im.usesCaptures(r.Rewrite)
+	}) {
+		im.note("a capture keeps its escapes in a URL, also where nginx would send it decoded")
+	}
 	if has(func(r spec.Route) bool { return r.Files != nil }) {
 		im.note("safer default: dotfiles are never served, apart from .well-known")
 	}

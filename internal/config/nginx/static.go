@@ -48,6 +48,10 @@ func (im *importer) staticUnder(st state, root value, tries *directive) []*route
 	if files.Files == nil {
 		return []*route{files}
 	}
+	asks := st.scope.arg("auth_request", "off") != "off"
+	if asks {
+		im.note("the service of %s is asked once for a folder, where nginx repeats the question for its index", im.place(st.scope.get("auth_request").Position))
+	}
 	if tries == nil {
 		if page, ok := pageFor(st, http.StatusNotFound); ok && page.takesOver() {
 			var routes []*route // nginx refuses other methods before it looks for the file
@@ -59,8 +63,8 @@ func (im *importer) staticUnder(st state, root value, tries *directive) []*route
 		return []*route{files}
 	}
 	names, end := tries.Args[:len(tries.Args)-1], last(tries.Args)
-	// A fallback in this very location is one more file to try.
-	endsHere := strings.HasPrefix(end, "/") && !strings.ContainsAny(end, "$?") && !strings.HasSuffix(end, "/") &&
+	// A fallback in this very location is one more file to try, unless an auth service is to be asked again.
+	endsHere := !asks && strings.HasPrefix(end, "/") && !strings.ContainsAny(end, "$?") && !strings.HasSuffix(end, "/") &&
 		st.server.find(end).location == st.location && root.Constant() && slices.Contains(names, "$uri") && st.location.kind == prefix &&
 		!contains(st.location.Block, "rewrite", "if") && st.server.own["rewrite"] == nil
 	if endsHere && st.aliased() != nil {

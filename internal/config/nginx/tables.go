@@ -56,6 +56,8 @@ type results struct {
 	values []value
 	// somePath says that one of them starts a path, allPaths that all do but the empty ones, and someQuery that one may have a query.
 	somePath, allPaths, someQuery bool
+	// ofPath says that one has a part of the request's path.
+	ofPath bool
 }
 
 func (im *importer) describe(values []value, from value) results {
@@ -65,6 +67,7 @@ func (im *importer) describe(values []value, from value) results {
 			isPiece := v[0].Kind == variable.Match && im.isAlwaysPath(from)
 			r.somePath = r.somePath || isPiece || strings.HasPrefix(start(v), "/") || im.isPath(v[0])
 			r.allPaths = r.allPaths && (isPiece || im.isAlwaysPath(v))
+			r.ofPath = r.ofPath || im.hasPath(v) || v.Uses(variable.Match) && im.hasPath(from)
 			r.someQuery = r.someQuery || slices.ContainsFunc(v, im.mayHaveQuery)
 		}
 	}

@@ -20,6 +20,9 @@ func (im *importer) fileHeaders(st state, r *route) {
 	if s.isOff("etag") {
 		setHeader(edits, "ETag", nil)
 	}
+	if r.Files.TypeTable == "" {
+		im.note("with no mime.types at hand, files get Plateau's built-in media types, of which a few differ from nginx's; see files.type_table")
+	}
 	im.addCharset(s, r.Files.TypeTable == "", edits)
 	r.ResponseHeaders = unlessEmpty(edits)
 }
@@ -81,6 +84,16 @@ func (im *importer) contentType(st state) string {
 		return ""
 	}
 	return name
+}
+
+// ownContentType is $sent_http_content_type where no server answers. nginx's own redirects and errors are HTML.
+func (im *importer) ownContentType() (value, error) {
+	sent, html := value{{Kind: variable.ResponseHeader, Text: "Content-Type"}}, literal("text/html")
+	return im.addTable("content_type", table{
+		from:     concat(ofKind(variable.ResponseStatus), literal(" "), sent),
+		rows:     []row{{`~^(?:30[12378]|[45]\d\d) (?:application/problem\+json)?$`, html}},
+		fallback: sent,
+	}, nil), nil
 }
 
 func hasCharset(s *scope, name string) bool {

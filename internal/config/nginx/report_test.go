@@ -1,0 +1,42 @@
+package nginx_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// Each text stands on line 2. With no loss wanted, the import must be complete.
+func TestSmallDifferencesAreNamed(t *testing.T) {
+	const pass, asks = "proxy_pass http://a;", "auth_request /check; "
+	for text, want := range map[string]struct{ loss, note string }{
+		`location / { proxy_set_header X-Path $uri; ` + pass + `}`:                                                     {loss: "keeps its escapes"},
+		`location / { add_header X-Name $leaf; ` + pass + `}`:                                                          {loss: "keeps its escapes"},
+		`location ~ ^/u/(.+) { proxy_set_header X-User $1; ` + pass + `}`:                                              {loss: "keeps its escapes"},
+		`location ~ ^/u/(\d+) { proxy_set_header X-User $1; ` + pass + `}`:                                             {},
+		`location = /a { proxy_set_header X-Path $uri; ` + pass + `}`:                                                  {},
+		`location / { proxy_set_header X-Path $request_uri; ` + pass + `}`:                                             {},
+		`location / { root /srv; error_page 405 =200 $uri; }`:                                                          {loss: "the first error"},
+		`location / { ` + asks + `auth_request_set $s $upstream_status; ` + pass + `}`:                                 {},
+		`location / { ` + asks + `auth_request_set $s $upstream_status; add_header X-S $s; ` + pass + `}`:              {loss: "reads as 200"},
+		`location / { ` + asks + `auth_request_set $c $upstream_http_set_cookie; ` + pass + `}`:                        {loss: "Cache-Control: private"},
+		`location / { auth_request /open; ` + pass + `} location = /open { proxy_pass_request_body off; ` + pass + `}`: {loss: "the client's body"},
+
+		`location / { root /srv; ` + asks + `}`:                          {note: "site.conf:2 is asked once"},
+		`location / { root /srv; }`:                                      {note: "built-in media types"},
+		`location / { root /srv; expires 0; }`:                           {note: "site.conf:2 gives nginx's Cache-Control"},
+		`location ~ ^/a/(.+) { return 301 /b/$1; }`:                      {note: "a capture keeps its escapes"},
+		`location / { return 200 up; }`:                                  {note: "site.conf:2 has one media type"},
+		`location / { proxy_set_header app_key 1; ` + pass + `}`:         {note: "site.conf:2 also replaces a client's app-key"},
+		`location / { if ($arg_as = root) { return 403; } ` + pass + `}`: {note: "another letter case"},
+		`location / { ` + pass + `} location /files/ { internal; }`:      {note: "X-Sendfile-Type"},
+	} {
+		result, _ := imported(t, "map $uri $leaf { ~([^/]+)$ $1; } server { location = /check { internal; "+pass+" }\n"+text+"}")
+		switch lost := result.Lost; {
+		case want.loss == "" && lost != nil,
+			want.loss != "" && (len(lost) != 1 || lost[0].Line != 2 || !strings.Contains(lost[0].Reason, want.loss)),
+			!strings.Contains(fmt.Sprint(result.Notes), want.note):
+			t.Errorf("%s\nwant %+v in %v", text, want, result.Report)
+		}
+	}
+}
