@@ -26,6 +26,7 @@ import (
 const (
 	requestsPerSecond = 200
 	changesPerSecond  = 10
+	mebibyte          = 1 << 20
 )
 
 // A trial installs one subject, measures it, and removes it.
@@ -172,7 +173,8 @@ func (t *trial) readMemory() error {
 		if err != nil {
 			return err
 		}
-		t.results.Add("memory of "+pod.Name, fmt.Sprintf("%s, peak %s", format.Bytes(float64(status.VmRSS)), format.Bytes(float64(status.VmHWM))))
+		t.results.Add("memory of "+pod.Name, fmt.Sprintf("peak %.0f MiB; now %.0f, of which %.0f is the program's file",
+			float64(status.VmHWM)/mebibyte, float64(status.VmRSS)/mebibyte, float64(status.RssFile+status.RssShmem)/mebibyte))
 	}
 	return nil
 }
