@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -244,11 +245,22 @@ func TestPHPAtThreeTimesItsCapacity(t *testing.T) {
 		learning      = int(2500 * time.Millisecond / gap)
 		measured      = int(1500 * time.Millisecond / gap)
 	)
+	// A script reports its run by a datagram, since a write to a busy disk would stall the pool.
+	reports, err := net.ListenPacket("udp", "127.0.0.1:0")
+	check(t, err)
+	defer reports.Close()
+	var ran, served, refused, timedOut atomic.Int64
+	go func() {
+		for ; ; ran.Add(1) {
+			if _, _, err := reports.ReadFrom(make([]byte, 1)); err != nil {
+				return
+			}
+		}
+	}()
 	php := apptest.PHP(t, apptest.Pool{Workers: workers, Files: map[string]string{
-		"index.php": fmt.Sprintf(`<?php file_put_contents("runs", $_GET["mark"] ?? "", FILE_APPEND); usleep(%d);`, work.Microseconds()),
+		"index.php": fmt.Sprintf(`<?php if (isset($_GET["mark"])) fwrite(stream_socket_client("udp://%s"), "x"); usleep(%d);`, reports.LocalAddr(), work.Microseconds()),
 	}})
 	gw := plain.start(t, unlogged(phpSetup(php, "")))
-	var served, refused, timedOut atomic.Int64
 	var calls sync.WaitGroup
 	call := func(counts bool) {
 		ctx, cancel := context.WithTimeout(t.Context(), callerWaits)
@@ -277,10 +289,8 @@ func TestPHPAtThreeTimesItsCapacity(t *testing.T) {
 	calls.Wait()
 	wait.Until(t, "the pool has worked off its queue", func() bool { return gw.Call("GET /").StatusCode == http.StatusOK })
 
-	runs, err := os.ReadFile(filepath.Join(php.Dir, "runs"))
-	check(t, err)
-	outcome := fmt.Sprintf("of %d requests, %d ran, %d were served, %d refused and %d timed out", measured, len(runs), served.Load(), refused.Load(), timedOut.Load())
-	if t.Log(outcome); refused.Load() <= timedOut.Load() || served.Load() < int64(len(runs))/2 || served.Load() < int64(measured)/10 {
+	outcome := fmt.Sprintf("of %d requests, %d ran, %d were served, %d refused and %d timed out", measured, ran.Load(), served.Load(), refused.Load(), timedOut.Load())
+	if t.Log(outcome); refused.Load() <= timedOut.Load() || served.Load() < ran.Load()/2 || served.Load() < int64(measured)/10 {
 		t.Error("the pool was not protected")
 	}
 }
