@@ -81,8 +81,8 @@ func (r *routes) change(route int) (version string, err error) {
 	return strconv.Itoa(r.version), err
 }
 
-// statuses returns one route's entry in its status for a Gateway, and the names of the routes that have none.
-func (r *routes) statuses(gateway string) (sample *gatewayv1.RouteParentStatus, lacking []string, err error) {
+// statuses returns what a Gateway's controller wrote in one route's status, and the names of the routes with no entry for it.
+func (r *routes) statuses(gateway string) (sample []gatewayv1.RouteParentStatus, lacking []string, err error) {
 	body, err := r.api.Get().AbsPath(routesPath).DoRaw(context.Background())
 	if err != nil {
 		return nil, nil, err
@@ -94,7 +94,8 @@ func (r *routes) statuses(gateway string) (sample *gatewayv1.RouteParentStatus, 
 	for _, route := range list.Items {
 		parents := route.Status.Parents
 		if i := slices.IndexFunc(parents, func(p gatewayv1.RouteParentStatus) bool { return string(p.ParentRef.Name) == gateway }); i >= 0 {
-			sample = &parents[i]
+			controller := parents[i].ControllerName
+			sample = slices.DeleteFunc(parents, func(p gatewayv1.RouteParentStatus) bool { return p.ControllerName != controller })
 		} else {
 			lacking = append(lacking, route.Name)
 		}
@@ -111,10 +112,12 @@ func (r *routes) copyStatus(gateway string) (bool, error) {
 	var group errgroup.Group
 	group.SetLimit(8)
 	for _, name := range lacking {
-		for i := range sample.Conditions {
-			sample.Conditions[i].ObservedGeneration = 1 + r.changes[name]
+		for _, parent := range sample {
+			for i := range parent.Conditions {
+				parent.Conditions[i].ObservedGeneration = 1 + r.changes[name]
+			}
 		}
-		patch, err := json.Marshal(map[string]any{"status": gatewayv1.RouteStatus{Parents: []gatewayv1.RouteParentStatus{*sample}}})
+		patch, err := json.Marshal(map[string]any{"status": gatewayv1.RouteStatus{Parents: sample}})
 		if err != nil {
 			return false, err
 		}
