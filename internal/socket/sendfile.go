@@ -22,7 +22,7 @@ type FileSection struct {
 	// wait for a disk and the scheduler need not be told.
 	Cached bool
 	// Verifier, if there is one, is asked just before the section's end is sent, so that
-	// the peer never gets all of a file that changed during a wait.
+	// the peer never gets all of a file that changed while it was sent.
 	Verifier interface{ Verify() error }
 }
 
@@ -73,10 +73,14 @@ func (c *Conn) copyFile(s *FileSection, written *int64) error {
 	return err
 }
 
-// sendSome offers the socket all of s at first. If it took less, the last byte
-// is kept for a call of its own, so that a slow peer costs only one more check.
+// maxAtOnce is the most that a socket takes without the peer's reading, by Linux's default.
+const maxAtOnce = 4 << 20
+
+// sendSome keeps the last byte of s for a call of its own, after the check. A short
+// section is first offered whole, since that call is over before the file can change.
 func (c *Conn) sendSome(s FileSection, first bool) (int, error) {
-	if s.Verifier != nil && !first && s.Length > 1 {
+	whole := first && s.Length <= maxAtOnce
+	if s.Verifier != nil && !whole && s.Length > 1 {
 		s.Length--
 	} else if err := s.verify(); err != nil {
 		return 0, err

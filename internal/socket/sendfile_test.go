@@ -52,24 +52,19 @@ func TestWriteFileBlamesAFileThatIsTooShort(t *testing.T) {
 	}
 }
 
-// changesAfter is a file that passes so many checks.
-type changesAfter int
+type changedFile struct{}
 
-func (c *changesAfter) Verify() error {
-	if *c--; *c < 0 {
-		return errors.New("changed")
-	}
-	return nil
-}
+func (changedFile) Verify() error { return errors.New("changed") }
 
 func TestWriteFileKeepsBackTheEndOfAFileThatChanged(t *testing.T) {
-	file, content := randomFile(t, 24<<20) // more than a socket takes at once
-	conn, peer := pair(t, listen(t))
-	go func() { _, _ = io.Copy(io.Discard, peer) }()
-	passes := changesAfter(1)
-	n, err := conn.WriteFile(nil, socket.FileSection{File: file, Length: int64(len(content)), Verifier: &passes})
-	if _, blamed := errors.AsType[*fs.PathError](err); !blamed || n != int64(len(content)-1) {
-		t.Errorf("wrote %d of %d bytes with the error %v, want all but one and the file's error", n, len(content), err)
+	file, _ := randomFile(t, 6<<20)
+	for length, want := range map[int64]int64{100: 0, 6 << 20: 6<<20 - 1} {
+		conn, peer := pair(t, listen(t))
+		go func() { _, _ = io.Copy(io.Discard, peer) }()
+		n, err := conn.WriteFile(nil, socket.FileSection{File: file, Length: length, Verifier: changedFile{}})
+		if _, blamed := errors.AsType[*fs.PathError](err); !blamed || n != want {
+			t.Errorf("wrote %d of %d bytes with the error %v, want %d and the file's error", n, length, err, want)
+		}
 	}
 }
 
