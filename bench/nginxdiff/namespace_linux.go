@@ -7,31 +7,20 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"os/exec"
-	"runtime"
-	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/plateau/internal/testkit/namespace"
 )
 
 // isolate runs this program again in a network namespace that has nothing but loopback, and returns its
 // exit code. There it is root, so it may use any port, and the addresses that a config names for clients.
 func isolate(ctx context.Context, plateau string) (int, error) {
-	cmd := exec.CommandContext(ctx, "/proc/self/exe", os.Args[1:]...)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	cmd.Env = append(os.Environ(), isolatedVariable+"="+plateau)
+	cmd := namespace.Self(ctx, unix.CLONE_NEWNET, isolatedVariable+"="+plateau)
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
-	if os.Geteuid() != 0 {
-		cmd.SysProcAttr.Cloneflags |= unix.CLONE_NEWUSER
-		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
-		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+	if err := namespace.Run(cmd); cmd.ProcessState == nil {
+		return 0, err
 	}
-	runtime.LockOSThread() // Pdeathsig watches the thread that started the child
-	if err := cmd.Start(); err != nil {
-		return 0, fmt.Errorf("creating a network namespace, which needs root or unprivileged user namespaces: %w", err)
-	}
-	_ = cmd.Wait() // the exit code says it all
 	return cmd.ProcessState.ExitCode(), nil
 }
 

@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/plateau/internal/testkit/namespace"
 )
 
 // workDirVariable tells the program that it is inside the namespaces, and where its files are.
@@ -45,30 +45,13 @@ func runInNamespaces(images []Image) error {
 		return err
 	}
 
-	cmd := exec.CommandContext(ctx, "/proc/self/exe", os.Args[1:]...)
-	cmd.Args[0] = os.Args[0]
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	cmd.Env = append(os.Environ(),
+	return namespace.Run(namespace.Self(ctx, unix.CLONE_NEWNET|unix.CLONE_NEWNS|unix.CLONE_NEWPID,
 		workDirVariable+"="+temp,
 		"KUBECONFIG="+dir.state("kubeconfig"),
 		"KUBECACHEDIR="+dir.state("kubectl"),
 		"PATH="+dir.path("bin")+":"+os.Getenv("PATH"),
 		"NO_PROXY=*", "no_proxy=*",
-	)
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWNS | unix.CLONE_NEWPID,
-		Pdeathsig:  syscall.SIGKILL,
-	}
-	if os.Geteuid() != 0 {
-		cmd.SysProcAttr.Cloneflags |= unix.CLONE_NEWUSER
-		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
-		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
-	}
-	runtime.LockOSThread() // Pdeathsig watches the thread that started the child
-	if err := cmd.Start(); err != nil {
-		return fmt.Errorf("creating namespaces, which needs root or unprivileged user namespaces: %w", err)
-	}
-	return cmd.Wait()
+	))
 }
 
 func (d workDir) mount() error {
