@@ -43,6 +43,7 @@ func ValidTarget(target []byte) bool {
 	inPath := true
 	for i, c := range target {
 		switch {
+		case plainInTarget[c]:
 		case c <= ' ' || c == 0x7f || c == '#':
 			return false
 		case c == '?':

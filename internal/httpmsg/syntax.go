@@ -13,6 +13,8 @@ var (
 	ipv6Chars  = newCharset("0123456789ABCDEFabcdef:.")
 	digits     = newCharset("0123456789")
 	hexDigits  = newCharset("0123456789ABCDEFabcdef")
+	// plainInTarget are the usual characters of a target, which need no further look.
+	plainInTarget = newCharset(alphanumeric + "/-._~=&")
 )
 
 type charset [256]bool

@@ -18,6 +18,8 @@ type state struct {
 	matched []int
 	// final says that no more matches can come.
 	final bool
+	// quiet says that it is not final, and has matched nothing.
+	quiet bool
 
 	// threads are the instructions that follow the last rune.
 	threads []uint32
@@ -177,7 +179,7 @@ func (a *automaton) intern(s *state) *state {
 	if known := a.states[string(key)]; known != nil {
 		return known
 	}
-	if !s.final {
+	if s.quiet = !s.final && s.matched == nil; !s.final {
 		s.next = make([]atomic.Pointer[state], a.endClass()+1)
 	}
 	a.states[string(key)] = s

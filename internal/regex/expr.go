@@ -28,6 +28,8 @@ type Expr struct {
 	tree   *syntax.Regexp
 	prog   *syntax.Prog
 	groups int
+	// pieces is nil unless the groups can be found with no search.
+	pieces []piece
 	// alone is the set of this expression only.
 	alone *Set
 	// standard takes over for texts that are too costly here.
@@ -65,7 +67,7 @@ func advise(mistake *syntax.Error) error {
 }
 
 func compile(tree *syntax.Regexp) *Expr {
-	e := &Expr{tree: tree, groups: tree.MaxCap(), names: tree.CapNames()[1:]}
+	e := &Expr{tree: tree, groups: tree.MaxCap(), names: tree.CapNames()[1:], pieces: piecesOf(tree)}
 	e.prog, _ = syntax.Compile(tree.Simplify()) // it never fails
 	e.alone = NewSet(e)
 	e.standard = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(tree.String()) })
@@ -146,11 +148,10 @@ func lowerCase(tree *syntax.Regexp) (lower *syntax.Regexp, changed bool) {
 
 // withLowerCase adds to a class's sorted ranges the small letters of its ASCII capitals.
 func withLowerCase(class []rune) []rune {
-	inst := syntax.Inst{Op: syntax.InstRune, Rune: class}
 	ranges, capitals := slices.Collect(slices.Chunk(class, 2)), 0
 	for c := 'a'; c <= 'z'; c++ {
-		if inst.MatchRune(unicode.ToUpper(c)) {
-			if capitals++; !inst.MatchRune(c) {
+		if inClass(class, unicode.ToUpper(c)) {
+			if capitals++; !inClass(class, c) {
 				ranges = append(ranges, []rune{c, c})
 			}
 		}

@@ -4,135 +4,129 @@ import (
 	"bytes"
 	"regexp/syntax"
 	"slices"
-	"sync"
+	"unicode"
 	"unicode/utf8"
 )
 
-// maxVisited bounds a backtracker's memory, in bits.
-const maxVisited = 256 << 10
-
-// A backtracker tries a program's branches in their order of preference. It never tries a
-// branch twice at one position, so its time is linear in the text.
-type backtracker struct {
-	visited []uint64
-	jobs    []job
-}
-
-// A job is a branch to try, or with undo, the earlier position of a group's bound.
-type job struct {
-	pc   uint32
-	pos  int
-	undo bool
-}
-
-// A step is an instruction in the form that is quickest to follow.
-type step struct {
-	ascii    [2]uint64 // a bit for each ASCII character that it takes
-	out, arg uint32
-	op       syntax.InstOp
-	// joins says that several instructions lead here. Only such a step can be reached twice at one position.
-	joins bool
-}
-
-func stepsOf(prog *syntax.Prog) []step {
-	steps, reached := make([]step, len(prog.Inst)), make([]bool, len(prog.Inst))
-	leadTo := func(pc uint32) { steps[pc].joins, reached[pc] = reached[pc], true }
-	leadTo(uint32(prog.Start))
-	for pc, inst := range prog.Inst {
-		s := &steps[pc]
-		s.op, s.out, s.arg = inst.Op, inst.Out, inst.Arg
-		leadTo(inst.Out)
-		switch inst.Op {
-		case syntax.InstAlt, syntax.InstAltMatch:
-			leadTo(inst.Arg)
-		case syntax.InstRune, syntax.InstRune1, syntax.InstRuneAny, syntax.InstRuneAnyNotNL:
-			s.op = syntax.InstRune
-			for c := range rune(utf8.RuneSelf) {
-				if inst.MatchRune(c) {
-					mark(s.ascii[:], int(c))
-				}
-			}
-		}
-	}
-	return steps
-}
-
-var backtrackers = sync.Pool{New: func() any { return new(backtracker) }}
-
 // AppendGroups appends where each group of the first match starts and ends, or -1 twice
-// for a group that took no part. It reports whether there is a match.
-func (e *Expr) AppendGroups(dst []int, text []byte) ([]int, bool) {
-	bits := e.Size() * (len(text) + 1)
-	if bits > maxVisited {
-		found := e.standard().FindSubmatchIndex(bytes.Clone(text))
-		if found == nil {
-			return dst, false
+// for a group that took no part. e must match text.
+func (e *Expr) AppendGroups(dst []int, text []byte) []int {
+	if e.pieces == nil {
+		return e.backtrack(dst, text)
+	}
+	start := 0
+	for _, p := range e.pieces {
+		end := start + p.length
+		switch p.ending {
+		case atDelimiter:
+			end = start + bytes.IndexByte(text[start:], p.delimiter)
+		case beforeEnd:
+			end = len(text) - p.length
 		}
-		return append(dst, found[2:]...), true
-	}
-	b := backtrackers.Get().(*backtracker)
-	defer backtrackers.Put(b)
-	b.visited = slices.Grow(b.visited[:0], bits/64+1)[:bits/64+1]
-	clear(b.visited)
-
-	first := len(dst)
-	for range 2 * e.groups {
-		dst = append(dst, -1)
-	}
-	for pos := 0; !b.run(e, text, pos, dst[first:]); {
-		if pos == len(text) || e.anchored() {
-			return dst[:first], false
+		if p.isGroup {
+			dst = append(dst, start, end)
 		}
-		_, size := utf8.DecodeRune(text[pos:])
-		pos += size
+		start = end
 	}
-	return dst, true
+	return dst
 }
 
-// run reports whether e matches from start, and if so leaves its groups in bounds.
-func (b *backtracker) run(e *Expr, text []byte, start int, bounds []int) bool {
-	steps := e.steps()
-	b.jobs = append(b.jobs[:0], job{pc: uint32(e.prog.Start), pos: start})
-	for len(b.jobs) > 0 {
-		j := b.jobs[len(b.jobs)-1]
-		if b.jobs = b.jobs[:len(b.jobs)-1]; j.undo {
-			bounds[steps[j.pc].arg-2] = j.pos
-			continue
-		}
-		for pc, pos, alive := j.pc, j.pos, true; alive; pc = steps[pc].out {
-			s := &steps[pc]
-			if s.joins && !mark(b.visited, pos*len(steps)+int(pc)) {
-				break
-			}
-			switch {
-			case s.op == syntax.InstRune && pos < len(text) && text[pos] < utf8.RuneSelf:
-				alive = s.ascii[text[pos]/64]>>(text[pos]%64)&1 != 0
-				pos++
-			case s.op == syntax.InstRune:
-				r, size := utf8.DecodeRune(text[pos:])
-				alive = size > 0 && e.prog.Inst[pc].MatchRune(r)
-				pos += size
-			case s.op == syntax.InstAlt, s.op == syntax.InstAltMatch:
-				b.jobs = append(b.jobs, job{pc: s.arg, pos: pos})
-			case s.op == syntax.InstCapture:
-				b.jobs = append(b.jobs, job{pc, bounds[s.arg-2], true})
-				bounds[s.arg-2] = pos
-			case s.op == syntax.InstEmptyWidth:
-				alive = e.prog.Inst[pc].MatchEmptyWidth(byteAt(text, pos-1), byteAt(text, pos))
-			case s.op == syntax.InstMatch:
-				return true
-			case s.op == syntax.InstFail:
-				alive = false
-			}
-		}
-	}
-	return false
+// A piece is a part of an expression whose end, in a text that matches, can be found with no
+// search. Most expressions for paths, such as ^/users/([^/]+)/(\d+)\.png$, are a row of them.
+type piece struct {
+	ending    ending
+	length    int
+	delimiter byte
+	isGroup   bool
 }
 
-// byteAt is as good as a rune to ^, $ and \b, which know only ASCII.
-func byteAt(text []byte, i int) rune {
-	if i < 0 || i >= len(text) {
-		return -1
+type ending uint8
+
+const (
+	afterLength ending = iota // it has length bytes
+	atDelimiter               // the delimiter follows it, and cannot be in it
+	beforeEnd                 // length bytes of the text follow it
+)
+
+// piecesOf returns the pieces up to the last group, or nil if the expression needs a search.
+func piecesOf(tree *syntax.Regexp) (pieces []piece) {
+	if tree.Op != syntax.OpConcat || tree.Sub[0].Op != syntax.OpBeginText {
+		return nil
 	}
-	return rune(text[i])
+	for rest := tree.Sub[1:]; slices.ContainsFunc(rest, hasGroup); rest = rest[1:] {
+		part, isGroup := rest[0], rest[0].Op == syntax.OpCapture
+		if isGroup {
+			part = part.Sub[0]
+		}
+		p, ok := pieceOf(part, rest[1:])
+		if !ok || hasGroup(part) {
+			return nil
+		}
+		p.isGroup = isGroup
+		pieces = append(pieces, p)
+	}
+	return pieces
+}
+
+func hasGroup(tree *syntax.Regexp) bool { return tree.MaxCap() > 0 }
+
+// pieceOf takes a part of an expression, and the parts that follow it.
+func pieceOf(part *syntax.Regexp, after []*syntax.Regexp) (_ piece, ok bool) {
+	if length, ok := fixedLength(part); ok {
+		return piece{ending: afterLength, length: length}, true
+	}
+	if len(after) == 0 {
+		takesAll := part.Op == syntax.OpStar && part.Flags&syntax.NonGreedy == 0 && part.Sub[0].Op == syntax.OpAnyChar
+		return piece{ending: beforeEnd}, takesAll
+	}
+	if length, ok := fixedLength(after...); ok && after[len(after)-1].Op == syntax.OpEndText {
+		return piece{ending: beforeEnd, length: length}, true
+	}
+	if next := after[0]; next.Op == syntax.OpLiteral && isDelimiter(next.Rune[0]) && !mayTake(part, next.Rune[0]) {
+		return piece{ending: atDelimiter, delimiter: byte(next.Rune[0])}, true
+	}
+	return piece{}, false
+}
+
+// isDelimiter is true of the characters that are one byte, and have no other case.
+func isDelimiter(r rune) bool { return r < utf8.RuneSelf && !unicode.IsLetter(r) }
+
+// fixedLength returns the number of bytes that a row of parts takes, if that is always the same.
+func fixedLength(parts ...*syntax.Regexp) (total int, ok bool) {
+	for _, part := range parts {
+		isASCII := len(part.Rune) > 0 && slices.Max(part.Rune) < utf8.RuneSelf
+		switch {
+		case part.Op == syntax.OpEndText:
+		case part.Op == syntax.OpCharClass && isASCII:
+			total++
+		case part.Op == syntax.OpLiteral && isASCII && part.Flags&syntax.FoldCase == 0: // or a k may be the Kelvin sign
+			total += len(part.Rune)
+		case part.Op == syntax.OpConcat, part.Op == syntax.OpCapture:
+			length, ok := fixedLength(part.Sub...)
+			if !ok {
+				return 0, false
+			}
+			total += length
+		default:
+			return 0, false
+		}
+	}
+	return total, true
+}
+
+// mayTake reports whether a match of tree can have r, which has no other case.
+func mayTake(tree *syntax.Regexp, r rune) bool {
+	switch tree.Op {
+	case syntax.OpAnyChar, syntax.OpAnyCharNotNL:
+		return true
+	case syntax.OpLiteral:
+		return slices.Contains(tree.Rune, r)
+	case syntax.OpCharClass:
+		return inClass(tree.Rune, r)
+	}
+	return slices.ContainsFunc(tree.Sub, func(sub *syntax.Regexp) bool { return mayTake(sub, r) })
+}
+
+func inClass(class []rune, r rune) bool {
+	return (&syntax.Inst{Op: syntax.InstRune, Rune: class}).MatchRune(r)
 }

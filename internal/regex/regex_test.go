@@ -40,11 +40,16 @@ func wantLikeRegexp(t *testing.T, sources []string, texts ...[]byte) {
 		matches := set.AppendMatches(nil, text)
 		for i, e := range exprs {
 			want := standard[i].FindSubmatchIndex(text)
-			groups, found := e.AppendGroups(nil, text)
-			if slices.Contains(matches, i) != (want != nil) || found != (want != nil) || found && !slices.Equal(groups, want[2:]) {
-				t.Fatalf("%q in %q: got the matches %v and the groups %v, want %v", sources[i], text, matches, groups, want)
+			if slices.Contains(matches, i) != (want != nil) {
+				t.Fatalf("%q in %q: got the matches %v, want %v", sources[i], text, matches, want)
 			}
-			if runes := []rune(string(text)); found && (!strings.HasPrefix(string(runes), e.Prefix()) || !e.MayStartWith(string(runes[:len(runes)/2]))) {
+			if want == nil {
+				continue
+			}
+			if groups := e.AppendGroups(nil, text); !slices.Equal(groups, want[2:]) {
+				t.Fatalf("%q in %q: got the groups %v, want %v", sources[i], text, groups, want[2:])
+			}
+			if runes := []rune(string(text)); !strings.HasPrefix(string(runes), e.Prefix()) || !e.MayStartWith(string(runes[:len(runes)/2])) {
 				t.Fatalf("%q matches %q, against what it says of prefixes", sources[i], text)
 			}
 		}
@@ -65,6 +70,39 @@ func TestAgreesWithRegexp(t *testing.T) {
 			}
 		}
 		wantLikeRegexp(t, sources, texts...)
+	}
+}
+
+// Each part is listed with texts that it matches, so that most texts have groups to find.
+func TestGroupsOfARowOfPartsAgreeWithRegexp(t *testing.T) {
+	parts := [][]string{
+		{"/", "/"}, {"/", "/"}, {`\.`, "."}, {"k", "k"}, {"é", "é"}, {"(?i:k)", "K", "\u212a"}, {"(?i:/k)", "/k", "/\u212a"}, {`v[12]`, "v2"},
+		{`\d+`, "7", "42"}, {`[^/]*`, "", "k.é"}, {`[^/]`, "é", "\xff"}, {".*", "", "/k./"}, {".*?", "", "/."}, {"(?-s:.*)", "k\n"},
+		{"(?:k|/k)", "k", "/k"}, {`(\d)?`, "", "7"}, {"$", ""}, {"(?m:$)", "", "\n"},
+	}
+	r := rand.New(rand.NewPCG(3, 4))
+	for range 3000 {
+		source, texts := "^", make([][]byte, 4)
+		for range 1 + r.IntN(5) {
+			part := parts[r.IntN(len(parts))]
+			if r.IntN(2) == 0 {
+				source += "(" + part[0] + ")"
+			} else {
+				source += part[0]
+			}
+			for i := range texts {
+				texts[i] = append(texts[i], part[1+r.IntN(len(part)-1)]...)
+			}
+		}
+		wantLikeRegexp(t, []string{source, source + "$"}, append(texts, slices.Concat(texts...))...)
+	}
+}
+
+func TestUsualPathsNeedNoSearchForTheirGroups(t *testing.T) {
+	for _, source := range []string{`^/api/v[12]/orders/(\d+)$`, `^/old/(.*)`, `^/(users|teams)/([^/]+)/(.+)\.png$`, `^/t/(\w+)/.*`} {
+		if mustParse(t, source).pieces == nil {
+			t.Errorf("%s needs a search", source)
+		}
 	}
 }
 
@@ -92,8 +130,7 @@ func TestExponentiallyManyStatesStayWithinTheBudget(t *testing.T) {
 				for i := range text {
 					text[i] = "ab"[r.IntN(2)]
 				}
-				_, found := e.AppendGroups(nil, text)
-				if want := text[length-21] == 'a'; e.Match(text) != want || found != want {
+				if want := text[length-21] == 'a'; e.Match(text) != want || want && e.AppendGroups(nil, text)[0] != length-21 {
 					t.Errorf("a text of %d bytes: want %v", length, want)
 				}
 			}

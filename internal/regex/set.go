@@ -32,7 +32,7 @@ func (s *Set) AppendMatches(dst []int, text []byte) []int {
 	at, first, built := s.first(), len(dst), 0
 	for i := 0; !at.final; {
 		var class int
-		switch {
+		switch at, i = s.skipQuiet(at, text, i); {
 		case i == len(text):
 			class = s.endClass()
 		case text[i] < utf8.RuneSelf:
@@ -60,6 +60,24 @@ func (s *Set) AppendMatches(dst []int, text []byte) []int {
 		at = next
 	}
 	return dst
+}
+
+// skipQuiet goes through the ASCII characters from text[i] on that lead to known, quiet states.
+// It is not inlined, so that its loop has the registers to itself.
+//
+//go:noinline
+func (a *automaton) skipQuiet(at *state, text []byte, i int) (*state, int) {
+	for n, c := range text[i:] {
+		if c >= utf8.RuneSelf {
+			return at, i + n
+		}
+		next := at.next[a.asciiClass[c]].Load()
+		if next == nil || !next.quiet {
+			return at, i + n
+		}
+		at = next
+	}
+	return at, len(text)
 }
 
 // MayStartWith is false only if no text that starts with prefix can match e.

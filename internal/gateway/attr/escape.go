@@ -83,6 +83,14 @@ func percentEncode(b []byte, from int, keep *byteSet) []byte {
 	return append(b[:from], b[end:]...)
 }
 
+// trimTail removes the spaces around b[from:].
+func trimTail(b []byte, from int) []byte {
+	if trimmed := httpmsg.TrimSpace(b[from:]); from+len(trimmed) < len(b) {
+		return append(b[:from], trimmed...)
+	}
+	return b
+}
+
 // replaceTail replaces b[from:] with what convert makes of it.
 func replaceTail(b []byte, from int, convert func(dst, text []byte) []byte) []byte {
 	end := len(b)

@@ -2,10 +2,10 @@ package attr
 
 import (
 	"bytes"
-	"example.com/plateau/internal/httpmsg"
+	"slices"
+
 	"example.com/plateau/internal/regex"
 	"example.com/plateau/internal/variable"
-	"slices"
 )
 
 // Append appends a template with its variables filled in, and nothing escaped. That
@@ -17,7 +17,11 @@ func (r *Request) Append(dst []byte, t variable.Template) []byte {
 // AppendIn appends a template with its variables filled in, and escaped for a syntax. It
 // appends nothing for a URL that AppendURL would refuse.
 func (r *Request) AppendIn(dst []byte, t variable.Template, syntax variable.Syntax) []byte {
-	return r.AppendMatched(dst, t, syntax, nil)
+	if syntax != variable.HeaderValue || len(t) != 1 || t[0].Kind == variable.Var {
+		return r.AppendMatched(dst, t, syntax, nil)
+	}
+	// Most headers are one variable, and need no cursor.
+	return trimTail(percentEncode(r.AppendPart(dst, t[0]), len(dst), inHeader), len(dst))
 }
 
 // AppendMatched is AppendIn for a template that may use the groups of a match.
@@ -30,7 +34,7 @@ func (r *Request) AppendMatched(dst []byte, t variable.Template, syntax variable
 	}
 	filled := r.fill(dst, t, &cursor{syntax: syntax}, m, "")
 	if syntax == variable.HeaderValue || syntax == variable.CookieValue {
-		return append(filled[:len(dst)], httpmsg.TrimSpace(filled[len(dst):])...)
+		return trimTail(filled, len(dst))
 	}
 	return filled
 }
@@ -44,8 +48,8 @@ type Match struct {
 }
 
 func (m *Match) appendGroup(dst []byte, name string) []byte {
-	bounds, _ := m.Expr.AppendGroups(make([]int, 0, 32), m.Text)
-	if i := 2 * m.Expr.Group(name); i >= 0 && i < len(bounds) && bounds[i] >= 0 {
+	bounds := m.Expr.AppendGroups(make([]int, 0, 32), m.Text)
+	if i := 2 * m.Expr.Group(name); i >= 0 && bounds[i] >= 0 {
 		return append(dst, m.Text[bounds[i]:bounds[i+1]]...)
 	}
 	return dst

@@ -23,6 +23,8 @@ var (
 type edits struct {
 	// remove also has the names that are set.
 	remove [][]byte
+	// lengths has a bit for the length of each of those, by which most fields need no comparison.
+	lengths uint64
 	// constant are the fields to append, unless some have variables. Then filled has them all, in order.
 	constant httpmsg.Fields
 	filled   []filledField
@@ -82,6 +84,9 @@ func newEdits(from config.HeaderEdits, alsoRemove ...string) (e edits) {
 		e.remove = append(e.remove, expiresName, cacheControlName)
 		e.filled = append(e.filled, newFilledField(string(cacheControlName), variable.Text(string(appendLifetime(nil, e.expires)))))
 	}
+	for _, name := range e.remove {
+		e.lengths |= lengthBit(name)
+	}
 	if from.ExpiresBy != "" {
 		e.expiresBy = config.MustTemplate(from.ExpiresBy)
 	}
@@ -104,6 +109,8 @@ func newEdits(from config.HeaderEdits, alsoRemove ...string) (e edits) {
 	return e
 }
 
+func lengthBit(name []byte) uint64 { return 1 << (uint(len(name)) % 64) }
+
 // appendLifetime appends the Cache-Control for a value of expires.
 func appendLifetime(dst []byte, expires time.Duration) []byte {
 	if expires < 0 {
@@ -125,12 +132,16 @@ func (e *edits) apply(x *exchange, fields *httpmsg.Fields, same func(a, b []byte
 	}
 	if len(e.remove) > 0 {
 		kept := (*fields)[:old]
-		for _, unwanted := range e.remove {
-			kept.RemoveFunc(func(name []byte) bool { return same(name, unwanted) })
+		kept.RemoveFunc(func(name []byte) bool { return e.lengths&lengthBit(name) != 0 && e.removes(name, same) })
+		if len(kept) < old {
+			*fields = append(kept, (*fields)[old:]...)
 		}
-		*fields = append(kept, (*fields)[old:]...)
 	}
 	*fields = append(*fields, e.constant...)
+}
+
+func (e *edits) removes(name []byte, same func(a, b []byte) bool) bool {
+	return slices.ContainsFunc(e.remove, func(unwanted []byte) bool { return same(name, unwanted) })
 }
 
 // addFilled leaves out a field whose variables make it empty.

@@ -211,5 +211,5 @@ func (x *exchange) forwardedFields(fields httpmsg.Fields) httpmsg.Fields {
 // that a client must not slip it in as a trailer.
 func (s *site) reserves(r *liveRoute, name []byte) bool {
 	return s.describesClient(name) || httpmsg.SameVariable(name, s.requestIDName) ||
-		slices.ContainsFunc(r.requestEdits.remove, func(edited []byte) bool { return httpmsg.SameVariable(name, edited) })
+		r.requestEdits.removes(name, httpmsg.SameVariable[[]byte])
 }

@@ -5,8 +5,6 @@ import (
 	"strings"
 
 	"example.com/plateau/internal/config"
-	"example.com/plateau/internal/gateway/attr"
-	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/variable"
 )
 
@@ -27,13 +25,10 @@ func (t *Table) IsBypass(r Request, m Match, earlier *config.Route) bool {
 	if t.simple {
 		return a.reachesProtected(nil, r.Method, r.Attrs.Host, path, false)
 	}
-	s := searches.Get().(*search)
-	s.Table, s.head, s.attrs, s.thorough = t, *r.Attrs.Request, r.Attrs, true
-	s.head.Method, s.head.Target, s.attrs.Request = r.Method, r.Target, &s.head
-	found := a.reachesProtected(s, r.Method, r.Attrs.Host, path, false)
-	s.Table, s.head, s.attrs = nil, httpmsg.Request{}, attr.Request{}
-	searches.Put(s)
-	return found
+	s := t.newSearch(&r)
+	defer s.done()
+	s.thorough = true
+	return a.reachesProtected(s, r.Method, r.Attrs.Host, path, false)
 }
 
 // asForwarding returns r as its servers see it. One that hands its requests unchanged to a

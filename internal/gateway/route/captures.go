@@ -11,23 +11,19 @@ import (
 // AppendCaptures appends what the wildcards or groups of a found route matched, by number
 // and by name. path is the one that was looked up. The values are parts of it, and so not decoded.
 func (t *Table) AppendCaptures(dst []attr.Capture, m Match, path []byte) []attr.Capture {
-	dst, _ = appendCaptures(dst, &t.patterns[m.Route][m.Path], path)
-	return dst
+	return appendCaptures(dst, &t.patterns[m.Route][m.Path], path)
 }
 
 // Pattern returns the path by which a found route matched, as it is written.
 func (t *Table) Pattern(m Match) string { return t.patterns[m.Route][m.Path].Text }
 
-// appendCaptures reports false if it finds that p does not match.
-func appendCaptures(dst []attr.Capture, p *config.Pattern, path []byte) (_ []attr.Capture, matches bool) {
+// appendCaptures takes a path that p matches.
+func appendCaptures(dst []attr.Capture, p *config.Pattern, path []byte) []attr.Capture {
 	if p.Regex != nil {
 		return appendGroups(dst, p, path)
 	}
 	count := 0
 	for _, segment := range p.Segments {
-		if len(path) == 0 {
-			return dst, false
-		}
 		var text []byte
 		if text, path = cutSegment(path); segment.Wildcard {
 			dst = appendCapture(dst, p, count, text)
@@ -37,7 +33,7 @@ func appendCaptures(dst []attr.Capture, p *config.Pattern, path []byte) (_ []att
 	if count < len(p.Names) { // {name...}
 		dst = appendCapture(dst, p, count, bytes.TrimPrefix(path, []byte("/")))
 	}
-	return dst, true
+	return dst
 }
 
 func appendCapture(dst []attr.Capture, p *config.Pattern, i int, text []byte) []attr.Capture {
@@ -47,12 +43,14 @@ func appendCapture(dst []attr.Capture, p *config.Pattern, i int, text []byte) []
 	return append(dst, attr.Capture{Name: strconv.Itoa(i + 1), Value: text})
 }
 
-func appendGroups(dst []attr.Capture, p *config.Pattern, path []byte) (_ []attr.Capture, matches bool) {
-	r := readingsPool.Get().(*readings)
-	defer readingsPool.Put(r)
-	var room [32]int
-	decoded := decodePath(&r.variant, path)
-	bounds, matches := p.Regex.AppendGroups(room[:0], decoded)
+func appendGroups(dst []attr.Capture, p *config.Pattern, path []byte) []attr.Capture {
+	decoded := path
+	if bytes.IndexByte(path, '%') >= 0 {
+		r := readingsPool.Get().(*readings)
+		defer readingsPool.Put(r)
+		decoded = decodePath(&r.variant, path)
+	}
+	bounds := p.Regex.AppendGroups(make([]int, 0, 32), decoded)
 	for i := 0; i < len(bounds); i += 2 {
 		start, end := bounds[i], bounds[i+1]
 		if start < 0 {
@@ -63,7 +61,7 @@ func appendGroups(dst []attr.Capture, p *config.Pattern, path []byte) (_ []attr.
 		}
 		dst = appendCapture(dst, p, i/2, path[start:end])
 	}
-	return dst, matches
+	return dst
 }
 
 // decodePath returns the text that a regular expression sees. As for other patterns,

@@ -79,32 +79,50 @@ func (c candidate) precedence(of *choice) int64 { return int64(c.host)<<32 | int
 
 var searches = sync.Pool{New: func() any { return &search{captures: []attr.Capture{}} }}
 
-func (t *Table) lookup(r Request, assume assumption) Match {
-	if t.simple {
-		path, _, _ := bytes.Cut(r.Target, []byte("?"))
-		return t.Match(r.Method, r.Attrs.Host, path)
-	}
+// newSearch returns a search for r. Call done afterwards.
+func (t *Table) newSearch(r *Request) *search {
 	s := searches.Get().(*search)
-	s.head, s.attrs, s.assume = *r.Attrs.Request, r.Attrs, assume
-	s.head.Method, s.head.Target = r.Method, r.Target
-	return s.run(t, r.Internal)
+	s.Table, s.head, s.attrs = t, *r.Attrs.Request, r.Attrs
+	s.head.Method, s.head.Target, s.attrs.Request = r.Method, r.Target, &s.head
+	return s
 }
 
-// run finds the route for s.head, and gives s back to the pool.
-func (s *search) run(t *Table, internal bool) Match {
-	s.Table, s.attrs.Request, s.thorough = t, &s.head, false
-	path := s.head.Path()
+// done lets go of the request, and gives s back to the pool.
+func (s *search) done() {
+	s.Table, s.head, s.attrs, s.assume, s.thorough = nil, httpmsg.Request{}, attr.Request{}, assumeNothing, false
+	searches.Put(s)
+}
+
+func (t *Table) lookup(r Request, assume assumption) Match {
+	path, _ := cutBefore(r.Target, '?')
+	if t.simple {
+		return t.Match(r.Method, r.Attrs.Host, path)
+	}
+	s := t.newSearch(&r)
+	defer s.done()
+	s.assume = assume
+	return s.run(path, r.Internal)
+}
+
+// searchFor is Match for a table that is not simple.
+func (t *Table) searchFor(method, host, path []byte) Match {
+	s := searches.Get().(*search)
+	defer s.done()
+	s.Table, s.head.Method, s.head.Host, s.head.Target, s.attrs.Request = t, method, host, path, &s.head
+	return s.run(path, false)
+}
+
+// run finds the route for s.head, which has that path.
+func (s *search) run(path []byte, internal bool) Match {
 	s.read(path)
 	match, own := s.pick()
 	switch {
 	case match.Outcome != Found:
-	case t.routes[match.Route].Internal && !internal:
-		match = Match{Outcome: NoRoute, Route: -1}
+	case s.routes[match.Route].Internal && !internal:
+		return Match{Outcome: NoRoute, Route: -1}
 	case s.isAmbiguous(match, own, path):
-		match = Match{Outcome: Ambiguous, Route: -1}
+		return Match{Outcome: Ambiguous, Route: -1}
 	}
-	s.Table, s.head, s.attrs, s.assume = nil, httpmsg.Request{}, attr.Request{}, assumeNothing
-	searches.Put(s)
 	return match
 }
 

@@ -258,9 +258,7 @@ func found(c *choice, path []byte, rest int) Match {
 // allocating. The host and the path are as sent; the path starts with a slash.
 func (t *Table) Match(method, host, path []byte) Match {
 	if !t.simple {
-		s := searches.Get().(*search)
-		s.head.Method, s.head.Host, s.head.Target = method, host, path
-		return s.run(t, false)
+		return t.searchFor(method, host, path)
 	}
 	match, risk := Match{Outcome: NoRoute, Route: -1}, risk{}
 	if e, rest := t.strict.find(host, path); e != nil {

@@ -3,6 +3,7 @@ package route
 import (
 	"bytes"
 
+	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/variable"
 )
@@ -174,12 +175,23 @@ func mayUseCaptures(part variable.Part) bool {
 	return part.Kind == variable.Path || part.Kind == variable.Var
 }
 
-// capture gives s.attrs what the pattern under test captures of s.path.
+// capture gives s.attrs what the pattern under test captures of s.path. If only a variant
+// of the path matches the pattern, the captures are unknown.
 func (s *search) capture() {
-	matches := true
-	if s.captures = s.captures[:0]; len(s.pattern.Names) > 0 {
-		s.captures, matches = appendCaptures(s.captures, s.pattern, s.path)
+	switch s.captures = s.captures[:0]; {
+	case len(s.pattern.Names) == 0:
+	case s.fits(s.pattern):
+		s.captures = appendCaptures(s.captures, s.pattern, s.path)
+	default:
+		s.values.incomplete = true
 	}
 	s.attrs.Captures = s.captures
-	s.values.incomplete = s.values.incomplete || !matches // only a variant of the path does
+}
+
+// fits reports whether s.path has all that a pattern captures.
+func (s *search) fits(p *config.Pattern) bool {
+	if p.Regex != nil {
+		return p.Regex.Match(decodePath(&s.decoded, s.path))
+	}
+	return bytes.Count(s.path, []byte("/")) >= len(p.Segments)
 }
