@@ -126,7 +126,8 @@ func (r *run) execute(alarm *machine.Alarm, report func(Progress)) {
 func (r *run) closedLoop(w *worker) {
 	defer w.retire()
 	stride := int64(max(r.plan.Shard.Of, 1))
-	for now := mono.Now(); now < r.end && r.ctx.Err() == nil; {
+	// The first request goes even if a busy machine has let a short run pass by.
+	for now, first := mono.Now(), true; (first || now < r.end) && r.ctx.Err() == nil; first = false {
 		number := (r.tickets.Add(1)-1)*stride + int64(r.plan.Shard.Index)
 		if r.plan.Count > 0 && number >= r.plan.Count {
 			return

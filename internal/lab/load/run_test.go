@@ -63,6 +63,12 @@ func TestWaitingForASlotIsNotLatency(t *testing.T) {
 	}
 }
 
+func TestAClosedLoopSendsOnEachConnectionHoweverShortItIs(t *testing.T) {
+	t.Parallel()
+	res := runPlan(t, connect(t, plain.serve(t, answerOK)), Plan{Duration: time.Nanosecond, Connections: 3})
+	same(t, res.Requests, Counts{Planned: 3, OK: 3})
+}
+
 func TestAnIdleConnectionTimesNothingOut(t *testing.T) {
 	t.Parallel()
 	options := plain.serve(t, answerOK)
