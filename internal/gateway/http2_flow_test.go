@@ -17,6 +17,7 @@ import (
 	pb "google.golang.org/grpc/interop/grpc_testing"
 
 	"example.com/plateau/internal/testkit/delay"
+	"example.com/plateau/internal/testkit/testenv"
 	"example.com/plateau/internal/testkit/wait"
 )
 
@@ -52,7 +53,7 @@ func TestABusyGRPCClientTripsNoGuard(t *testing.T) {
 		return err
 	}
 	rounds := 150
-	if underRaceDetector() {
+	if testenv.Raced() {
 		rounds = 15
 	}
 	var callers sync.WaitGroup
@@ -324,7 +325,7 @@ func TestAnUploadsWindowGrowsToFillALongLink(t *testing.T) {
 
 // wideWindow is what a test can ask for. Windows grow only as far as the machine fills them.
 func wideWindow() int {
-	if underRaceDetector() {
+	if testenv.Raced() {
 		return 1 << 20
 	}
 	return 4 << 20

@@ -8,22 +8,16 @@ import (
 	"net"
 	"net/http"
 	"runtime"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"example.com/plateau/internal/gateway"
+	"example.com/plateau/internal/testkit/testenv"
 )
 
 // These tests measure the whole process, so they are never parallel.
-
-func underRaceDetector() bool {
-	build, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}
 
 // readThrough reads until what has come ends in end, without allocating.
 func readThrough(conn net.Conn, buffer, end []byte) error {
@@ -76,7 +70,7 @@ func startBare(t *testing.T, server string, routeKeys ...string) *rig {
 }
 
 func wantNoAllocations(t *testing.T, request func()) {
-	if underRaceDetector() {
+	if testenv.Raced() {
 		t.Skip("the race detector makes sync.Pool drop what it is given")
 	}
 	batch := func() {
@@ -131,7 +125,7 @@ func TestAHugeBodyEachWayNeedsLittleMemory(t *testing.T) {
 	const allowed = 16 << 20
 	// The other pairings cost far more a byte, and get twice what is allowed.
 	for p, size := range map[pairing]int64{plain: 1 << 30, {h1TLS, h2c}: 2 * allowed, {h2c, h1TLS}: 2 * allowed} {
-		if underRaceDetector() {
+		if testenv.Raced() {
 			size = 2 * allowed
 		}
 		t.Run(fmt.Sprint(p.front, "-", p.back), func(t *testing.T) {

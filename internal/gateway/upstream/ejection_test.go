@@ -9,12 +9,21 @@ import (
 
 	"example.com/plateau/internal/adaptive"
 	"example.com/plateau/internal/control"
+	"example.com/plateau/internal/testkit/testenv"
 )
 
 var (
 	firstSeed = flag.Uint64("first-seed", 1, "the first seed of the simulations")
-	seeds     = flag.Uint64("seeds", 12, "how many services each simulated case draws")
+	seeds     = flag.Uint64("seeds", defaultSeeds(), "how many services each simulated case draws")
 )
+
+// A simulation runs on one goroutine, so the race detector learns nothing from a second.
+func defaultSeeds() uint64 {
+	if testenv.Raced() {
+		return 1
+	}
+	return 12
+}
 
 // eachService checks that a property holds for every drawn service.
 func eachService(t *testing.T, name string, holds func(*simulation) bool) {

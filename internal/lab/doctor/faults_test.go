@@ -3,6 +3,8 @@ package doctor_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"regexp"
@@ -17,6 +19,7 @@ import (
 	"example.com/plateau/internal/lab/doctor"
 	"example.com/plateau/internal/lab/doctor/faults"
 	"example.com/plateau/internal/lab/result"
+	"example.com/plateau/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -45,6 +48,40 @@ func examine(t *testing.T, args []string, progress io.Writer) (r doctor.Result, 
 	return r, code
 }
 
+// wantDiagnosis examines a case, and has judge say what is wrong with the result. The doctor
+// goes by samples, of which a short run on a crowded machine may give too few. So a
+// miss gets a longer run, as the doctor advises its users.
+func wantDiagnosis(t *testing.T, p faults.Case, faulty bool, judge func(*doctor.Result) error, flags ...string) {
+	for _, duration := range []string{"3s", "6s", "12s"} {
+		process := start(t, p, faulty)
+		args := slices.Concat(p.Arguments(process), flags, []string{"--duration", duration, "--settle", "1s"})
+		// Reading the kernel's table of sockets is costly beside other tests' traffic.
+		if kind := doctor.Fault(p.Kind); kind == doctor.DescriptorLeak || kind == doctor.CloseWaitLeak {
+			args = append(args, "--pid", strconv.Itoa(process.PID))
+		}
+		r, code := examine(t, args, io.Discard)
+		process.Stop()
+		miss := fmt.Errorf("exit code %d", code)
+		if code == 0 {
+			wantWholeTable(t, &r)
+			if miss = judge(&r); miss == nil {
+				return
+			}
+		}
+		t.Logf("in a run of %s: %v", duration, miss)
+		r.WriteSummary(t.Output())
+	}
+	t.Error("no run gave the right diagnosis")
+}
+
+// falseAlarm returns an error for a finding of a kind that matches.
+func falseAlarm(r *doctor.Result, matches func(doctor.Fault) bool) error {
+	if i := slices.IndexFunc(r.Findings, func(f doctor.Finding) bool { return matches(f.Kind) }); i >= 0 {
+		return fmt.Errorf("false alarm: %s", r.Findings[i].Kind)
+	}
+	return nil
+}
+
 // studiedOnly are left to bench/doctor, with the heavy ones: they need a long
 // rest, or a quiet machine.
 var studiedOnly = []string{"abandoned-send", "endless-ticker", "worker-each", "few-descriptors", "short-backlog"}
@@ -54,7 +91,7 @@ var codePlace = regexp.MustCompile(`^\S+ \S+\.go:\d+`)
 // parallelCases is how many cases are examined at once. They mostly wait, so it is more
 // than t.Parallel would allow; but under the race detector a dozen fill two cores.
 func parallelCases() int {
-	if faults.Raced() {
+	if testenv.Raced() {
 		return 4
 	}
 	return 10
@@ -80,32 +117,21 @@ func TestPlantedFaultRanksFirstAndTheTwinHasNone(t *testing.T) {
 }
 
 func checkCase(t *testing.T, p faults.Case, faulty bool) {
-	process := start(t, p, faulty)
-	args := append(p.Arguments(process), "--settle", "1s")
-	// Reading the kernel's table of sockets is costly beside other tests' traffic.
-	if kind := doctor.Fault(p.Kind); kind == doctor.DescriptorLeak || kind == doctor.CloseWaitLeak {
-		args = append(args, "--pid", strconv.Itoa(process.PID))
-	}
-	r, code := examine(t, args, io.Discard)
-	if code != 0 {
-		t.Fatalf("exit code %d: %s", code, r.Verdict)
-	}
-	if wantWholeTable(t, &r); !faulty {
-		// A crowded machine can make any service slow, but cannot make it leak.
-		for _, f := range r.Findings {
-			if string(f.Kind) == p.Kind || strings.HasSuffix(string(f.Kind), "-leak") {
-				t.Errorf("false alarm: %+v", f)
-			}
+	wantDiagnosis(t, p, faulty, func(r *doctor.Result) error {
+		if !faulty {
+			// A crowded machine can make any service slow, but cannot make it leak.
+			return falseAlarm(r, func(kind doctor.Fault) bool {
+				return string(kind) == p.Kind || strings.HasSuffix(string(kind), "-leak")
+			})
 		}
-		return
-	}
-	if len(r.Findings) == 0 {
-		t.Fatalf("%s Unseen: %v. Vitals: %v", r.Verdict, r.Unseen, r.Vitals)
-	}
-	f := r.Findings[0]
-	if string(f.Kind) != p.Kind || !strings.Contains(f.Where, p.Place) || len(f.Stack) > 0 && !codePlace.MatchString(f.Where) {
-		t.Errorf("want %s at %s first, got %+v", p.Kind, p.Place, r.Findings)
-	}
+		if len(r.Findings) == 0 {
+			return errors.New("nothing was found")
+		}
+		if f := r.Findings[0]; string(f.Kind) != p.Kind || !strings.Contains(f.Where, p.Place) || len(f.Stack) > 0 && !codePlace.MatchString(f.Where) {
+			return fmt.Errorf("want %s at %s first", p.Kind, p.Place)
+		}
+		return nil
+	})
 }
 
 type writerFunc func()

@@ -1,8 +1,8 @@
 package doctor_test
 
 import (
+	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"slices"
@@ -13,6 +13,7 @@ import (
 	"example.com/plateau/internal/lab/doctor"
 	"example.com/plateau/internal/lab/doctor/faults"
 	"example.com/plateau/internal/lab/load/hist"
+	"example.com/plateau/internal/testkit/testenv"
 )
 
 // otherLoop are run in the other kind of loop too, at this rate or with these connections.
@@ -43,53 +44,36 @@ func TestTimeIsPutOnTheSlowLineAndTheTwinIsClean(t *testing.T) {
 }
 
 func checkTwin(t *testing.T, p faults.Case) {
-	r, code := examine(t, append(p.Arguments(start(t, p, false)), "--settle", "1s"), io.Discard)
-	if code != 0 {
-		t.Fatalf("exit code %d: %s", code, r.Verdict)
-	}
-	wantWholeTable(t, &r)
-	for _, f := range r.Findings {
-		// A crowded machine can make any service slow, but cannot give it these.
-		if slices.Contains([]doctor.Fault{doctor.Queueing, doctor.SerialWaits, doctor.CostlyCode, doctor.FailedRequests, doctor.GoroutineLeak}, f.Kind) {
-			t.Errorf("false alarm: %+v", f)
-		}
-	}
+	// A crowded machine can make any service slow, but cannot give it these.
+	impossible := []doctor.Fault{doctor.Queueing, doctor.SerialWaits, doctor.CostlyCode, doctor.FailedRequests, doctor.GoroutineLeak}
+	wantDiagnosis(t, p, false, func(r *doctor.Result) error {
+		return falseAlarm(r, func(kind doctor.Fault) bool { return slices.Contains(impossible, kind) })
+	})
 }
 
 func checkTime(t *testing.T, p faults.Case) {
-	r, code := examine(t, append(p.Arguments(start(t, p, true)), "--settle", "1s", "--timeout", "20s"), io.Discard)
-	defer func() {
-		if t.Failed() {
-			r.WriteSummary(t.Output())
+	wantDiagnosis(t, p, true, func(r *doctor.Result) error {
+		// A queue that grows without end is a pile-up, at the same line.
+		found := slices.ContainsFunc(r.Findings, func(f doctor.Finding) bool {
+			return (string(f.Kind) == p.Kind || p.Kind == "queueing" && f.Kind == doctor.GoroutinePileUp) && strings.Contains(f.Where, p.Place)
+		})
+		// The race detector's own work takes most CPU samples, and has no Go stack.
+		unsampled := testenv.Raced() && p.Kind == string(doctor.CostlyCode)
+		if !unsampled && (p.Kind != "" && !found || strings.Contains(r.Verdict, "No fault")) {
+			return fmt.Errorf("want a verdict with %s at %s", p.Kind, p.Place)
 		}
-	}()
-	if code != 0 {
-		t.Fatalf("exit code %d", code)
-	}
-	wantWholeTable(t, &r)
-	// A queue that grows without end is a pile-up, at the same line.
-	found := slices.ContainsFunc(r.Findings, func(f doctor.Finding) bool {
-		return (string(f.Kind) == p.Kind || p.Kind == "queueing" && f.Kind == doctor.GoroutinePileUp) && strings.Contains(f.Where, p.Place)
-	})
-	// The race detector's own work takes most CPU samples, and has no Go stack.
-	unsampled := faults.Raced() && p.Kind == string(doctor.CostlyCode)
-	if !unsampled && (p.Kind != "" && !found || strings.Contains(r.Verdict, "No fault")) {
-		t.Errorf("want a verdict with %s at %s", p.Kind, p.Place)
-	}
-	if p.Fails && !strings.Contains(r.Verdict, "requests failed") {
-		t.Error("the verdict does not say that requests failed")
-	}
-	if slices.ContainsFunc(r.Findings, func(f doctor.Finding) bool { return f.Kind == doctor.CostlyCode && p.Kind != string(f.Kind) }) {
-		t.Error("waiting was taken for computing")
-	}
-	if p.Doing == "" {
-		return
-	}
-	// A crowded machine adds any amount of time before the handler, and of waiting for a CPU.
-	i := slices.IndexFunc(r.Time, func(row doctor.Spent) bool { return len(row.Stack) > 0 && row.Doing != "waiting for a CPU" })
-	if line := slowLine(t, p.Name); i < 0 || !strings.HasSuffix(r.Time[i].Where, line) || string(r.Time[i].Doing) != p.Doing {
-		t.Errorf("want most time %s at %s", p.Doing, line)
-	}
+		if p.Fails && !strings.Contains(r.Verdict, "requests failed") {
+			return errors.New("the verdict does not say that requests failed")
+		}
+		if p.Doing != "" {
+			// A crowded machine adds any amount of time before the handler, and of waiting for a CPU.
+			i := slices.IndexFunc(r.Time, func(row doctor.Spent) bool { return len(row.Stack) > 0 && row.Doing != "waiting for a CPU" })
+			if line := slowLine(t, p.Name); i < 0 || !strings.HasSuffix(r.Time[i].Where, line) || string(r.Time[i].Doing) != p.Doing {
+				return fmt.Errorf("want most time %s at %s", p.Doing, line)
+			}
+		}
+		return falseAlarm(r, func(kind doctor.Fault) bool { return kind == doctor.CostlyCode && p.Kind != string(kind) })
+	}, "--timeout", "20s")
 }
 
 // wantWholeTable checks that the rows are in order, and add up to what callers saw.

@@ -7,14 +7,13 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"example.com/plateau/internal/lab/load/target"
 	"example.com/plateau/internal/sys/mono"
+	"example.com/plateau/internal/testkit/testenv"
 )
 
 func TestRequestsArriveAsWritten(t *testing.T) {
@@ -98,7 +97,7 @@ func TestResultsHoldNoCredentials(t *testing.T) {
 }
 
 func TestARequestAllocatesNothing(t *testing.T) {
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if testenv.Raced() {
 		t.Skip("under the race detector, pools drop buffers on purpose")
 	}
 	listener := listen(t, "127.0.0.1:0")

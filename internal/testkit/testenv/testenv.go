@@ -1,9 +1,11 @@
-// Package testenv finds the outside programs that tests run against.
+// Package testenv tells tests what they run on: the outside programs, and the race detector.
 package testenv
 
 import (
 	"os"
 	"os/exec"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -23,4 +25,11 @@ func Program(tb testing.TB, names ...string) string {
 	}
 	tb.Skip(missing)
 	return ""
+}
+
+// Raced reports whether the race detector is on. It slows computing tenfold, and makes
+// a sync.Pool drop some of what it is given.
+func Raced() bool {
+	build, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }

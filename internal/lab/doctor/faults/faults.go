@@ -18,7 +18,6 @@ import (
 	"net/http/pprof"
 	"os"
 	"os/exec"
-	"runtime/debug"
 	"slices"
 	"strings"
 )
@@ -123,12 +122,6 @@ func (p Case) Arguments(process *Process) []string {
 		loop = fmt.Sprint("--connections=", p.Connections)
 	}
 	return append([]string{"doctor", process.URL, "--pprof", process.Pprof, "--insecure", "--json", loop, "--duration", "3s"}, strings.Fields(p.Flags)...)
-}
-
-// Raced reports whether this program has the race detector, which slows computing tenfold.
-func Raced() bool {
-	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // choose returns what the case has: the fault, or its remedy.

@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 	"golang.org/x/sync/errgroup"
+
+	"example.com/plateau/internal/testkit/testenv"
 )
 
 // slow are services that fit no rule for one library. The line that takes the time
@@ -207,7 +209,7 @@ func polling(s *service) http.HandlerFunc {
 // passwordHash checks a password in each request, and its twin in the first.
 func passwordHash(s *service) http.HandlerFunc {
 	cost := 9
-	if Raced() {
+	if testenv.Raced() {
 		cost = 6 // which then takes as long
 	}
 	hash := must(bcrypt.GenerateFromPassword([]byte("secret"), cost))
