@@ -6,18 +6,17 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"example.com/plateau/internal/testkit/manual"
+	"example.com/plateau/internal/testkit/porttest"
 	"example.com/plateau/internal/testkit/testenv"
 )
 
@@ -69,17 +68,8 @@ func awaitLine(t *testing.T, screen *bufio.Scanner, line string) {
 // freePorts replaces each of ports with one that nothing listens on.
 func freePorts(t *testing.T, ports ...string) *strings.Replacer {
 	var pairs []string
-	var listeners []net.Listener
 	for _, port := range ports {
-		ln, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		listeners = append(listeners, ln)
-		pairs = append(pairs, ":"+port, ":"+strconv.Itoa(ln.Addr().(*net.TCPAddr).Port))
-	}
-	for _, ln := range listeners {
-		ln.Close()
+		pairs = append(pairs, ":"+port, strings.TrimPrefix(porttest.Reserve(t), "127.0.0.1"))
 	}
 	return strings.NewReplacer(pairs...)
 }

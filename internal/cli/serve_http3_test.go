@@ -12,13 +12,14 @@ import (
 	"github.com/quic-go/quic-go/http3"
 
 	"example.com/plateau/internal/testkit/certstest"
+	"example.com/plateau/internal/testkit/porttest"
 	"example.com/plateau/internal/testkit/wait"
 )
 
 func TestUpgradeHandsTheUDPPortOver(t *testing.T) {
 	ca := certstest.NewCA(t)
 	leaf := ca.Server()
-	listener := fmt.Sprintf("listeners: {name: main, address: '127.0.0.1:0', tls: {cert: %q, key: %q}, http3: ", leaf.CertFile, leaf.KeyFile)
+	listener := fmt.Sprintf("listeners: {name: main, address: %q, tls: {cert: %q, key: %q}, http3: ", porttest.Reserve(t), leaf.CertFile, leaf.KeyFile)
 	s := serve(t, listener+"false}")
 	transport := &http3.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.Pool}}
 	defer transport.Close()

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"example.com/plateau/internal/testkit/porttest"
 )
 
 // namedOrigins starts a server for each name, which answers with it.
@@ -83,7 +85,7 @@ func TestACookieKeepsAClientOnItsServerUntilThatIsGone(t *testing.T) {
 		origins := map[string]*origin{}
 		s := setup{Upstream: "balance: {cookie: {name: srv, max_age: 1h}}"}
 		for _, name := range []string{"a", "b", "c"} {
-			origins[name] = serveOrigin(t, listenAndKeep(t), h1, says(name))
+			origins[name] = serveOrigin(t, porttest.Listen(t), h1, says(name))
 			s.Servers = append(s.Servers, origins[name].URL)
 		}
 		first, second := p.start(t, s), p.start(t, s)

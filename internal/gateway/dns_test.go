@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/plateau/internal/testkit/dnstest"
+	"example.com/plateau/internal/testkit/porttest"
 	"example.com/plateau/internal/testkit/wait"
 )
 
@@ -35,21 +36,16 @@ func startNamedService(t *testing.T, speaks protocol) *namedService {
 			fmt.Fprint(w, name)
 		}
 	}
-	for range 20 { // the port may be taken at the second address
-		first := listen(t)
-		_, port, _ := net.SplitHostPort(first.Addr().String())
-		second, err := net.Listen("tcp", net.JoinHostPort(addressB, port))
-		if err != nil {
-			continue
-		}
-		config := originTLS(speaks, certificates(t).ca.Server("orders.test"))
-		s := &namedService{Server: dnstest.Start(t)}
-		s.a, s.b = serveWith(t, first, speaks, config, answer("a")), serveWith(t, second, speaks, config, answer("b"))
-		s.url = strings.Replace(s.a.URL, addressA, serviceName, 1)
-		return s
+	first := porttest.Listen(t)
+	second, err := net.Listen("tcp", strings.Replace(first.Addr().String(), addressA, addressB, 1))
+	if err != nil {
+		t.Skip("this system has no second loopback address: ", err)
 	}
-	t.Skip("this system has no second loopback address")
-	return nil
+	config := originTLS(speaks, certificates(t).ca.Server("orders.test"))
+	s := &namedService{Server: dnstest.Start(t)}
+	s.a, s.b = serveWith(t, first, speaks, config, answer("a")), serveWith(t, second, speaks, config, answer("b"))
+	s.url = strings.Replace(s.a.URL, addressA, serviceName, 1)
+	return s
 }
 
 func (s *namedService) point(addresses ...string) { s.Set(serviceName, time.Second, addresses...) }

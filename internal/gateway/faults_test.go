@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/plateau/internal/testkit/delay"
+	"example.com/plateau/internal/testkit/porttest"
 	"example.com/plateau/internal/testkit/wait"
 )
 
@@ -132,7 +133,7 @@ func TestKillingOneOfThreeServersLosesNoIdempotentRequest(t *testing.T) {
 	eachOf(t, cleartext, anyProtocol, func(t *testing.T, p pairing) {
 		var dying atomic.Bool
 		caught := make(chan struct{}, 8)
-		victim := serveOrigin(t, listenAndKeep(t), p.back, func(w http.ResponseWriter, r *http.Request) {
+		victim := serveOrigin(t, porttest.Listen(t), p.back, func(w http.ResponseWriter, r *http.Request) {
 			if dying.Load() {
 				caught <- struct{}{}
 				hold(w, r)

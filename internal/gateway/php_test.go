@@ -15,6 +15,7 @@ import (
 
 	"example.com/plateau/internal/testkit/apptest"
 	"example.com/plateau/internal/testkit/delay"
+	"example.com/plateau/internal/testkit/porttest"
 )
 
 const (
@@ -67,7 +68,7 @@ func touchIn(t *testing.T, php *apptest.Server, name string) {
 
 func TestPHPSeesTheRequest(t *testing.T) {
 	t.Parallel()
-	php := apptest.PHP(t, apptest.Pool{Files: phpSite, Workers: 2, TCP: true})
+	php := apptest.PHP(t, apptest.Pool{Files: phpSite, Workers: 2, Address: porttest.Reserve(t)})
 	eachFront(t, func(t *testing.T, p pairing) {
 		s := phpSetup(php, listedScripts+`, params: {APP: shop, WHO: "{header.X-Foo}"}`)
 		s.Routes = []string{

@@ -15,6 +15,7 @@ import (
 
 	"example.com/plateau/internal/gateway"
 	"example.com/plateau/internal/testkit/certstest"
+	"example.com/plateau/internal/testkit/porttest"
 	"example.com/plateau/internal/testkit/wait"
 )
 
@@ -48,7 +49,7 @@ func (gw *rig) WantQUICRefused() {
 func TestShutdownTellsHTTP3ClientsToGoAway(t *testing.T) {
 	t.Parallel()
 	gate := make(chan struct{})
-	gw := overQUIC.start(t, setup{Origin: after(gate, says("finished"))})
+	gw := overQUIC.start(t, setup{Address: porttest.Reserve(t), Origin: after(gate, says("finished"))})
 	address, w := gw.Addr("main").String(), gw.DialQUIC()
 	control, held := w.Control(), w.Send(h3Head("GET", "/"))
 	gw.Origin.Received()
@@ -63,9 +64,10 @@ func TestShutdownTellsHTTP3ClientsToGoAway(t *testing.T) {
 	w.WantClosed(http3.ErrCodeNoError)
 	check(t, wait.Receive(t, done, "the shutdown"))
 
-	port, err := net.ListenPacket("udp", address)
-	check(t, err)
-	port.Close()
+	wait.Until(t, "the UDP port is free", func() bool {
+		port, err := net.ListenPacket("udp", address)
+		return err == nil && port.Close() == nil
+	})
 }
 
 func TestAQuietQUICConnectionIsClosed(t *testing.T) {
@@ -83,9 +85,10 @@ func TestAQuietQUICConnectionIsClosed(t *testing.T) {
 func TestAReloadTurnsHTTP3OnAndOff(t *testing.T) {
 	t.Parallel()
 	gate := make(chan struct{})
-	off := setup{Listener: "http3: false", Origin: onPath("/held", after(gate, says("finished")))}
+	on := setup{Address: porttest.Reserve(t)}
+	off := setup{Address: on.Address, Listener: "http3: false", Origin: onPath("/held", after(gate, says("finished")))}
 	gw := overQUIC.start(t, off)
-	check(t, gw.Reload(gw.Config(setup{})))
+	check(t, gw.Reload(gw.Config(on)))
 	w := gw.DialQUIC()
 	control, held := w.Control(), w.Send(h3Head("GET", "/held"))
 	gw.Origin.Received()
@@ -97,16 +100,17 @@ func TestAReloadTurnsHTTP3OnAndOff(t *testing.T) {
 	want(t, "status", readH3Head(t, held)[0], ":status: 200")
 	gw.WantCause("ok")
 
-	check(t, gw.Reload(gw.Config(setup{})))
+	check(t, gw.Reload(gw.Config(on)))
 	gw.WantOK(gw.Call("GET /"), "")
 }
 
 func TestATakenUDPPortFailsTheReload(t *testing.T) {
-	gw := pairing{h2, h1}.start(t, setup{})
-	taken, err := net.ListenPacket("udp", gw.Addr("main").String())
+	address := porttest.Reserve(t)
+	gw := pairing{h2, h1}.start(t, setup{Address: address})
+	taken, err := net.ListenPacket("udp", address)
 	check(t, err)
 	defer taken.Close()
-	if err := gw.Reload(gw.Config(setup{Listener: "http3: true"})); err == nil || !strings.Contains(err.Error(), "http3: listen udp") {
+	if err := gw.Reload(gw.Config(setup{Address: address, Listener: "http3: true"})); err == nil || !strings.Contains(err.Error(), "http3: listen udp") {
 		t.Errorf("got %v, want an error about the UDP port", err)
 	}
 	wantField(t, gw.Call("GET /").Header, "Alt-Svc")
@@ -188,7 +192,7 @@ func TestUnprovedAddressesBringRetriesAndCostTheirOwnerNothing(t *testing.T) {
 
 // The same happens when reuse_port moves a client to another process.
 func TestAnotherGatewayOnThePortResetsAConnectionThatItDoesNotKnow(t *testing.T) {
-	first := overQUIC.start(t, setup{})
+	first := overQUIC.start(t, setup{Address: porttest.Reserve(t)})
 	w := first.DialQUIC()
 	readH3Head(t, w.Send(h3Head("GET", "/")))
 

@@ -19,11 +19,10 @@ func TestUnreachableAddressesOfANameLoseNoRequest(t *testing.T) {
 		addresses := []string{addressA, addressB}
 		for i := range 8 {
 			addresses = append(addresses, fmt.Sprint("127.0.0.", 10+i))
-			l, err := net.Listen("tcp", net.JoinHostPort(addresses[2+i], port))
-			check(t, err)
-			t.Cleanup(func() { l.Close() })
-			if !stalls {
-				l.Close()
+			if stalls {
+				l, err := net.Listen("tcp", net.JoinHostPort(addresses[2+i], port))
+				check(t, err)
+				t.Cleanup(func() { l.Close() })
 			}
 		}
 		service.Set(serviceName, time.Hour, addresses...)
@@ -44,6 +43,14 @@ func TestAnAddressThatGoesAndReturnsLosesNoRequest(t *testing.T) {
 	s.Upstream += ", retries: 0"
 	gw := plain.start(t, s)
 	service.b.Close()
+	// A program that another test is starting holds a copy of the socket for a moment.
+	wait.Until(t, "the address refuses", func() bool {
+		conn, err := net.Dial("tcp", service.b.Addr)
+		if err == nil {
+			conn.Close()
+		}
+		return err != nil
+	})
 	want(t, "answers", gw.Answers(6, "POST /"), "aaaaaa")
 	gw.WantMetric(1, availableServers)
 

@@ -198,19 +198,6 @@ func listen(t *testing.T) net.Listener {
 	return l
 }
 
-// listenAndKeep is for a server that a test kills. Its port stays taken, as that
-// of refusingServer does, by one end of a connection that it accepted.
-func listenAndKeep(t *testing.T) net.Listener {
-	l := listen(t)
-	client, err := net.Dial("tcp", l.Addr().String())
-	check(t, err)
-	t.Cleanup(func() { client.Close() })
-	server, err := l.Accept()
-	check(t, err)
-	t.Cleanup(func() { server.Close() })
-	return l
-}
-
 func secure(t *testing.T, l net.Listener, speaks protocol) net.Listener {
 	if !speaks.isTLS() {
 		return l

@@ -1,7 +1,6 @@
 package load
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 
 	"example.com/plateau/internal/lab/result"
 	"example.com/plateau/internal/sys/mono"
+	"example.com/plateau/internal/testkit/porttest"
 )
 
 const emptyReply = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
@@ -90,23 +90,24 @@ func TestFallingBackFromHTTP2IsSaid(t *testing.T) {
 	contains(t, summary(res), "the server chose HTTP/1.1")
 }
 
+// serveAt has server listen on one port of each host, and returns that port.
+func serveAt(t *testing.T, server *http.Server, hosts ...string) string {
+	_, port, _ := net.SplitHostPort(porttest.Reserve(t))
+	t.Cleanup(func() { server.Close() })
+	for _, host := range hosts {
+		listener := listen(t, net.JoinHostPort(host, port))
+		go func() { _ = server.Serve(listener) }() // it ends with the test
+	}
+	return port
+}
+
 func TestConnectionsSpreadOverANamesAddresses(t *testing.T) {
 	t.Parallel()
 	var served notes[string]
 	server := &http.Server{Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		served.add(r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr).IP.String())
 	})}
-	defer server.Close()
-	port := "0"
-	for _, host := range []string{"127.0.0.2", "127.0.0.3", "127.0.0.4"} {
-		listener := listen(t, host+":"+port)
-		_, port, _ = net.SplitHostPort(listener.Addr().String())
-		if host == "127.0.0.4" {
-			listener.Close()
-			continue
-		}
-		go func() { _ = server.Serve(listener) }() // it ends with the test
-	}
+	port := serveAt(t, server, "127.0.0.2", "127.0.0.3")
 	options := optionsFor("http://orders.test:" + port)
 	options.Lookup = resolvesTo("127.0.0.4", "127.0.0.3", "127.0.0.2")
 	// One connection could carry this rate alone.
@@ -122,14 +123,8 @@ func TestConnectionsSpreadOverANamesAddresses(t *testing.T) {
 
 func TestNewConnectionsFollowTheName(t *testing.T) {
 	t.Parallel()
-	var port string
 	server := &http.Server{Handler: http.HandlerFunc(answerOK)}
-	defer server.Close()
-	for _, host := range []string{"127.0.0.2", "127.0.0.3"} {
-		listener := listen(t, host+":"+cmp.Or(port, "0"))
-		_, port, _ = net.SplitHostPort(listener.Addr().String())
-		go func() { _ = server.Serve(listener) }() // it ends with the test
-	}
+	port := serveAt(t, server, "127.0.0.2", "127.0.0.3")
 	options := optionsFor("http://orders.test:" + port)
 	options.NoKeepAlive, options.Lookup = true, resolvesTo("127.0.0.2")
 	g := connect(t, options)
@@ -233,7 +228,7 @@ func TestOnlyIdempotentRequestsAreSentAgain(t *testing.T) {
 
 func TestAServerThatGoesAwayIsRefusedConnections(t *testing.T) {
 	t.Parallel()
-	listener := listen(t, "127.0.0.1:0")
+	listener := porttest.Listen(t)
 	g := connect(t, optionsFor("http://"+listener.Addr().String()))
 	listener.Close()
 	res := runPlan(t, g, Plan{Count: 4, Connections: 1})
@@ -245,11 +240,7 @@ func TestAnUnusableTargetIsNamedInOneLine(t *testing.T) {
 	t.Parallel()
 	secure := protocol{secure: true}
 	for want, build := range map[string]func(*testing.T) Options{
-		"refused": func(t *testing.T) Options {
-			listener := listen(t, "127.0.0.1:0")
-			listener.Close()
-			return optionsFor("http://" + listener.Addr().String())
-		},
+		"refused": func(t *testing.T) Options { return optionsFor("http://" + porttest.Reserve(t)) },
 		"no answer within 4s": func(t *testing.T) Options {
 			return optionsFor("https://" + listen(t, "127.0.0.1:0").Addr().String())
 		},

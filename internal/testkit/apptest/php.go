@@ -2,7 +2,6 @@ package apptest
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,8 +18,8 @@ type Pool struct {
 	// Files are the site's, by their paths under its root.
 	Files   map[string]string
 	Workers int
-	// TCP makes it listen on loopback, and not on a socket file.
-	TCP bool
+	// Address makes it listen there by TCP, and not on a socket file.
+	Address string
 }
 
 // The pool runs a file of any name, so that only the gateway keeps an upload from running.
@@ -49,26 +48,14 @@ func StartPHP(program string, pool Pool) (*Server, error) {
 		return nil, err
 	}
 	network, address := "unix", filepath.Join(s.scratch, "socket")
-	if s.URL = "fastcgi+unix:" + address; pool.TCP {
-		network = "tcp"
-		address, err = freeAddress()
+	if s.URL = "fastcgi+unix:" + address; pool.Address != "" {
+		network, address = "tcp", pool.Address
 		s.URL = "fastcgi://" + address
 	}
 	config := filepath.Join(s.scratch, "pool.conf")
-	if err == nil {
-		err = os.WriteFile(config, fmt.Appendf(nil, poolConfig, filepath.Join(s.scratch, "log"), address, pool.Workers), 0o600)
-	}
-	if err != nil {
+	if err := os.WriteFile(config, fmt.Appendf(nil, poolConfig, filepath.Join(s.scratch, "log"), address, pool.Workers), 0o600); err != nil {
 		s.Stop()
 		return nil, err
 	}
 	return s, s.start(exec.Command(program, "--no-php-ini", "--nodaemonize", "--allow-to-run-as-root", "--fpm-config", config), network, address)
-}
-
-func freeAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
 }

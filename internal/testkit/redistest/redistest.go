@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -19,6 +18,7 @@ import (
 
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/testkit/certstest"
+	"example.com/plateau/internal/testkit/porttest"
 	"example.com/plateau/internal/testkit/testenv"
 	"example.com/plateau/internal/testkit/wait"
 )
@@ -59,29 +59,12 @@ func Start(t testing.TB, options Options) *Server {
 func (s *Server) start() *Server {
 	s.t.Helper()
 	s.dir = s.t.TempDir()
+	s.Addr = porttest.Reserve(s.t)
+	_, s.busPort, _ = net.SplitHostPort(porttest.Reserve(s.t))
 	s.t.Cleanup(s.Kill)
-	// Another process may take a port between the choice and the start.
-	var err error
-	for range 5 {
-		s.Addr = net.JoinHostPort("127.0.0.1", freePort(s.t))
-		s.busPort = freePort(s.t)
-		s.writeConfig()
-		if err = s.launch(); err == nil {
-			return s
-		}
-	}
-	s.t.Fatal(err)
-	return nil
-}
-
-func freePort(t testing.TB) string {
-	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer l.Close()
-	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port)
+	s.writeConfig()
+	s.Restart()
+	return s
 }
 
 func (s *Server) port() string { return s.Addr[strings.LastIndexByte(s.Addr, ':')+1:] }
@@ -128,7 +111,6 @@ func (s *Server) launch() error {
 	}()
 	s.process, s.exited = process, exited
 
-	// The log is asked, not the port, which could be somebody else's.
 	var ready bool
 	wait.Within(waitLimit, func() bool {
 		select {
@@ -161,7 +143,7 @@ func (s *Server) Kill() {
 func (s *Server) Restart() {
 	s.t.Helper()
 	s.Kill()
-	// An outgoing connection may hold the port for a moment.
+	// A process that was just started may hold a copy of the last socket for a moment.
 	var err error
 	if !wait.Within(waitLimit, func() bool { err = s.launch(); return err == nil }) {
 		s.t.Fatal(err)
