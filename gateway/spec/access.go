@@ -61,6 +61,8 @@ type Limit struct {
 	Burst int    `key:"burst"`
 	// Algorithm is "token_bucket" or "sliding_window".
 	Algorithm string `key:"algorithm"`
+	// InFlight takes the place of Rate. It is the most requests that a client may have open at once.
+	InFlight int `key:"in_flight"`
 	// By is "all", "ip", "header:NAME" or "claim:NAME".
 	By string `key:"by"`
 	// Store is "local" or "redis".

@@ -102,6 +102,9 @@ func (e *explanation) explainLists(a *config.Auth) {
 func (e *explanation) explainLimits(limits []*config.Limit) {
 	for _, l := range limits {
 		text := fmt.Sprintf("%s: %d in %s by %s", l.Name, l.Rule.Requests, shortDuration(l.Rule.Per), l.By)
+		if l.InFlight > 0 {
+			text = fmt.Sprintf("%s: %d in flight by %s", l.Name, l.InFlight, l.By)
+		}
 		if l.Shared {
 			text += ", shared through Redis"
 		}

@@ -18,14 +18,17 @@ import (
 const (
 	maxLimits      = 1000
 	maxRouteLimits = 16
+	maxInFlight    = 10_000_000
 )
 
 // A Limit is a named budget of requests, one for each value of its key, however
 // many routes name it.
 type Limit struct {
 	Name string
-	Rule rate.Rule
-	By   ClientKey
+	// It has a Rule, or else InFlight is the most requests that a client may have open at once.
+	Rule     rate.Rule
+	InFlight int
+	By       ClientKey
 	// SkipEmpty exempts a request whose key is empty.
 	SkipEmpty bool
 	// PerIssuer says that its claim can come from several issuers, whose values differ in meaning.
@@ -150,7 +153,12 @@ func (b *builder) limit(s *spec.Limit, redis *Redis) *Limit {
 	if limit.By.Source == ByClaim {
 		b.volatile++ // PerIssuer depends on the routes
 	}
-	b.at(s).require(&s.Rate, "add one, such as rate: 100/s")
+	limit.InFlight = b.integer(&s.InFlight, 0, 1, maxInFlight)
+	if !b.at(&s.InFlight).given() {
+		b.at(s).require(&s.Rate, "add one, such as rate: 100/s")
+	} else if s.Rate != "" || s.Burst != 0 || s.Algorithm != "" || s.MaxKeys != 0 || limit.Shared {
+		b.at(&s.InFlight).fail("in_flight is counted by each gateway, and takes no rate, burst, algorithm, max_keys or store; put a rate in a limit of its own")
+	}
 	if limit.Shared && redis == nil {
 		b.at(&s.Store).fail(`store is redis, but no Redis is named; add redis: {url: "redis://HOST:6379"} at the top level`)
 	}

@@ -85,6 +85,8 @@ func TestRedisInEveryForm(t *testing.T) {
 func TestMistakesInLimitsAndRedisAreNamedWithoutThePassword(t *testing.T) {
 	for _, c := range []struct{ text, want string }{
 		{withLimit("burst: 5"), `limit "l" has no rate`},
+		{withLimit("in_flight: 0"), "from 1 to"},
+		{withLimit("in_flight: 5, rate: 1/s"), "put a rate in a limit of its own"},
 		{withLimit("rate: fast"), "write it like 100/s"},
 		{withLimit("rate: 10r/s"), "write it like 100/s"},
 		{withLimit("rate: -1"), "is not a rate"},

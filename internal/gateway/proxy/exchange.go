@@ -56,6 +56,7 @@ type account struct {
 	target *upstream.Target // nil unless the request is forwarded
 	server *upstream.Server // nil between attempts
 	side   canary.Ticket
+	slots  ratelimits.Slots
 	trace  trace
 }
 

@@ -13,6 +13,7 @@ func (x *exchange) finish() {
 	x.client.Watch(nil)
 	x.runSteps(finishSteps)
 	x.releaseConfig()
+	x.slots.Release()
 
 	// Nothing is held from here on. A panic is reported as trouble with the connection.
 	p := x.site.proxy

@@ -169,10 +169,14 @@ func (c *Check) chargeDryRun(l *limit, now mono.Time) {
 		l.counts.allowed.Add(1)
 		return
 	}
+	l.wouldRefuse(c.request, now)
+}
+
+func (l *limit) wouldRefuse(request attr.Request, now mono.Time) {
 	l.counts.wouldRefuse.Add(1)
 	const message = "a limit in dry run would have refused a request"
 	if skipped, due := l.registry.throttle.Allow(logs.Topic{Message: message, Where: l.Name}, now); due {
-		l.registry.log.Info(message, "limit", l.Name, "client", c.request.Client, "skipped", skipped)
+		l.registry.log.Info(message, "limit", l.Name, "client", request.Client, "skipped", skipped)
 	}
 }
 

@@ -34,6 +34,10 @@ func (r *Registry) Collect(out chan<- prometheus.Metric) {
 		out <- metric.Counter(requestsDesc, l.counts.allowed.Load(), name, "allowed")
 		out <- metric.Counter(requestsDesc, l.counts.refused.Load(), name, "refused")
 		out <- metric.Counter(requestsDesc, l.counts.wouldRefuse.Load(), name, "would_refuse")
+		if l.InFlight > 0 {
+			out <- metric.Gauge(keysDesc, l.occupancy.clients(), name)
+			continue
+		}
 		stats := l.local.Stats()
 		out <- metric.Gauge(keysDesc, stats.Keys, name)
 		out <- metric.Counter(evictionsDesc, stats.Evicted, name)

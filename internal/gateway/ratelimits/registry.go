@@ -41,7 +41,9 @@ type limit struct {
 	// local decides, unless the limit is shared and Redis answers.
 	local  *rate.Table
 	shared *shared // nil unless the budgets are in Redis
-	counts *counts
+	// occupancy takes the place of both in a limit on requests in flight.
+	occupancy *occupancy
+	counts    *counts
 }
 
 // counts last as long as a limit's name.
@@ -72,17 +74,25 @@ func (r *Registry) newLimit(settings *config.Limit, old *limit, redis *redisconn
 	l := &limit{
 		Limit:    settings,
 		registry: r,
-		fields:   rate.NewFields(settings.Name, settings.Rule),
 		refusal:  &Refusal{settings.Name, settings.Status},
 		selector: selectorFor(settings.By),
 		counts:   &counts{},
 	}
-	l.policy = []byte(l.fields.Policy)
 	if old != nil {
 		l.counts = old.counts
 	}
 
-	sameKeys := old != nil && old.By.Source == l.By.Source && old.By.Name == l.By.Name
+	sameKeys := old != nil && old.By.Source == l.By.Source && old.By.Name == l.By.Name && (old.InFlight > 0) == (l.InFlight > 0)
+	if l.InFlight > 0 {
+		l.occupancy = &occupancy{requests: map[rate.Key]int{}}
+		if sameKeys {
+			l.occupancy = old.occupancy
+		}
+		return l
+	}
+
+	l.fields = rate.NewFields(l.Name, l.Rule)
+	l.policy = []byte(l.fields.Policy)
 	sameBudgets := sameKeys && old.Rule == l.Rule && old.MaxKeys == l.MaxKeys
 	if sameBudgets {
 		l.local = old.local
@@ -109,6 +119,8 @@ type Set struct {
 	dry      []*limit
 	// waits says that some limit needs a claim, so that charging waits for authentication.
 	waits bool
+	// inFlight are for Slots, and the others for a Check.
+	inFlight []*limit
 }
 
 // Set returns the set of these limits, which the last call of Configure was
@@ -120,6 +132,10 @@ func (r *Registry) Set(limits []*config.Limit) *Set {
 	s := &Set{}
 	for _, settings := range limits {
 		l, needsClaim := r.current.Load().byName[settings.Name], settings.By.Source == config.ByClaim
+		if l.InFlight > 0 {
+			s.inFlight = append(s.inFlight, l)
+			continue
+		}
 		s.waits = s.waits || needsClaim
 		if l.DryRun {
 			s.dry = append(s.dry, l)
@@ -133,6 +149,9 @@ func (r *Registry) Set(limits []*config.Limit) *Set {
 	slices.SortStableFunc(s.enforced, func(a, b *limit) int { return cmp.Compare(b.By.Source, a.By.Source) })
 	return s
 }
+
+// CountsInFlight reports whether the set has limits for Slots.
+func (s *Set) CountsInFlight() bool { return s.inFlight != nil }
 
 // take charges a request to a client, if its budget allows it.
 func (l *limit) take(who *client, now mono.Time) rate.Decision {
