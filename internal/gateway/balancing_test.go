@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"example.com/plateau/internal/testkit/porttest"
+	"example.com/plateau/internal/testkit/wait"
 )
 
 // namedOrigins starts a server for each name, which answers with it.
@@ -44,7 +45,7 @@ func TestSharesFollowTheirWeightsWithTheirOwnEdits(t *testing.T) {
 		counts[fmt.Sprint(r.StatusCode, " ", gw.Logged().Upstream, " ", r.Text, " ", r.Header.Get("X-Said"))]++
 	}
 	for kind, n := range map[string]float64{"200 a r/ route": 120, "200 b r/b share": 60, "500   route": 20} {
-		if math.Abs(counts[kind]-n) > 5 || len(counts) != 3 {
+		if math.Abs(counts[kind]-n) > 3 || len(counts) != 3 { // it is at most 2, wherever the turns start
 			t.Errorf("want %v of %q: %v", n, kind, counts)
 		}
 	}
@@ -131,11 +132,9 @@ func TestABackupServesWhenEveryOtherServerIsDown(t *testing.T) {
 		servers = append(servers, refusingServer(t, h1))
 	}
 	gw := plain.start(t, setup{Servers: servers})
-	var last entry
-	for range 10 {
-		last = gw.WantOK(gw.Call("POST /"), "backup")
-	}
-	want(t, "attempts once the others are known to be down", last.Attempts, 1)
+	attempts := func() int { return gw.WantOK(gw.Call("POST /"), "backup").Attempts }
+	want(t, "attempts at first", attempts(), 5)
+	wait.Until(t, "the others are known to be down, and are passed over", func() bool { return attempts() == 1 })
 }
 
 func TestEachServerHasMetrics(t *testing.T) {

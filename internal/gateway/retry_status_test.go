@@ -1,6 +1,8 @@
 package gateway_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -8,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"example.com/plateau/internal/testkit/wait"
 )
 
 // busyAtFirst reads each request, and refuses the first n with 503 and their number.
@@ -74,7 +78,7 @@ func TestARetryOnAStatusGoesToAnotherServerAfterItsBackoff(t *testing.T) {
 
 func TestRetriesOnAStatusStayWithinTheBudget(t *testing.T) {
 	t.Parallel()
-	gw := plain.start(t, setup{Origin: replies(503), Upstream: "overload: off, retry_budget: 1%, retries: {statuses: 503, count: 3}"})
+	gw := plain.start(t, setup{Origin: replies(503), Top: "self_protection: off", Upstream: "overload: off, retry_budget: 1%, retries: {statuses: 503, count: 3}"})
 	for gw.Metric("plateau_upstream_retries_denied_total") == 0 {
 		var calls []*call
 		for range 60 {
@@ -115,7 +119,7 @@ func TestEachAttemptHasItsOwnTimeout(t *testing.T) {
 				"{path: /quick, upstream: origin}",
 				"{path: /, upstream: origin, timeouts: {attempt: 50ms, total: 1m}, retries: {count: 2, on_timeout: true}}",
 				"{path: /once, upstream: origin, timeouts: {attempt: 50ms}}",
-				"{path: /body, upstream: origin, timeouts: {attempt: 1s}}",
+				"{path: /body, upstream: origin, timeouts: {attempt: 100ms}}",
 			},
 		})
 		gw.WantOK(gw.Call("GET /quick"), "") // opens the connection, since a timeout in connecting is always retried
@@ -123,6 +127,13 @@ func TestEachAttemptHasItsOwnTimeout(t *testing.T) {
 		gw.WantMetric(0, "plateau_upstream_retries_total")
 		gw.WantRefusal(gw.Call("GET /"), 504, "upstream_timeout")
 		gw.WantMetric(2, "plateau_upstream_retries_total")
-		gw.Start(gw.Request("GET /body", nil)).WantBroken()
+		// On a busy machine, the time may be up before the head has come.
+		wait.Until(t, "a body is cut", func() bool {
+			r, err := readReply(gw.Client.Do(gw.Request("GET /body", nil)))
+			if errors.Is(err, context.DeadlineExceeded) || err == nil && r.StatusCode != http.StatusGatewayTimeout {
+				t.Fatalf("got %q and the error %v", r.Text, err)
+			}
+			return err != nil
+		})
 	})
 }

@@ -71,7 +71,7 @@ func (u upperCase) Next() ([]byte, error) {
 }
 
 func TestFiltersApplyToAnySource(t *testing.T) {
-	headerEdits := &liveRoute{Route: &config.Route{}, responseEdits: edits{remove: [][]byte{[]byte("Secret")}}}
+	headerEdits := &liveRoute{Route: &config.Route{}, responseEdits: newEdits(config.HeaderEdits{Remove: []string{"Secret"}})}
 	plain := &liveRoute{Route: &config.Route{}}
 	new(site).chooseFilters(plain)
 	new(site).chooseFilters(headerEdits)
