@@ -26,9 +26,9 @@ func explainRequest(c *config.Config, text string, sender sampleSender) (string,
 	request.sampleSender = sender
 	var sections []string
 	for _, listener := range request.listenersAmong(c.Listeners) {
-		e := explanation{sampleRequest: request, pages: c.ErrorPages}
-		e.fillRequest(c, listener)
-		e.explain(c.Routes, listener)
+		e := explanation{sampleRequest: request, listener: listener, pages: c.ErrorPages}
+		e.fillRequest(c.Variables)
+		e.explain(c.Routes)
 		e.explainLogFields(c.AccessLog)
 		sections = append(sections, e.text.String())
 	}
@@ -76,14 +76,17 @@ func (r sampleRequest) listenersAmong(listeners []*config.Listener) []*config.Li
 
 type explanation struct {
 	sampleRequest
-	text    strings.Builder
-	request attr.Request
+	text     strings.Builder
+	request  attr.Request
+	listener *config.Listener
 
 	// pages are for a request that finds no route.
 	pages  config.ErrorPages
 	routes []*config.Route
 	table  *route.Table
 	match  route.Match
+	// route is the one that match has found last, or nil.
+	route *config.Route
 	// earlier is the route that rerouted the request last, and fixedPath says that the client
 	// had no say in the new path.
 	earlier   *config.Route
@@ -95,7 +98,8 @@ func (e *explanation) row(label, format string, args ...any) {
 	fmt.Fprintf(&e.text, "%-10s %s\n", label, fmt.Sprintf(format, args...))
 }
 
-func (e *explanation) explain(routes []*config.Route, listener *config.Listener) {
+func (e *explanation) explain(routes []*config.Route) {
+	listener := e.listener
 	e.row("listener", "%s", listener.Name)
 	e.explainTLS(listener.TLS)
 	if listener.HTTP3 {

@@ -57,9 +57,9 @@ func (e *explanation) explainMatch(m route.Match) {
 		}
 	case route.Found:
 		e.request.Captures = table.AppendCaptures([]attr.Capture{}, m, e.request.Path())
-		e.explainSelection(routes[m.Route], table.Pattern(m))
-		e.match = m
-		e.explainRoute(routes[m.Route], m.Prefix)
+		e.match, e.route = m, routes[m.Route]
+		e.explainSelection(e.route, table.Pattern(m))
+		e.explainRoute(e.route, m.Prefix)
 	}
 	if m.Outcome != route.Found && e.earlier == nil {
 		e.explainErrorPages(e.pages)

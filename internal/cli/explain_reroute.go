@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/gateway/route"
 )
 
@@ -46,12 +47,13 @@ func (e *explanation) explainReroute(from *config.Route) {
 
 // isBypass reports whether the gateway would refuse the target that the route makes.
 func (e *explanation) isBypass(r *config.Route, target []byte) bool {
-	fixedPath := e.fixedPath
+	url := attr.URL{FilledPath: true}
 	if r.Rewrite != nil {
-		_, url := route.AppendTarget(nil, r.Rewrite, &e.request)
-		fixedPath = !url.FilledPath
+		_, url = route.AppendTarget(nil, r.Rewrite, &e.request)
+	} else if e.fixedPath {
+		return false
 	}
-	return !fixedPath && e.table.IsBypass(e.lookup(target), e.match, e.earlier)
+	return e.table.IsBypass(e.lookup(target), e.match, url, e.earlier)
 }
 
 func (e *explanation) explainErrorPages(pages config.ErrorPages) {

@@ -2,53 +2,14 @@ package cli
 
 import (
 	"cmp"
-	"net"
 	"strings"
 
 	"example.com/plateau/internal/config"
-	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/gateway/route"
-	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/variable"
 )
 
 const refusedValue = "400, a value in the request cannot stand in the URL that the route makes"
-
-// fillRequest gives the sample request the form that variables are read from.
-func (e *explanation) fillRequest(c *config.Config, listener *config.Listener) {
-	scheme := "http"
-	if listener.TLS != nil {
-		scheme = "https"
-	}
-	head := &httpmsg.Request{Method: []byte(e.method), Host: []byte(e.host), Target: []byte(e.target)}
-	head.Fields, head.Upgrade = e.fields, e.fields.Get("Upgrade")
-	e.request = attr.Request{
-		Request: head, Client: e.client, Scheme: scheme,
-		Tables: c.Variables, Gateway: sampleGateway{listener, e.target},
-	}
-}
-
-// A sampleGateway has the variables that are known with no gateway running. The others are
-// shown by their names.
-type sampleGateway struct {
-	listener *config.Listener
-	target   string
-}
-
-func (sampleGateway) Distrusts(string) bool { return false }
-
-func (g sampleGateway) AppendVariable(dst []byte, part variable.Part) []byte {
-	switch part.Kind {
-	case variable.OriginalTarget:
-		return append(dst, g.target...)
-	case variable.ListenerName:
-		return append(dst, g.listener.Name...)
-	case variable.ListenerPort:
-		_, port, _ := net.SplitHostPort(g.listener.Address.Address)
-		return append(dst, port...)
-	}
-	return append(dst, strings.ToUpper(strings.Trim(part.String(), "{}"))...)
-}
 
 func (e *explanation) explainRedirect(r *config.Route, prefix int) {
 	if !r.IsPrefix() {

@@ -159,6 +159,9 @@ func (b *builder) checkAccess(s *spec.Route, r *Route) {
 			if key := r.ClientKey; key != nil && !a.TakesJWTs() && key.Template == nil && key.readsHeader(b.tables, name) {
 				b.at(s).fail(`client_key goes by the header %s as the client sends it, not as auth fills it; use "claim:NAME"`, quote(name))
 			}
+			if b.choosesByForged(r, name) {
+				b.at(s).fail("a condition reads the header %s as the client sends it, since the route is chosen before auth %s fills it; use require", quote(name), quote(a.Name))
+			}
 			if slices.ContainsFunc(slices.Concat(r.RequestHeaders.Set, r.RequestHeaders.Add), func(set Header) bool { return strings.EqualFold(set.Name, name) }) {
 				b.at(s).fail("route sets the header %s, which auth %s fills from a claim; keep one", quote(name), quote(a.Name))
 			}

@@ -46,6 +46,7 @@ func TestMistakesInOtherKindsOfAuth(t *testing.T) {
 		withForwarding("skip_auth: 10.0.0.0/8"):                                                  "the route has no auth",
 		withForwarding("auth: a, auth_mode: optional, require: {claim: a, any: b}") + threeAuths: "cannot meet",
 		withForwarding("auth: c, client_key: 'header:X-User'") + threeAuths:                      "as the client sends it",
+		withForwarding("auth: c, when: {header.x_user: root}") + threeAuths:                      "use require",
 		withForwarding("auth: c, request_headers: {set: {x-user: a}}") + threeAuths:              "keep one",
 	} {
 		_, err := config.Parse(name, []byte(text))

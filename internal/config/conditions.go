@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/regex"
 	"example.com/plateau/internal/variable"
 )
@@ -27,7 +28,7 @@ type Condition struct {
 	// Texts may have the empty one, which also takes a subject that is absent.
 	Texts   []string
 	Regexes []*regex.Expr
-	// Ranges stand in for Texts if the subject is the client's address.
+	// Ranges stand in for Texts if the subject is the client's or the peer's address.
 	Ranges Ranges
 
 	written string // the same for two that are written alike
@@ -141,6 +142,23 @@ func (b *builder) parseSubject(text string, r *Route) (variable.Template, error)
 	return subject, nil
 }
 
+// choosesByForged reports whether r's conditions read the client's own copy of a header that
+// r's auth fills. They may test for credentials. Those of an internal route see what an earlier
+// route's auth has filled.
+func (b *builder) choosesByForged(r *Route, filled string) bool {
+	if r.Internal || hasHeaderName([]string{"Authorization", "Cookie"}, filled) {
+		return false
+	}
+	for c := range r.Conditions {
+		for _, part := range b.tables.Variables(c.Subject) {
+			if part.Kind == variable.Header && httpmsg.SameVariable([]byte(part.Text), filled) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (c *Condition) addValue(text string) error {
 	if source, ok := strings.CutPrefix(text, "~"); ok {
 		expr, err := parseRegex(source)
@@ -157,7 +175,7 @@ func (c *Condition) addValue(text string) error {
 	text = strings.TrimPrefix(text, "=")
 	if len(c.Subject) == 1 {
 		switch c.Subject[0].Kind {
-		case variable.ClientIP:
+		case variable.ClientIP, variable.PeerIP:
 			prefix, err := parseRange(text)
 			c.Ranges = append(c.Ranges, prefix)
 			return err

@@ -25,7 +25,7 @@ type Share struct {
 
 // split returns the shares of a route, and the first upstream among them.
 func (b *builder) split(list *[]spec.Share) (split []Share, first *Upstream) {
-	total, forwards, before := 0, false, b.errors.added+len(b.rejected[b.route])
+	total, forwards, before := 0, false, b.mistakes()
 	for _, s := range atMost(b, maxShares, "shares", items(b, list)) {
 		share := Share{Weight: 1, Upstream: parse(b, &s.Upstream, nil, b.upstreamNamed), Respond: b.respond(s.Respond)}
 		if s.Weight != nil && b.inRange(s.Weight, 0, maxShareWeight) {
@@ -40,7 +40,7 @@ func (b *builder) split(list *[]spec.Share) (split []Share, first *Upstream) {
 		split, first = append(split, share), cmp.Or(first, share.Upstream)
 		total, forwards = total+share.Weight, forwards || s.Upstream != ""
 	}
-	switch faulty := b.errors.added+len(b.rejected[b.route]) > before; {
+	switch faulty := b.mistakes() > before; {
 	case faulty || split == nil:
 	case total == 0:
 		b.at(list).fail("every weight is 0, so no request would be served; raise one")

@@ -16,6 +16,9 @@ func (l *Listener) TrustsPeer(peer netip.Addr) bool {
 	return l.AnyProxy && !l.ProxyProtocol || l.TrustedProxies.Contains(peer)
 }
 
+// HasProxies reports whether the listener trusts any peer.
+func (l *Listener) HasProxies() bool { return l.AnyProxy || len(l.TrustedProxies) > 0 }
+
 // trust fills in which peers' forwarding headers a listener believes, and which headers.
 func (b *builder) trust(s *spec.Listener, l *Listener) {
 	if l.AnyProxy = slices.Equal(s.TrustedProxies, []string{"all"}); !l.AnyProxy {

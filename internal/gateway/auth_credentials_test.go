@@ -97,6 +97,7 @@ func TestAnAPIKeyNamesItsHolderAndGoesNoFurther(t *testing.T) {
 		"{path: /, upstream: origin, auth: clients}",
 		"{path: /write/, upstream: origin, auth: clients, require: {claim: scope, all: write}}",
 		"{path: /away, redirect: 'https://other.test/', auth: clients}",
+		"{path: /closed, upstream: origin, auth: clients, exact: true, allow: 192.0.2.1, error_pages: {403: {redirect: '/why?{request.query}'}}}",
 	}})
 	got := gw.Forwarded("GET /write/", "X-Key: "+billingKey).Header
 	want(t, "identity", got.Get("X-User")+" "+got.Get("X-Plan"), "billing gold")
@@ -114,6 +115,7 @@ func TestAnAPIKeyNamesItsHolderAndGoesNoFurther(t *testing.T) {
 		gw.WantRefusal(gw.Call("GET /", field), 401, "unauthenticated")
 	}
 	wantField(t, gw.Call("GET /away?a&key="+mobileKey).Header, "Location", "https://other.test/?a")
+	wantField(t, gw.Call("GET /closed?a&key="+mobileKey).Header, "Location", "/why?a")
 }
 
 func TestAKeyInTheQueryIsNeverLogged(t *testing.T) {

@@ -88,6 +88,18 @@ func TestACopyHasNoCredentialsUnlessAsked(t *testing.T) {
 	}
 }
 
+func TestACopyHasTheRequestsIdButNoKeyOfAnEarlierRoute(t *testing.T) {
+	t.Parallel()
+	shadow := startOrigin(t, h1, nil)
+	gw := plain.start(t, setup{
+		Upstreams: fmt.Sprintf("shadow: %q", shadow.URL), Top: "self_protection: off, auth: " + mapping(keysAuth(t, "header: X-Key")),
+		Routes: []string{"{path: /old, auth: clients, reroute: /new}", `{path: /new, upstream: origin, mirror: shadow, request_headers: {set: {X-Id: "{request.id}"}}}`},
+	})
+	served, copied := gw.Forwarded("GET /old", "X-Key: "+mobileKey).Header, shadow.Received().Header
+	wantField(t, copied, "X-Id", served.Get("X-Id"))
+	wantField(t, copied, "X-Key")
+}
+
 func TestAMirrorHasItsOwnTargetAndHost(t *testing.T) {
 	t.Parallel()
 	gw, shadow := startMirrored(t, plain, `replace_prefix: /v1/, upstream_host: "{header.X-Site}.test", mirror: [
@@ -105,7 +117,8 @@ func TestMirrorsGetTheirShares(t *testing.T) {
 		gw.Call("GET /")
 	}
 	gw.WantMetric(0, "plateau_mirror_requests_in_flight")
-	if n := shadow.Requests.Load(); n < 39-5 || n > 39+5 {
+	// Wherever their turns start, the mirrors get 29 to 31 and 8 to 11.
+	if n := shadow.Requests.Load(); n < 37 || n > 42 {
 		t.Errorf("got %d copies of 90 requests, want about 39", n)
 	}
 	want(t, "requests at the origin", gw.Origin.Requests.Load(), 90)

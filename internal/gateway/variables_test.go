@@ -17,15 +17,18 @@ func TestHeadersAreFilledIn(t *testing.T) {
 	eachFront(t, func(t *testing.T, p pairing) {
 		gw := p.start(t, setup{Routes: []string{`{path: "/t/{id}/", upstream: origin, request_headers: {
 			set: {X-Who: "{client.ip} {request.method} {request.host} {path.id} {query.q} {cookie.c}", X-Json: '{"a": {"b": "{header.X-In}"}}',
-			      X-Gone: "{header.X-Missing}", X-Empty: "", X-Forged: "{header.X-Forwarded-Host}", X-New: "{header.X-Old}"},
+			      X-Gone: "{header.X-Missing}", X-Empty: "", X-Forged: "{header.X-Forwarded-Host}", X-New: "{header.X-Old}",
+			      X-Quoted: "{cookie.x}", Cookie: "y={cookie.x}"},
 			add: {X-Tag: [b, "{request.scheme}"]}, remove: X-Old}}`}})
-		got := gw.Forwarded("GET /t/a%20b/?q=%0d%0a", "Host: shop.test:81", "Cookie: x=1; c=2", `X-In: a"b`, "X-Gone: forged",
+		got := gw.Forwarded("GET /t/a%20b/?q=%0d%0a", "Host: shop.test:81", `Cookie: x="1"; c=2`, `X-In: a"b`, "X-Gone: forged",
 			"X-Tag: a", "X-Forwarded-Host: evil.test", "X-Old: kept").Header
 		wantField(t, got, "X-Who", "127.0.0.1 GET shop.test a%20b %0d%0a 2")
 		wantField(t, got, "X-Json", `{"a": {"b": "a\"b"}}`)
 		wantField(t, got, "X-Tag", "a", "b", gw.scheme())
 		wantField(t, got, "X-Empty", "")
 		wantField(t, got, "X-New", "kept")
+		wantField(t, got, "X-Quoted", `"1"`)
+		wantField(t, got, "Cookie", "y=1")
 		for _, name := range []string{"X-Gone", "X-Forged", "X-Old"} {
 			wantField(t, got, name)
 		}
@@ -152,6 +155,30 @@ func TestLimitsGoByVariables(t *testing.T) {
 	}
 }
 
+func TestASpellingDoesNotChooseATablesKey(t *testing.T) {
+	t.Parallel()
+	for from, targets := range map[string][]string{
+		"{request.path}":            {"/login", "/%6cogin"},
+		"{request.target}":          {"/login", "/%6cogin?%"},
+		"{request.host}{var.first}": {"/login", "/%6c%6fgin/x"},
+		"/{query.do}":               {"/?do=login", "/?%64o=%6cogin"},
+	} {
+		gw := plain.start(t, setup{Route: "limits: logins", Top: fmt.Sprintf(`limits: {logins: {rate: 1/h, by: "{var.login}", skip_empty: true}},
+			variables: {login: {from: %q, map: {'~^(?:gateway.test)?/(login)': "{match.1}"}}, first: {from: "{request.path}", map: {'~^(/[^/]*)': "{match.1}"}}}`, from)})
+		want(t, from+": the first request", gw.StatusOf("GET "+targets[0]), 200)
+		want(t, from+": its other spelling", gw.StatusOf("GET "+targets[1], "Host: Gateway.Test"), 429)
+		want(t, from+": another request", gw.StatusOf("GET /other"), 200)
+	}
+}
+
+func TestAConditionOnThePeerTakesRanges(t *testing.T) {
+	t.Parallel()
+	gw := plain.start(t, setup{Listener: behindProxy, Routes: []string{
+		`{path: /, when: {peer.ip: 192.0.2.0/24}, respond: {body: client}}`, `{path: /, when: {peer.ip: 127.0.0.0/8}, respond: {body: peer}}`,
+	}})
+	gw.WantOK(gw.Call("GET /", forClient("192.0.2.1")), "peer")
+}
+
 func TestLocationAndCookiesAreRewritten(t *testing.T) {
 	t.Parallel()
 	gw := plain.start(t, setup{Origin: byQuery, Routes: []string{
@@ -159,6 +186,7 @@ func TestLocationAndCookiesAreRewritten(t *testing.T) {
 		  rewrite_location: [default, {from: '~^http://old/(.*)', to: "https://{request.host}/archive/{match.1}"}],
 		  rewrite_cookies: {domain: {wiki.internal: "{request.host}", old: ""}, path: {/app/: /wiki/},
 		                    flags: {id: [nosecure], "~^s": [httponly, samesite=lax]}}}`,
+		`{path: /cut, upstream: origin, rewrite_location: {from: '~^http://old/(.*)', to: "/{match.1}"}}`,
 		`{path: /own, upstream: origin, upstream_host: "{request.host}", rewrite_location: true}`,
 	}})
 	for _, c := range [][4]string{
@@ -169,6 +197,8 @@ func TestLocationAndCookiesAreRewritten(t *testing.T) {
 		{"/wiki/", "Refresh", "5; url=http://old/a?b", "5; url=https://gateway.test/archive/a?b"},
 		{"/own", "Location", "https://gateway.test/own", "https://gateway.test/own"},
 		{"/own", "Location", gw.Origin.URL + "//evil.test", "/evil.test"},
+		{"/own", "Location", gw.Origin.URL + "/\t/evil.test", "/evil.test"},
+		{"/cut", "Location", `http://old/\evil.test`, "/evil.test"},
 		{"/wiki/", "Set-Cookie", "path=/app/; domain=.Wiki.Internal; Path=/app/x", "path=/app/; domain=gateway.test; Path=/wiki/x"},
 		{"/wiki/", "Set-Cookie", "id=1; Domain=old; Secure; HttpOnly", "id=1; HttpOnly"},
 		{"/wiki/", "Set-Cookie", "sid=1; SameSite=None; Secure;", "sid=1; Secure; HttpOnly; SameSite=Lax"},

@@ -92,16 +92,3 @@ func ParseDecimal(b []byte) (n int64, ok bool) {
 	}
 	return n, true
 }
-
-// AppendEscaped appends text, with the bytes that keep refuses in percent-encoding.
-func AppendEscaped(dst, text []byte, keep func(byte) bool) []byte {
-	const hex = "0123456789ABCDEF"
-	for _, c := range text {
-		if keep(c) {
-			dst = append(dst, c)
-		} else {
-			dst = append(dst, '%', hex[c>>4], hex[c&15])
-		}
-	}
-	return dst
-}

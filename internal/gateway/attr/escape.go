@@ -1,6 +1,7 @@
 package attr
 
 import (
+	"bytes"
 	"strings"
 	"unicode/utf8"
 
@@ -27,9 +28,11 @@ func (c *cursor) escape(b []byte, from int, part variable.Part, after string) []
 			return replaceTail(b, from, appendQuoted)
 		}
 	case variable.CookieValue:
-		isHeader := part.Kind.IsHeader()
-		if isHeader && variable.SyntaxOfHeader(part.Text) == variable.CookieValue {
+		if part.Kind.IsHeader() && variable.SyntaxOfHeader(part.Text) == variable.CookieValue {
 			return b
+		}
+		if part.Kind == variable.Cookie { // encoded, its quotes would become part of the value
+			b = append(b[:from], bytes.Trim(b[from:], `"`)...)
 		}
 		return percentEncode(b, from, inCookie)
 	case variable.JSON:

@@ -3,9 +3,10 @@ package attr
 import (
 	"bytes"
 	"encoding/binary"
-	"net/url"
 	"slices"
+	"strings"
 
+	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/rate"
 	"example.com/plateau/internal/variable"
 )
@@ -16,7 +17,7 @@ import (
 func ByTemplate(t variable.Template) Selector {
 	variables := slices.DeleteFunc(slices.Clone(t), func(p variable.Part) bool { return p.Kind == variable.Literal })
 	return func(r Request) []byte {
-		key, ok := r.key(variables)
+		key, ok := r.key(variables, nil)
 		if ok && key == nil {
 			return []byte{}
 		}
@@ -24,15 +25,14 @@ func ByTemplate(t variable.Template) Selector {
 	}
 }
 
-func (r *Request) key(t variable.Template) (key []byte, ok bool) {
+// key reports false if the request repeats a name that t reads. m is nil unless a table's
+// regular expression has chosen t.
+func (r *Request) key(t variable.Template, m *Match) (key []byte, ok bool) {
 	found := false
 	for _, part := range t {
-		value, ok := r.keyPart(part)
-		if !ok {
-			return nil, false
-		}
-		if len(t) == 1 {
-			return value, true
+		value, ok := r.keyPart(part, m)
+		if !ok || len(t) == 1 {
+			return value, ok
 		}
 		// With their lengths, "ab" and "c" differ from "a" and "bc".
 		key = append(binary.AppendUvarint(key, uint64(len(value))), value...)
@@ -44,49 +44,86 @@ func (r *Request) key(t variable.Template) (key []byte, ok bool) {
 	return key, true
 }
 
-func (r *Request) keyPart(part variable.Part) (value []byte, ok bool) {
-	switch part.Kind {
-	case variable.ClientIP:
+func (r *Request) keyPart(part variable.Part, m *Match) (value []byte, ok bool) {
+	switch {
+	case part.Kind == variable.ClientIP:
 		return rate.Network(r.Client).AppendTo(nil), true
-	case variable.RequestHost, variable.RequestAuthority:
+	case isAuthority(part):
+		return HostName(*r), true
+	case part.Kind == variable.Var:
+		result, m, ok := r.lookUpNormal(r.Tables[part.Text])
+		if !ok {
+			return nil, false
+		}
+		return r.key(result, m)
+	}
+	return r.normalPart(part, m)
+}
+
+func isAuthority(part variable.Part) bool {
+	return part.Kind == variable.RequestAuthority || part.Kind == variable.Header && strings.EqualFold(part.Text, "Host")
+}
+
+// lookUpNormal looks up a table's text in its normal spelling, or a client could
+// get the default in place of the result for /login by sending /%6cogin.
+func (r *Request) lookUpNormal(table *variable.Table) (result variable.Template, m *Match, ok bool) {
+	text, ok := r.normalText(table.From, nil)
+	result, by, _ := table.Lookup(text, r.Client)
+	if by != nil {
+		m = &Match{Expr: by, Text: text}
+	}
+	return result, m, ok
+}
+
+func (r *Request) normalText(t variable.Template, m *Match) (text []byte, ok bool) {
+	for _, part := range t {
+		value, ok := r.normalPart(part, m)
+		if !ok {
+			return nil, false
+		}
+		text = append(text, value...)
+	}
+	return text, true
+}
+
+// normalPart returns one spelling for all the ways to write a value. It reports false for a
+// name that is repeated.
+func (r *Request) normalPart(part variable.Part, m *Match) (value []byte, ok bool) {
+	switch part.Kind {
+	case variable.RequestHost:
 		return HostName(*r), true
 	case variable.Header:
-		if value, ok = r.header(part.Text, Unique); bytes.EqualFold([]byte(part.Text), []byte("Host")) {
-			value = HostName(*r)
-		}
-		return value, ok
+		return r.header(part.Text, Unique)
 	case variable.Claim:
 		return r.Identity.Named(part.Text), true
 	case variable.Cookie:
 		value, ok = Cookie(r.Fields, part.Text, Unique)
-		return decoded(value, url.PathUnescape), ok
+		return decoded(value, false), ok
 	case variable.Query:
 		l := lookup{rule: Unique}
 		for pair := range bytes.SplitSeq(r.query(), []byte("&")) {
-			if name, text, _ := bytes.Cut(pair, []byte("=")); string(decoded(name, url.QueryUnescape)) == part.Text && l.add(text) {
+			if name, text, _ := bytes.Cut(pair, []byte("=")); string(decoded(name, true)) == part.Text && l.add(text) {
 				break
 			}
 		}
-		return decoded(l.value, url.QueryUnescape), !l.broken
-	case variable.Path, variable.RequestPath:
-		return decoded(r.AppendPart(nil, part), url.PathUnescape), true
+		return decoded(l.value, true), !l.broken
+	case variable.Path, variable.RequestPath, variable.RequestQuery, variable.RequestSearch, variable.RequestTarget, variable.OriginalTarget:
+		return decoded(r.AppendPart(nil, part), false), true
+	case variable.Match:
+		return m.appendGroup(nil, part.Text), true
 	case variable.Var:
-		table := r.Tables[part.Text]
-		if _, ok := r.key(table.From); !ok {
+		result, m, ok := r.lookUpNormal(r.Tables[part.Text])
+		if !ok {
 			return nil, false
 		}
-		if result, _, _ := table.Lookup(r.Append(nil, table.From), r.Client); !result.Uses(variable.Match) {
-			return r.key(result)
-		}
+		return r.normalText(result, m)
 	}
 	return r.AppendPart(nil, part), true
 }
 
-func decoded(text []byte, unescape func(string) (string, error)) []byte {
-	if bytes.ContainsAny(text, "%+") {
-		if plain, err := unescape(string(text)); err == nil {
-			return []byte(plain)
-		}
+func decoded(text []byte, plus bool) []byte {
+	if !bytes.ContainsAny(text, "%+") {
+		return text
 	}
-	return text
+	return httpmsg.AppendUnescaped(nil, text, plus)
 }

@@ -32,6 +32,11 @@ func Header(fields httpmsg.Fields, name string, rule Duplicates) (value []byte, 
 // Cookie returns the value of a cookie, without its quotes. Under Identical, empty
 // values before the first real one are ignored.
 func Cookie(fields httpmsg.Fields, name string, rule Duplicates) (value []byte, ok bool) {
+	return cookie(fields, name, rule, " \t\"")
+}
+
+// cookie trims the characters in cutset from each value.
+func cookie(fields httpmsg.Fields, name string, rule Duplicates, cutset string) (value []byte, ok bool) {
 	l := lookup{rule: rule}
 	for i := range fields {
 		if !httpmsg.EqualFold(fields[i].Name, "Cookie") {
@@ -42,7 +47,7 @@ func Cookie(fields httpmsg.Fields, name string, rule Duplicates) (value []byte, 
 			if string(bytes.TrimSpace(key)) != name {
 				continue
 			}
-			if text = bytes.Trim(text, " \t\""); len(text) == 0 && len(l.value) == 0 && rule == Identical {
+			if text = bytes.Trim(text, cutset); len(text) == 0 && len(l.value) == 0 && rule == Identical {
 				continue
 			}
 			if l.add(text) {

@@ -40,11 +40,15 @@ func (r *Request) appendURL(dst []byte, t variable.Template, syntax variable.Syn
 		u.Refused = u.Refused || !u.forClient
 	case len(text) == 0 || text[0] != '/':
 		dst = slices.Insert(dst, start, '/')
-	case u.forClient: // a second slash would start the name of another host
-		dst = append(dst[:start+1], bytes.TrimLeft(text, "/")...)
+	case u.forClient:
+		dst = append(dst[:start+1], TrimSlashes(text)...)
 	}
 	return dst, u.URL
 }
+
+// TrimSlashes makes text safe to follow the slash that starts a Location. A second slash
+// would start the name of another host. Browsers take a backslash for one, and drop tabs.
+func TrimSlashes(text []byte) []byte { return bytes.TrimLeft(text, "/\\\t") }
 
 // The parts of a URL, in order.
 const (
@@ -102,7 +106,7 @@ var (
 // escape escapes b[from:], which is the value of a variable.
 func (u *urlCursor) escape(b []byte, from int, part variable.Part, after string) []byte {
 	value, kind := b[from:], part.Kind
-	if kind == variable.Header && strings.EqualFold(part.Text, "Host") {
+	if isAuthority(part) {
 		kind = variable.RequestAuthority
 	}
 	switch {

@@ -66,7 +66,7 @@ func (r *Request) AppendPart(dst []byte, part variable.Part) []byte {
 	case variable.Query:
 		value, _ = Query(r.query(), name, First)
 	case variable.Cookie:
-		value, _ = Cookie(r.Fields, name, First)
+		value, _ = cookie(r.Fields, name, First, " \t")
 	case variable.Claim:
 		value = r.Identity.Named(name)
 	case variable.Var:

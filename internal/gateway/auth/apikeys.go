@@ -3,7 +3,6 @@ package auth
 import (
 	"bytes"
 	"crypto/sha256"
-	"net/url"
 	"strings"
 
 	"example.com/plateau/internal/config"
@@ -74,9 +73,7 @@ func (m *apiKeys) find(r *Request) (key []byte, single bool) {
 	}
 	// A key has no spaces, so a plus sign stands for itself.
 	if key, single = attr.Query(r.KeyQuery, m.Query, attr.Identical); bytes.IndexByte(key, '%') >= 0 {
-		if decoded, err := url.PathUnescape(string(key)); err == nil {
-			key = []byte(decoded)
-		}
+		key = httpmsg.AppendUnescaped(nil, key, false)
 	}
 	return key, single
 }

@@ -45,7 +45,7 @@ func (x *exchange) detachHead() *exchange {
 	b.client, b.viaProxy, b.identity = b.in.Client, x.viaProxy, x.identity
 	b.match, b.class, b.authenticatesConn = x.match, x.class, x.authenticatesConn
 	b.newHost, b.sentTarget = bytes.Clone(x.newHost), bytes.Clone(x.sentTarget)
-	b.routedPath = bytes.Clone(x.routedPath)
+	b.routedPath, b.reroutes, b.secretHeaders = bytes.Clone(x.routedPath), x.reroutes, x.secretHeaders
 	b.Record = record.Record{
 		Listener: x.Listener, Protocol: x.Protocol, Client: x.Client, Route: x.Route,
 		Method: b.in.Method, Host: b.in.Host, Path: b.in.Path(), RequestID: bytes.Clone(x.RequestID),

@@ -81,6 +81,9 @@ func (x *exchange) sendPageFor(p problem) bool {
 
 // sendPage sends the page of x.replaced. If x.replying is false afterwards, the page has failed.
 func (x *exchange) sendPage() {
+	if x.route.readsQueryKeys {
+		x.takeQueryKeys() // the request may have failed before it was authenticated
+	}
 	x.response = &x.replaced.head
 	cause, err := x.answerWithPage(x.replaced.page)
 	if x.replying {
@@ -194,7 +197,7 @@ func (x *exchange) isPageOfRefusal() bool {
 // No look-up has applied the protections of the path that a pathless route is given.
 func (x *exchange) servesRefusedPath() bool {
 	r := x.route
-	return r.Pathless && (r.Upstream != nil || r.Files != nil) && !x.fixedPath && !x.fixedRewrite && x.isPageOfRefusal()
+	return r.Pathless && (r.Upstream != nil || r.Files != nil) && !x.fixedPath && !x.hasFixedRewrite() && x.isPageOfRefusal()
 }
 
 // addsLoad reports whether forwarding for a page would undo the limit that caused its error.

@@ -23,7 +23,7 @@ func (x *exchange) targetWithSlash() []byte {
 // and the URL with a slash leads to the same files.
 func (x *exchange) LacksSlash() bool {
 	r := x.route
-	byRewrite := x.newTarget != nil && (x.fixedRewrite || namesFolder(x.newTarget))
+	byRewrite := x.newTarget != nil && (x.hasFixedRewrite() || namesFolder(x.newTarget))
 	byReroute := x.sentTarget != nil && (x.fixedPath || namesFolder(x.in.Target) || r.hasOwnPaths())
 	if namesFolder(x.originalTarget()) || byRewrite || byReroute {
 		return false

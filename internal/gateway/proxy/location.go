@@ -46,8 +46,8 @@ func (x *exchange) rewriteLocation(url []byte) []byte {
 		if !ok {
 			continue
 		}
-		if string(head) == "/" { // a second slash would start the name of another host
-			rest = bytes.TrimLeft(rest, `/\`)
+		if string(head) == "/" {
+			rest = attr.TrimSlashes(rest)
 		}
 		return x.join(head, rest, nil)
 	}

@@ -69,13 +69,18 @@ func (x *exchange) mirror() {
 		case x.site.proxy.Guard.ShortOfCPU():
 			m.account.Skip(mirror.Busy)
 		case m.MaxBody == 0 || x.in.Framing == httpmsg.NoBody:
-			mirrorCopy{m, x.detachHead()}.start(nil)
+			x.copyFor(m).start(nil)
 		case x.in.Length > m.MaxBody:
 			m.account.Skip(mirror.BodyTooLarge)
 		default:
-			x.mirroring.waiting = append(x.mirroring.waiting, mirrorCopy{m, x.detachHead()})
+			x.mirroring.waiting = append(x.mirroring.waiting, x.copyFor(m))
 		}
 	}
+}
+
+func (x *exchange) copyFor(m *liveMirror) mirrorCopy {
+	x.requestID() // or the copy would make its own for {request.id}
+	return mirrorCopy{m, x.detachHead()}
 }
 
 // mirrorBody gives the body of a prepared request to the copies that wait for it.

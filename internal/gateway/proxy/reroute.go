@@ -84,7 +84,7 @@ func (x *exchange) leaveRoute() {
 	if x.earlierCORS == nil {
 		x.earlierCORS = x.route.cors
 	}
-	x.newTarget, x.newHost, x.routedPath, x.fixedRewrite, x.admitted = nil, nil, nil, false, false
+	x.newTarget, x.newHost, x.routedPath, x.admitted = nil, nil, nil, false
 }
 
 // serveAgain answers by the route in x.match. The record keeps the path that the client sent.

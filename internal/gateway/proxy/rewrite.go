@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/gateway/observe/record"
 	"example.com/plateau/internal/gateway/route"
 	"example.com/plateau/internal/httpmsg"
@@ -13,8 +14,8 @@ var errBadValue = &httpmsg.Error{Status: 400, Reason: "a value in the request ca
 type rewriting struct {
 	// newTarget and newHost are nil unless the route has variables for them.
 	newTarget, newHost []byte
-	// fixedRewrite says that the client had no say in the path of newTarget.
-	fixedRewrite bool
+	// newURL says how much say the client had in newTarget.
+	newURL attr.URL
 	// serverHost names the server of the last attempt.
 	serverHost []byte
 	// storedFrom is the address of the server that sent a response from the cache.
@@ -38,25 +39,28 @@ func (x *exchange) rewrite() record.Cause {
 		if url.Refused {
 			return x.refuseValue()
 		}
-		x.newTarget, x.fixedRewrite = x.keep(filled), !url.FilledPath
+		x.newTarget, x.newURL = x.keep(filled), url
 	}
 	return record.OK
 }
 
-// isBypass reports whether the client has led the new path to one that another route protects.
+// hasFixedRewrite reports whether a rewrite has made a path in which the client had no say.
+func (r *rewriting) hasFixedRewrite() bool { return r.newTarget != nil && !r.newURL.FilledPath }
+
+// isBypass reports whether the client has led the new target to one that another route protects.
 func (x *exchange) isBypass() bool {
-	fixed := x.fixedPath
-	if x.newTarget != nil && (x.parent == nil || !fixed) {
-		fixed = x.fixedRewrite
-	}
-	if fixed || x.in.Target[0] != '/' {
+	url := attr.URL{FilledPath: true}
+	switch {
+	case x.in.Target[0] != '/', x.fixedPath && (x.newTarget == nil || x.parent != nil):
 		return false
+	case x.newTarget != nil:
+		url = x.newURL
 	}
 	var earlier *config.Route
 	if x.earlier != nil {
 		earlier = x.earlier.Route
 	}
-	return x.site.table.IsBypass(route.Request{Attrs: x.attrs(), Method: x.in.Method, Target: x.rewrittenTarget()}, x.match, earlier)
+	return x.site.table.IsBypass(route.Request{Attrs: x.attrs(), Method: x.in.Method, Target: x.rewrittenTarget()}, x.match, url, earlier)
 }
 
 func (x *exchange) refuseValue() record.Cause {

@@ -192,12 +192,8 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 	for i, listener := range cfg.Listeners {
 		s := common
 		s.listener, s.table = listener, tables[i]
-		s.port = parts.Ports[listener]
-		for _, name := range listener.TrustedHeaders {
-			s.trustedHeaders = append(s.trustedHeaders, []byte(name))
-		}
-		hasProxies := listener.AnyProxy || len(listener.TrustedProxies) > 0
-		s.limitsByProxyField = hasProxies && slices.ContainsFunc(cfg.Limits, func(l *config.Limit) bool {
+		s.port, s.trustedHeaders = parts.Ports[listener], trustedHeadersOf(listener)
+		s.limitsByProxyField = listener.HasProxies() && slices.ContainsFunc(cfg.Limits, func(l *config.Limit) bool {
 			return l.By.Source == config.ByHeader && s.describesClient([]byte(l.By.Name))
 		})
 		if listener.TLS == nil {
@@ -211,4 +207,11 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 		sites = append(sites, &s)
 	}
 	return sites
+}
+
+func trustedHeadersOf(l *config.Listener) (names [][]byte) {
+	for _, name := range l.TrustedHeaders {
+		names = append(names, []byte(name))
+	}
+	return names
 }

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
@@ -8,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/gateway/observe/logs"
 	"example.com/plateau/internal/httpmsg"
@@ -18,11 +20,7 @@ import (
 func (x *exchange) AppendVariable(dst []byte, part variable.Part) []byte {
 	switch part.Kind {
 	case variable.RequestID:
-		root := x.root()
-		if root.RequestID == nil {
-			root.newRequestID()
-		}
-		return append(dst, root.RequestID...)
+		return append(dst, x.requestID()...)
 	case variable.Path:
 		if x.routedPath == nil {
 			return dst
@@ -86,12 +84,30 @@ func (x *exchange) Distrusts(header string) bool {
 		x.identity != nil && x.identity.Headers.Get(header) != nil
 }
 
+// Distrusts is exchange.Distrusts for a request that is only imagined. It comes through the
+// listener's trusted proxy, if there is one. r is nil until the request has a route.
+func Distrusts(l *config.Listener, r *config.Route, header string) bool {
+	var x exchange
+	x.site, x.viaProxy = &site{trustedHeaders: trustedHeadersOf(l)}, l.HasProxies()
+	x.route = &liveRoute{Route: cmp.Or(r, new(config.Route))}
+	return x.Distrusts(header)
+}
+
 // originalTarget returns the path and query as the client sent them, also after a reroute.
 func (x *exchange) originalTarget() []byte {
 	if x.sentTarget != nil {
 		return x.sentTarget
 	}
 	return x.in.Target
+}
+
+// requestID makes an id if the request has none yet.
+func (x *exchange) requestID() []byte {
+	root := x.root()
+	if root.RequestID == nil {
+		root.newRequestID()
+	}
+	return root.RequestID
 }
 
 func (x *exchange) newRequestID() {

@@ -5,15 +5,27 @@ import (
 	"strings"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/variable"
 )
 
 // This file extends the check on two routes to one path to the routes whose path at the
 // server is not known at the look-up: those with a rewrite, and those behind a reroute.
 
-// IsBypass reports whether sending r.Target by the route of m would reach a path that another
-// route protects. earlier is the route that rerouted the request, or nil.
-func (t *Table) IsBypass(r Request, m Match, earlier *config.Route) bool {
+// IsBypass reports whether the client has led r.Target, which the route of m is about to send,
+// to what another route protects. url describes r.Target. earlier is the route that
+// rerouted the request, or nil.
+func (t *Table) IsBypass(r Request, m Match, url attr.URL, earlier *config.Route) bool {
+	if url.FilledPath {
+		return t.isProtected(r, m, earlier)
+	}
+	// The config may send a request anywhere, but the client's query must not add to that.
+	own := r
+	own.Target = r.Target[:min(url.Own, len(r.Target))]
+	return t.conditional && len(own.Target) < len(r.Target) && t.isProtected(r, m, earlier) && !t.isProtected(own, m, earlier)
+}
+
+func (t *Table) isProtected(r Request, m Match, earlier *config.Route) bool {
 	if t.upstreamPaths == nil || t.upstreamPaths[m.Route] == nil {
 		return false
 	}

@@ -6,6 +6,7 @@ import (
 
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/attr"
+	"example.com/plateau/internal/httpmsg"
 )
 
 // AppendCaptures appends what the wildcards or groups of a found route matched, by number
@@ -72,7 +73,7 @@ func decodePath(room *[]byte, path []byte) []byte {
 	}
 	decoded := (*room)[:0]
 	for i := 0; i < len(path); i++ {
-		if c, ok := escapeAt(path, i); ok && c != '/' {
+		if c, ok := httpmsg.EscapeAt(path, i); ok && c != '/' {
 			decoded = append(decoded, c)
 			i += 2
 		} else {
@@ -86,7 +87,7 @@ func decodePath(room *[]byte, path []byte) []byte {
 // offsetAsSent takes an offset in the result of decodePath back to the path.
 func offsetAsSent(path []byte, decoded int) (i int) {
 	for range decoded {
-		if c, ok := escapeAt(path, i); ok && c != '/' {
+		if c, ok := httpmsg.EscapeAt(path, i); ok && c != '/' {
 			i += 2
 		}
 		i++

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"net/netip"
 	"slices"
 
 	"example.com/plateau/internal/config"
@@ -104,7 +105,7 @@ func (s *search) meets(c *config.Condition, v value) bool {
 	if c.Present && v.text != nil || slices.ContainsFunc(c.Texts, func(text string) bool { return text == string(v.text) }) {
 		return true
 	}
-	if c.Ranges.Contains(s.attrs.Client) {
+	if len(c.Ranges) > 0 && c.Ranges.Contains(s.addressOf(c, v)) {
 		return true
 	}
 	for _, expr := range c.Regexes {
@@ -116,4 +117,13 @@ func (s *search) meets(c *config.Condition, v value) bool {
 		}
 	}
 	return false
+}
+
+// addressOf returns the value of a condition on an address.
+func (s *search) addressOf(c *config.Condition, v value) netip.Addr {
+	if c.Subject[0].Kind == variable.ClientIP {
+		return s.attrs.Client
+	}
+	address, _ := netip.ParseAddr(string(v.text)) // no range has the zero address
+	return address
 }

@@ -98,7 +98,7 @@ func (s *search) query() []byte {
 // param returns the first value of a query's parameter. Name and value are decoded.
 func (s *search) param(wanted string) []byte {
 	for name, value := range pairs(s.query(), '&') {
-		if s.lower = appendUnescaped(s.lower[:0], name, true); string(s.lower) == wanted || string(name) == wanted {
+		if s.lower = httpmsg.AppendUnescaped(s.lower[:0], name, true); string(s.lower) == wanted || string(name) == wanted {
 			return s.values.unescape(value, true)
 		}
 	}
@@ -109,7 +109,7 @@ func (s *search) addParams(wanted string) {
 	l, query := &s.values, s.query()
 	add := func(query []byte, separator byte) (found bool) {
 		for name, value := range pairs(query, separator) {
-			if s.lower = appendUnescaped(s.lower[:0], name, true); resembles(s.lower, wanted) || string(name) == wanted {
+			if s.lower = httpmsg.AppendUnescaped(s.lower[:0], name, true); resembles(s.lower, wanted) || string(name) == wanted {
 				l.add(l.unescape(value, true), wholeValue)
 				if found = true; bytes.IndexByte(value, ';') >= 0 {
 					l.add(nil, wholeValue) // Go drops such a parameter
@@ -147,7 +147,7 @@ func (s *search) cookies(yield func(name, value []byte) bool) {
 func (s *search) addCookies(wanted string) {
 	l := &s.values
 	for name, value := range s.cookies {
-		if s.lower = appendUnescaped(s.lower[:0], name, false); resembles(s.lower, wanted) {
+		if s.lower = httpmsg.AppendUnescaped(s.lower[:0], name, false); resembles(s.lower, wanted) {
 			l.add(present(value), wholeValue)
 			l.add(l.unescape(value, false), wholeValue)
 		}

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/httpmsg"
 )
 
 // A path goes upstream as it was sent, and servers disagree on what it means:
@@ -223,26 +224,6 @@ func (r *readings) add(reading []byte) bool {
 	return len(r.paths) <= maxReadings && len(r.text) <= maxReadingBytes
 }
 
-// escapeAt decodes the %XX at text[i], if there is one.
-func escapeAt(text []byte, i int) (c byte, ok bool) {
-	if text[i] != '%' || i+2 >= len(text) {
-		return 0, false
-	}
-	high, low := hexValue(text[i+1]), hexValue(text[i+2])
-	return high<<4 | low, high|low < 16
-}
-
-// hexValue returns 16 for what is not a hex digit.
-func hexValue(c byte) byte {
-	switch lower := c | 0x20; {
-	case '0' <= c && c <= '9':
-		return c - '0'
-	case 'a' <= lower && lower <= 'f':
-		return lower - 'a' + 10
-	}
-	return 16
-}
-
 // Matching decodes within a segment anyway, so these two need decode only what
 // gives a path its structure. Browsers' URL parsers decode the dots alone.
 func decodeDots(dst, path []byte) []byte       { return decode(dst, path, ".") }
@@ -253,7 +234,7 @@ func decodeOnce(dst, path []byte) []byte { return decode(dst, path, "%0123456789
 
 func decode(dst, path []byte, which string) []byte {
 	for i := 0; i < len(path); i++ {
-		if c, ok := escapeAt(path, i); ok && strings.IndexByte(which, c) >= 0 {
+		if c, ok := httpmsg.EscapeAt(path, i); ok && strings.IndexByte(which, c) >= 0 {
 			dst = append(dst, c)
 			i += 2
 		} else {
@@ -268,7 +249,7 @@ func decode(dst, path []byte, which string) []byte {
 func keepEscapes(dst, path []byte) []byte {
 	for i := range path {
 		dst = append(dst, path[i])
-		if c, ok := escapeAt(path, i); ok && isSegmentByte(c) {
+		if c, ok := httpmsg.EscapeAt(path, i); ok && isSegmentByte(c) {
 			dst = append(dst, "25"...)
 		}
 	}

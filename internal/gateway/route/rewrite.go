@@ -32,6 +32,9 @@ func AppendTarget(dst []byte, t variable.Template, request *attr.Request) ([]byt
 	dst, url := request.AppendURL(dst, t, variable.Target)
 	path, query := cutBefore(dst[start:], '?')
 	url.Refused = url.Refused || url.MayClimb && MayClimb(path) || !httpmsg.ValidTarget(dst[start:])
+	if !url.FilledPath {
+		url.Own = max(url.Own, len(path)) // a value in it may have been empty
+	}
 	if len(query) > 0 {
 		return trimQuery(dst, start+len(path), t), url
 	}

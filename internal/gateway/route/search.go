@@ -184,7 +184,7 @@ func (x *extras) gatherPartials(found []candidate, segment []byte, after int) []
 	for _, length := range x.startLengths {
 		start, rest := room[:0], segment
 		for len(start) < length && len(rest) > 0 {
-			if c, ok := escapeAt(rest, 0); ok {
+			if c, ok := httpmsg.EscapeAt(rest, 0); ok {
 				start, rest = append(start, c), rest[3:]
 			} else {
 				start, rest = append(start, rest[0]), rest[1:]

@@ -6,6 +6,7 @@ import (
 
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/attr"
+	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/regex"
 )
 
@@ -203,7 +204,7 @@ func (n *node) escapedLiteral(segment []byte) *node {
 			return nil
 		}
 		buffer[length] = segment[i]
-		if c, ok := escapeAt(segment, i); ok {
+		if c, ok := httpmsg.EscapeAt(segment, i); ok {
 			buffer[length] = c
 			i += 2
 		}

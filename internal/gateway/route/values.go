@@ -5,6 +5,7 @@ import (
 
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/attr"
+	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/variable"
 )
 
@@ -74,21 +75,7 @@ func (l *valueList) unescape(text []byte, plus bool) []byte {
 	if !bytes.ContainsAny(text, "%+") {
 		return present(text)
 	}
-	return l.keep(appendUnescaped(l.text, text, plus))
-}
-
-func appendUnescaped(dst, text []byte, plus bool) []byte {
-	for i := 0; i < len(text); i++ {
-		if c, ok := escapeAt(text, i); ok {
-			dst = append(dst, c)
-			i += 2
-		} else if plus && text[i] == '+' {
-			dst = append(dst, ' ')
-		} else {
-			dst = append(dst, text[i])
-		}
-	}
-	return dst
+	return l.keep(httpmsg.AppendUnescaped(l.text, text, plus))
 }
 
 // valuesOf returns a subject as the gateway reads it, and if the search is thorough, then as
@@ -167,7 +154,7 @@ func (s *search) addPart(part variable.Part) {
 		l.add(absentIfEmpty(l.unescape(own, true)), pathVariant)
 	case variable.RequestTarget, variable.OriginalTarget:
 		query := s.head.Target[len(s.head.Path()):]
-		l.add(l.keep(appendUnescaped(appendFolded(l.text, s.path), query, true)), pathVariant)
+		l.add(l.keep(httpmsg.AppendUnescaped(appendFolded(l.text, s.path), query, true)), pathVariant)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/httpmsg"
 )
 
 // Express, ASP.NET and others serve /Keys/ as /keys. Paths with capitals or a
@@ -232,7 +233,7 @@ func foldText(text string) string {
 func appendFolded(dst, path []byte) []byte {
 	start := len(dst)
 	for i := 0; i < len(path); i++ {
-		if c, ok := escapeAt(path, i); ok && c != '/' && c != '%' {
+		if c, ok := httpmsg.EscapeAt(path, i); ok && c != '/' && c != '%' {
 			dst = append(dst, c)
 			i += 2
 		} else {
