@@ -101,6 +101,9 @@ func (c *Conn) Await(ctx context.Context) (rueidis.Client, error) {
 	}
 }
 
+// Timeout returns how long a Call may take.
+func (c *Conn) Timeout() time.Duration { return c.settings.Timeout }
+
 // AwaitFirstAttempt returns Err once the first attempt to connect has ended, or else the error of ctx.
 func (c *Conn) AwaitFirstAttempt(ctx context.Context) error {
 	if s := c.state.Load(); s.client == nil && s.err == nil {

@@ -22,14 +22,10 @@ const (
 	accountLockPoll = 100 * time.Millisecond
 )
 
-// signIn returns the account. Only its key is stored: the authority answers a new account
-// for a known key with the existing one (RFC 8555, section 7.3.1).
+// signIn returns the account, and is called for each order, since an authority may lose its
+// accounts. Only the key is stored: the authority answers a new account for a known key
+// with the existing one (RFC 8555, section 7.3.1).
 func (i *issuer) signIn(ctx context.Context, client *protocol.Client) (protocol.Account, error) {
-	i.accountMu.Lock()
-	defer i.accountMu.Unlock()
-	if i.account.Location != "" {
-		return i.account, nil
-	}
 	unlock, err := i.storage.lock(accountLock)
 	for errors.Is(err, errLocked) && mono.Sleep(ctx, accountLockPoll) {
 		unlock, err = i.storage.lock(accountLock)
@@ -58,14 +54,7 @@ func (i *issuer) signIn(ctx context.Context, client *protocol.Client) (protocol.
 			i.log.Warn("cannot change the email address of the ACME account", "error", err)
 		}
 	}
-	i.account = account
 	return account, nil
-}
-
-func (i *issuer) signOut() {
-	i.accountMu.Lock()
-	defer i.accountMu.Unlock()
-	i.account.Location = ""
 }
 
 func (i *issuer) loadOrMakeKey() (crypto.Signer, error) {

@@ -204,6 +204,27 @@ func TestRenewalByAdvice(t *testing.T) {
 	wantIssued(t, s.ca, 2)
 }
 
+func TestAnAuthorityThatLostTheAccountStillIssues(t *testing.T) {
+	s := newSite(t, quarter)
+	g := s.serve(t)
+	g.await(shop, nil)
+	s.ca.Reset()
+	s.hosts = []string{shop, blog}
+	must(t, g.Reload(s.config(t)))
+	g.await(blog, nil)
+}
+
+// An authority refuses an order that replaces a certificate that it does not know.
+func TestAnAuthorityThatLostTheCertificateStillRenews(t *testing.T) {
+	s := newSite(t, quarter)
+	g := s.serve(t)
+	leaf := g.await(shop, nil)
+	g.stop()
+	s.ca.Reset()
+	must(t, s.ca.AdviseRenewal(leaf))
+	s.serve(t).await(shop, leaf)
+}
+
 func TestAnOutageShowsAndEnds(t *testing.T) {
 	s := newSite(t, quarter)
 	s.ca.Intercept(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "maintenance", http.StatusBadGateway) })
@@ -252,8 +273,11 @@ func TestADamagedCertificateIsReplaced(t *testing.T) {
 	s := newSite(t, quarter)
 	g := s.serve(t)
 	leaf := g.await(shop, nil)
-	g.stop()
 	stored, _ := filepath.Glob(s.storage + "/*/certificates/shop.test.pem")
+	if len(stored) != 1 {
+		t.Fatal("the certificate serves before it is stored")
+	}
+	g.stop()
 	must(t, os.Truncate(stored[0], 500))
 	s.serve(t).await(shop, leaf)
 }

@@ -31,7 +31,7 @@ type certificate struct {
 	drop    context.CancelFunc
 	wake    chan struct{}
 
-	warnOfDamage sync.Once
+	warnOfDamage, warnOfNoCopy sync.Once
 
 	mu sync.Mutex
 	schedule

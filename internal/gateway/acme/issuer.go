@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
-	"sync"
 	"time"
 
 	"github.com/mholt/acmez/v3"
@@ -44,9 +43,6 @@ type issuer struct {
 	// local is the storage if that is on disk, or else a copy of its certificates. It may be nil.
 	local  storage
 	orders *semaphore.Weighted
-
-	accountMu sync.Mutex
-	account   protocol.Account // without a Location until it has signed in
 }
 
 func newIssuer(settings *config.ACME, redis *redisconn.Conn, hasPlain bool, log *slog.Logger) *issuer {
@@ -93,10 +89,17 @@ func (i *issuer) order(ctx context.Context, name string, replaces *x509.Certific
 		return nil, s.notBefore, fmt.Errorf("account: %w", err)
 	}
 	issued, err := i.obtain(ctx, s.client, account, name, replaces)
-	if err != nil {
-		i.signOut() // the authority may have forgotten the account
+	if replaces != nil && refusesOrder(err) && s.notBefore.IsZero() {
+		// The authority may have lost the old certificate, or know it as another account's.
+		issued, err = i.obtain(ctx, s.client, account, name, nil)
 	}
 	return issued, s.notBefore, err
+}
+
+// refusesOrder reports whether err is the authority's answer to an order, and no failed validation.
+func refusesOrder(err error) bool {
+	problem, answered := errors.AsType[protocol.Problem](err)
+	return answered && problem.Resource == nil
 }
 
 func (i *issuer) obtain(ctx context.Context, client *protocol.Client, account protocol.Account, name string, replaces *x509.Certificate) (*bundle, error) {

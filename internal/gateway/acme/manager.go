@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	// loadPatience bounds how long a start or a reload reads certificates from Redis.
+	// loadPatience bounds how long a start or a reload reads certificates from Redis,
+	// unless its timeout is longer.
 	loadPatience = 2 * time.Second
 	// closePatience bounds how long a shutdown waits for locks to be given back.
 	closePatience = 2 * time.Second
@@ -92,7 +93,7 @@ func (m *Manager) Configure(listeners []*config.Listener, redis *redisconn.Conn)
 		}
 	}
 	m.issuers = issuers
-	m.load(added)
+	m.load(added, redis)
 
 	return sets, func() {
 		m.current.Store(&next)
@@ -115,15 +116,19 @@ func (m *Manager) Configure(listeners []*config.Listener, redis *redisconn.Conn)
 
 // load reads what is stored, so that the first handshake finds it. What fails or comes
 // too late is left to each certificate's own goroutine.
-func (m *Manager) load(added []*certificate) {
-	ctx, cancel := context.WithTimeout(m.ctx, loadPatience)
+func (m *Manager) load(added []*certificate, redis *redisconn.Conn) {
+	patience := loadPatience
+	if redis != nil {
+		patience = max(patience, redis.Timeout())
+	}
+	ctx, cancel := context.WithTimeout(m.ctx, patience)
 	defer cancel()
 	for _, c := range added {
 		i := c.issuer.Load()
 		if i.local != nil {
 			_, _ = c.loadFrom(i.local)
 		}
-		if i.settings.InRedis && c.held.Load() == nil && ctx.Err() == nil && i.redis.AwaitFirstAttempt(ctx) == nil {
+		if i.settings.InRedis && c.held.Load() == nil && ctx.Err() == nil && redis.AwaitFirstAttempt(ctx) == nil {
 			_, _ = c.loadFrom(i.storage)
 		}
 	}

@@ -1,6 +1,7 @@
 package acme
 
 import (
+	"bytes"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -25,18 +26,13 @@ const (
 
 // maintain keeps c in date and in storage until ctx ends.
 func (c *certificate) maintain(ctx context.Context) {
-	var copied *bundle
-	var copiedFor *issuer
 	for {
 		i := c.issuer.Load()
 		err := c.syncWith(i.storage)
+		c.copyToDisk(i, c.held.Load())
 		c.askWhenToRenew(ctx, i)
 		if err == nil && c.untilOrder() <= 0 {
 			err = c.renew(ctx, i)
-		}
-		if held := c.held.Load(); held != nil && (held != copied || i != copiedFor) {
-			copied, copiedFor = held, i
-			c.copyToDisk(i, held)
 		}
 		if ctx.Err() != nil {
 			return
@@ -79,12 +75,18 @@ func (c *certificate) retrySooner() {
 	background.Wake(c.wake)
 }
 
-// copyToDisk lets a gateway start while Redis is down.
-func (c *certificate) copyToDisk(i *issuer, held *bundle) {
-	if i.settings.InRedis && i.local != nil {
-		if err := i.local.save(c.key(), held.pem, 0); err != nil {
+// copyToDisk lets a gateway start while Redis is down. b may be nil.
+func (c *certificate) copyToDisk(i *issuer, b *bundle) {
+	if b == nil || !i.settings.InRedis || i.local == nil {
+		return
+	}
+	if copied, _ := i.local.load(c.key()); bytes.Equal(copied, b.pem) {
+		return
+	}
+	if err := i.local.save(c.key(), b.pem, 0); err != nil {
+		c.warnOfNoCopy.Do(func() {
 			c.log.Warn("cannot keep a copy of the certificate on disk, so the next start needs Redis", "error", err)
-		}
+		})
 	}
 }
 
@@ -133,8 +135,7 @@ func (c *certificate) renew(ctx context.Context, i *issuer) error {
 
 	var replaces *x509.Certificate
 	c.mu.Lock()
-	// After a refusal the order stands alone, since the old one may be another account's.
-	if held := c.held.Load(); held != nil && !c.window[0].IsZero() && c.refusals == 0 {
+	if held := c.held.Load(); held != nil && !c.window[0].IsZero() {
 		replaces = held.Leaf
 	}
 	c.mu.Unlock()
@@ -146,9 +147,12 @@ func (c *certificate) renew(ctx context.Context, i *issuer) error {
 		}
 		return nil
 	}
+	// It is stored before it serves, so that a restart finds what a client has seen.
+	c.copyToDisk(i, issued)
+	err = i.storage.save(c.key(), issued.pem, 0)
 	c.hold(issued)
 	c.log.Info("certificate obtained", "expires", issued.Leaf.NotAfter)
-	if err := i.storage.save(c.key(), issued.pem, 0); err != nil {
+	if err != nil {
 		return fmt.Errorf("storage: %w", err)
 	}
 	return nil
