@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"golang.org/x/net/http2"
 
 	"example.com/plateau/internal/testkit/apptest"
 	"example.com/plateau/internal/testkit/wait"
@@ -31,8 +34,8 @@ func (gw *rig) awaitBuffered() {
 	wait.Until(gw.t, "a body is buffered", func() bool { return gw.Metric("plateau_buffer_bytes") > 0 })
 }
 
+// It is not parallel: while any gateway of the process is short of memory, all bodies go to disk sooner.
 func TestABufferedRequestGoesWholeWithItsLength(t *testing.T) {
-	t.Parallel()
 	eachOf(t, anyFront, []protocol{h1, h2c}, func(t *testing.T, p pairing) {
 		gw := p.start(t, setup{Route: "buffer: true", Origin: func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
@@ -182,6 +185,19 @@ func TestGRPCIsNotBuffered(t *testing.T) {
 	_, body := gw.Upload("POST /", "Content-Type: application/grpc")
 	write(t, body, "first")
 	gw.Origin.Received()
+}
+
+func TestAWholeBodyThatClaimsToBeGRPCGetsALengthToo(t *testing.T) {
+	t.Parallel()
+	gw := pairing{h2c, h1}.start(t, setup{Route: "buffer: true"})
+	p := gw.DialPeer()
+	var request bytes.Buffer // so that the body arrives with the head
+	framer := http2.NewFramer(&request, nil)
+	head := p.block(pseudo("POST", "/", "content-type: application/grpc")...)
+	check(t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: head, EndHeaders: true}))
+	check(t, framer.WriteData(1, true, []byte("body")))
+	p.wire.Send(request.String())
+	want(t, "length", gw.Origin.Received().ContentLength, 4)
 }
 
 func TestAnUpgradeFollowsItsBufferedBody(t *testing.T) {

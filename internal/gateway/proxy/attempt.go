@@ -38,7 +38,7 @@ func (x *exchange) prepareRequest() {
 	switch x.BytesIn = int64(len(body)); {
 	case !whole:
 		x.body = &requestBody{from: x.client, site: x.site, route: r, limit: x.maxBody()}
-	case out.GRPC:
+	case out.GRPC && x.target.Config.MayServeGRPC():
 		out.Body = body
 	default:
 		x.frameWholeBody(body)
