@@ -56,8 +56,9 @@ func (x *exchange) bufferRequest() record.Cause {
 	return record.OK
 }
 
-// isNeverBuffered reports whether the bodies are streams that may wait for each other. A
-// header alone does not make them so, or any client could keep a worker waiting.
+// isNeverBuffered reports whether the two bodies are streams that may wait for each other.
+// gRPC's Content-Type counts only if the server may speak gRPC, or any client could turn
+// buffering off and keep a worker waiting.
 func (x *exchange) isNeverBuffered() bool {
 	return x.isExtendedConnect() || x.call != nil && x.target.Config.MayServeGRPC()
 }
@@ -117,7 +118,7 @@ func copyBody(to *spool.Body, from io.Reader, limit int64, progress func()) (err
 		if _, err := to.Write(piece.Bytes[:n]); err != nil {
 			return err
 		}
-		if readErr == io.EOF { // a wrapped EOF is a body cut short
+		if isEOF(readErr) {
 			return nil
 		} else if readErr != nil {
 			return readErr

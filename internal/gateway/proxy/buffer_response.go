@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"io"
 	"sync"
 
 	"example.com/plateau/internal/buffer"
@@ -22,7 +21,7 @@ func (x *exchange) buffersResponse() bool {
 // at the source's pace, and ends it before the client has had everything.
 func (x *exchange) sendBuffered(from source) record.Cause {
 	piece, readErr := from.Poll()
-	if readErr == io.EOF { //nolint:errorlint // a wrapped EOF is a truncated body
+	if isEOF(readErr) {
 		return x.sendLast(piece, from)
 	}
 	s := x.newSender()
@@ -34,7 +33,7 @@ func (x *exchange) sendBuffered(from source) record.Cause {
 			}
 			piece, readErr = from.Next()
 		}
-		if readErr == io.EOF && s.idle() { //nolint:errorlint // as above
+		if isEOF(readErr) && s.idle() {
 			return x.sendLast(piece, from)
 		}
 		if err := s.write(piece); err != nil {
@@ -59,7 +58,7 @@ func (x *exchange) sendLast(piece []byte, from source) record.Cause {
 // sendRest lets go of the server, however its response ended, and waits for the client.
 func (x *exchange) sendRest(s *sender, from source, readErr error) record.Cause {
 	var trailers httpmsg.Fields
-	if readErr == io.EOF { //nolint:errorlint // a wrapped EOF is a truncated body
+	if isEOF(readErr) {
 		trailers = from.End()
 	} else {
 		x.Cause = x.recordFailure(readErr)
@@ -84,7 +83,8 @@ type sender struct {
 
 	mu      sync.Mutex
 	changed sync.Cond
-	// running says that the goroutine has the client, and unflushed that it has more to do.
+	// running says that only the goroutine may write to the client. unflushed asks it for
+	// another round, which flushes also if the backlog is empty.
 	running, unflushed bool
 	sent               int64
 	err                error
@@ -174,7 +174,7 @@ func (s *sender) sendPiece(room []byte) (n int, err error) {
 	if err := s.x.aborted(); err != nil {
 		return 0, err
 	}
-	if n, err = s.backlog.Read(room); err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a file cut short
+	if n, err = s.backlog.Read(room); err != nil && !isEOF(err) {
 		return 0, err
 	}
 	if err := s.x.client.Write(room[:n]); err != nil {
@@ -203,7 +203,7 @@ func (s *sender) wait() error {
 	return s.err
 }
 
-// close takes the client back from the goroutine, which runs on only after a panic.
+// close frees the backlog. It waits for the goroutine, which a panic may have left running.
 func (s *sender) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

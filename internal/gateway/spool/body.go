@@ -10,6 +10,7 @@ import (
 
 	"example.com/plateau/internal/buffer"
 	"example.com/plateau/internal/files"
+	"example.com/plateau/internal/socket"
 )
 
 // blockSize is the unit in which a body takes memory and disk.
@@ -141,6 +142,7 @@ func (b *Body) growOnDisk() bool {
 			return false
 		}
 		b.store.files.Add(1)
+		socket.CountFiles(1)
 	}
 	b.blocks = append(b.blocks, block{offset: b.fileSize})
 	b.fileSize += blockSize
@@ -226,6 +228,7 @@ func (b *Body) clear() {
 	}
 	if b.file != nil {
 		b.file.Close()
+		socket.CountFiles(-1)
 	}
 	b.store.giveBack(&b.store.memory, b.client, b.memory)
 	b.store.giveBack(&b.store.disk, b.client, b.fileSize)

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"example.com/plateau/internal/config"
+	"example.com/plateau/internal/socket"
 )
 
 func client(n byte) netip.Prefix { return netip.PrefixFrom(netip.AddrFrom4([4]byte{192, 0, 2, n}), 32) }
@@ -20,8 +21,8 @@ func newStore(t *testing.T, settings config.Buffers) *Store {
 	s := new(Store)
 	s.Configure(settings)
 	t.Cleanup(func() {
-		if s.memory.used != 0 || s.disk.used != 0 || len(s.memory.byClient)+len(s.disk.byClient) != 0 {
-			t.Errorf("left over: memory %+v, disk %+v", s.memory, s.disk)
+		if s.memory.used != 0 || s.disk.used != 0 || len(s.memory.byClient)+len(s.disk.byClient)+socket.OpenCount() != 0 {
+			t.Errorf("left over: memory %+v, disk %+v, %d descriptors", s.memory, s.disk, socket.OpenCount())
 		}
 	})
 	return s
@@ -70,6 +71,9 @@ func TestTheLargestBodyIsReadAgainAndAgainFromAFileWithNoName(t *testing.T) {
 	body, data := s.New(client(1)), noise(int(s.Largest()))
 	if _, err := body.Write(data); err != nil || s.memory.used > 100<<10 {
 		t.Fatalf("%d bytes in memory: %v", s.memory.used, err)
+	}
+	if n := socket.OpenCount(); n != 1 {
+		t.Errorf("the file counts as %d descriptors", n)
 	}
 	if names, _ := os.ReadDir(dir); len(names) > 0 && runtime.GOOS != "windows" {
 		t.Errorf("the folder has %v", names)
