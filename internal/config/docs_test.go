@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/testkit/certstest"
@@ -37,7 +38,7 @@ func exampleFolder(t *testing.T) string {
 		}
 	}
 	for _, root := range []string{"dist", "public", "site"} {
-		if err := os.MkdirAll(filepath.Join(dir, root), 0o700); err != nil {
+		if err := os.CopyFS(filepath.Join(dir, root), fstest.MapFS{"index.html": {}}); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"mime"
 	"net/url"
@@ -83,11 +84,26 @@ func (b *builder) files(s *spec.Files) *Files {
 		extension, _ := parseItem(b, &pair.Name, parseExtension)
 		f.Types[extension], _ = parseItem(b, &pair.Value, parseMediaType)
 	}
-	// Only a warning, since a deploy may be about to create it.
+	// Only warnings, since a deploy may be about to create the files.
 	if _, err := os.Stat(f.Root); f.Root != "" && errors.Is(err, fs.ErrNotExist) {
 		b.at(&s.Root).warn("%v does not exist; no file is found until it does", b.at(&s.Root))
+	} else if err := findFallback(f.Root, f.Fallback); err != nil {
+		b.at(&s.Fallback).warn("%v %v", b.at(&s.Fallback), err)
 	}
 	return f
+}
+
+// findFallback looks for the page at a path that parseFallback has returned, if there is one.
+func findFallback(root, path string) error {
+	if root == "" || path == "" {
+		return nil
+	}
+	name, _ := url.PathUnescape(path)
+	info, err := os.Stat(filepath.Join(root, name))
+	if errors.Is(err, fs.ErrPermission) || err == nil && info.Mode().IsRegular() {
+		return nil // the gateway may run as another user
+	}
+	return fmt.Errorf("is not a file in %s; give the page's path from there, like /index.html", root)
 }
 
 func fileChoices[T comparable](b *builder, list *[]string, fallback []T, convert parser[T]) []T {

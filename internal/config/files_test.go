@@ -1,6 +1,8 @@
 package config_test
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -63,5 +65,21 @@ func TestAMissingRootIsOnlyAWarning(t *testing.T) {
 	}
 	if r := c.Routes[0]; r.Upstream != nil || r.RefusesAll() {
 		t.Errorf("the route inherits an upstream, or is taken for one that serves nothing: %+v", r)
+	}
+}
+
+func TestAFallbackThatIsNoFileIsAWarning(t *testing.T) {
+	root := t.TempDir()
+	if err := errors.Join(os.Mkdir(filepath.Join(root, "app"), 0o700), os.WriteFile(filepath.Join(root, "a b.html"), nil, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	for fallback, warns := range map[string]bool{"/a%20b.html": false, "/index.html": true, "/app": true, "/a%20b.html/x": true} {
+		c, err := parseFilesRoute(t, fmt.Sprintf("files: {root: %q, fallback: %q}, upstream: app", root, fallback))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if strings.Contains(strings.Join(c.Warnings, "\n"), fmt.Sprintf("fallback %q is not a file in", fallback)) != warns {
+			t.Errorf("%s: warnings: %q", fallback, c.Warnings)
+		}
 	}
 }

@@ -103,8 +103,10 @@ func (c *flagChecks) files(f Flags) {
 	checkFlag(c, "--files", f.Files, c.parseRoot)
 	if _, err := os.Stat(f.Files); errors.Is(err, fs.ErrNotExist) {
 		c.check("--files", f.Files, errors.New("does not exist; name a folder or a file"))
+	} else if f.Fallback != "" {
+		path, err := parseFallback(f.Fallback)
+		c.check("--fallback", f.Fallback, cmp.Or(err, findFallback(f.Files, path)))
 	}
-	checkFlag(c, "--fallback", f.Fallback, parseFallback)
 }
 
 // fastCGI has a FastCGI server run the index.php of the folder that is served.
