@@ -15,6 +15,7 @@ import (
 
 	"example.com/plateau/internal/testkit/apptest"
 	"example.com/plateau/internal/testkit/delay"
+	"example.com/plateau/internal/testkit/kubetest"
 	"example.com/plateau/internal/testkit/porttest"
 )
 
@@ -232,6 +233,20 @@ func TestPHPServersAreCheckedRetriedAndTimed(t *testing.T) {
 	want(t, "the check ran the script", strings.Contains(gw.WantLog("server is unhealthy"), "status 500"), true)
 	check(t, os.Remove(filepath.Join(php.Dir, "sick")))
 	gw.WantLog("server is healthy again")
+}
+
+func TestPHPPodsAreFoundAndChecked(t *testing.T) {
+	t.Parallel()
+	address, api := porttest.Reserve(t), kubetest.Start(t)
+	php := apptest.PHP(t, apptest.Pool{Files: phpSite, Workers: 1, Address: address})
+	putPod(api, "a", &origin{Addr: address}, "")
+	s := inCluster(api, "fastcgi+kubernetes://orders.shop:http")
+	s.Upstream = phpSetup(php, listedScripts).Upstream + ", health_check: {path: /t/health.php, interval: 100ms, timeout: 10s, fall: 1}"
+	gw := plain.start(t, s)
+	gw.WantMetric(1, "plateau_upstream_servers")
+	gw.WantParams(gw.Do(gw.Request("POST /login.php/x", unsized("body"))), "SCRIPT_NAME=/login.php", "PATH_INFO=/x", "BODY="+sha256Hex("body"))
+	touchIn(t, php, "sick")
+	want(t, "the check ran the script", strings.Contains(gw.WantLog("server is unhealthy"), "status 500"), true)
 }
 
 // Unprotected, php-fpm would queue all of these requests, and run each after its caller had left.
