@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"bytes"
 	"compress/gzip"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/testkit/testenv"
 )
 
@@ -21,6 +23,12 @@ func ordersJSON(size int) string {
 		fmt.Fprintf(&b, `{"id":%d,"state":"paid","total":%d},`, i, i*i%997)
 	}
 	return b.String()[:size]
+}
+
+// unpaused keeps a crowded machine from pausing compression.
+func unpaused(s setup) setup {
+	s.Top = "self_protection: off, " + s.Top
+	return s
 }
 
 func asJSON(next http.HandlerFunc) http.HandlerFunc {
@@ -56,7 +64,7 @@ func TestCompressedBodiesStreamAndShowACut(t *testing.T) {
 	large := ordersJSON(200 << 10)
 	eachPairing(t, func(t *testing.T, p pairing) {
 		events := make(chan string, 1)
-		gw := p.start(t, setup{Route: "compress: true", Origin: asJSON(func(w http.ResponseWriter, r *http.Request) {
+		gw := p.start(t, unpaused(setup{Route: "compress: true", Origin: asJSON(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/large" {
 				says(large)(w, r)
 				return
@@ -69,7 +77,7 @@ func TestCompressedBodiesStreamAndShowACut(t *testing.T) {
 				flush(w, event)
 			}
 			abort(w, r)
-		})})
+		})}))
 		defer close(events)
 		for _, coding := range []string{"gzip", "zstd"} {
 			wantDecoded(t, gw.Call("GET /large", "Accept-Encoding: "+coding), coding, large)
@@ -91,10 +99,10 @@ func TestCompressedBodiesStreamAndShowACut(t *testing.T) {
 func TestCompressedValidatorsWorkWithAServer(t *testing.T) {
 	text := ordersJSON(2000)
 	eachFront(t, func(t *testing.T, p pairing) {
-		gw := p.start(t, setup{Top: "defaults: {compress: true}", Origin: asJSON(func(w http.ResponseWriter, r *http.Request) {
+		gw := p.start(t, unpaused(setup{Top: "defaults: {compress: true}", Origin: asJSON(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("ETag", `"v1"`)
 			http.ServeContent(w, r, "", time.Time{}, strings.NewReader(text))
-		})})
+		})}))
 		const accept = "Accept-Encoding: gzip"
 		first := gw.Call("GET /", accept)
 		wantDecoded(t, first, "gzip", text)
@@ -122,8 +130,8 @@ func TestCompressedValidatorsWorkWithAServer(t *testing.T) {
 func TestAWholeCompressedBodyHasALength(t *testing.T) {
 	text := ordersJSON(16 << 10)
 	eachFront(t, func(t *testing.T, p pairing) {
-		gw := p.start(t, setup{Routes: []string{
-			fmt.Sprintf(`{path: /, respond: {body: %q}, compress: {encodings: gzip}, response_headers: {set: {Vary: Accept-Encoding}}}`, text)}})
+		gw := p.start(t, unpaused(setup{Routes: []string{
+			fmt.Sprintf(`{path: /, respond: {body: %q}, compress: {encodings: gzip}, response_headers: {set: {Vary: Accept-Encoding}}}`, text)}}))
 		r := gw.Call("GET /", "Accept-Encoding: zstd, gzip")
 		wantDecoded(t, r, "gzip", text)
 		want(t, "length", r.ContentLength, int64(len(r.Text)))
@@ -134,7 +142,7 @@ func TestACompressedBodyKeepsItsTrailers(t *testing.T) {
 	text := ordersJSON(1000)
 	server := startReplying(t, h1, message("HTTP/1.1 200 OK", "Content-Type: text/plain", "Transfer-Encoding: chunked")+
 		fmt.Sprintf("%x\r\n%s\r\n0\r\n", len(text), text)+message("Took: 1", "Content-Digest: x"))
-	r := plain.start(t, setup{Route: "compress: true", Servers: []string{server}}).Call("GET /", "Accept-Encoding: gzip")
+	r := plain.start(t, unpaused(setup{Route: "compress: true", Servers: []string{server}})).Call("GET /", "Accept-Encoding: gzip")
 	wantDecoded(t, r, "gzip", text)
 	wantField(t, r.Trailer, "Took", "1")
 	wantField(t, r.Trailer, "Content-Digest")
@@ -143,7 +151,7 @@ func TestACompressedBodyKeepsItsTrailers(t *testing.T) {
 func TestCurlDecodesWhatIsCompressed(t *testing.T) {
 	t.Parallel()
 	curl, text := testenv.Program(t, "curl"), ordersJSON(300<<10)
-	gw := plain.start(t, setup{Route: "compress: true", Origin: asJSON(says(text))})
+	gw := plain.start(t, unpaused(setup{Route: "compress: true", Origin: asJSON(says(text))}))
 	url := "http://" + gw.Dial().RemoteAddr().String()
 	for version, coding := range map[string]string{"--http1.1": "gzip", "--http2-prior-knowledge": "gzip", "--http1.0": ""} {
 		out, err := exec.CommandContext(t.Context(), curl, "-sS", "--noproxy", "*", "--compressed", version,
@@ -158,20 +166,30 @@ func TestCompressionAllocatesNothing(t *testing.T) {
 	text := ordersJSON(16 << 10)
 	server := startScripted(t, h1, replyAfterEach("\r\n\r\n",
 		message("HTTP/1.1 200 OK", "Content-Type: application/json", `ETag: "1"`, fmt.Sprint("Content-Length: ", len(text)))+text))
-	gw := plain.start(t, unlogged(setup{Route: "compress: true", Servers: []string{server}}))
+	gw := plain.start(t, unlogged(unpaused(setup{Route: "compress: true", Servers: []string{server}})))
 	for _, coding := range []string{"gzip", "zstd"} {
 		w, request := gw.Dial(), get("/", "Accept-Encoding: "+coding)
 		w.Send(request)
-		r := w.Reply()
-		wantDecoded(t, r, coding, text)
-		if r.ContentLength < 0 {
-			t.Skip("the body came in pieces, so its compressed end is not known")
-		}
-		sent, end, buffer := []byte(request), []byte(r.Text[len(r.Text)-4:]), make([]byte, len(text))
+		wantDecoded(t, w.Reply(), coding, text)
+		sent, buffer := []byte(request), make([]byte, len(text))
 		wantNoAllocations(t, func() {
 			_, err := w.Write(sent)
+			for n, more := 0, 0; err == nil && !isWholeResponse(buffer[:n]); n += more {
+				more, err = w.Conn.Read(buffer[n:])
+			}
 			check(t, err)
-			check(t, readThrough(w.Conn, buffer, end))
 		})
 	}
+}
+
+// isWholeResponse allocates nothing. A compressed body has a length only if its source arrived at once.
+func isWholeResponse(response []byte) bool {
+	head, body, ended := bytes.Cut(response, []byte("\r\n\r\n"))
+	_, length, sized := bytes.Cut(head, []byte("Content-Length: "))
+	if !sized {
+		return bytes.HasSuffix(body, []byte("\r\n0\r\n\r\n"))
+	}
+	length, _, _ = bytes.Cut(length, []byte("\r"))
+	size, _ := httpmsg.ParseDecimal(length)
+	return ended && int64(len(body)) == size
 }

@@ -77,7 +77,7 @@ func TestFilesWithNoCopyAreCompressed(t *testing.T) {
 		dir.Write(name+".gz", encoded(t, "gzip", content))
 	}
 	eachFront(t, func(t *testing.T, p pairing) {
-		gw := p.start(t, dir.Routes(`path: /, files: "DIR", compress: true`))
+		gw := p.start(t, unpaused(dir.Routes(`path: /, files: "DIR", compress: true`)))
 		for name, content := range contents {
 			for _, coding := range []string{"zstd", "gzip"} {
 				line, accept := "GET /"+name, "Accept-Encoding: "+coding
@@ -91,4 +91,24 @@ func TestFilesWithNoCopyAreCompressed(t *testing.T) {
 			want(t, "a range", gw.Call("GET /"+name, "Accept-Encoding: zstd", "Range: bytes=10-4999").Text, content[10:5000])
 		}
 	})
+}
+
+func TestA304OfAFileDescribesIts200(t *testing.T) {
+	t.Parallel()
+	dir, text := newFolder(t, "tiny.txt"), ordersJSON(10_000)
+	for _, name := range []string{"a.json", "a.png", "copied.json"} {
+		dir.Write(name, text)
+	}
+	dir.Write("copied.json.gz", encoded(t, "gzip", text))
+	gw := plain.start(t, unpaused(dir.Routes(`path: /, files: "DIR", compress: true`)))
+	for _, line := range []string{"GET /a.json", "GET /a.png", "GET /tiny.txt", "GET /copied.json"} {
+		const accept = "Accept-Encoding: gzip"
+		whole := gw.Call(line, accept).Header
+		for _, condition := range []string{"If-None-Match: " + whole.Get("ETag"), "If-Modified-Since: " + whole.Get("Last-Modified")} {
+			r := gw.Call(line, accept, condition)
+			want(t, line, r.StatusCode, 304)
+			wantField(t, r.Header, "ETag", whole.Get("ETag"))
+			wantField(t, r.Header, "Vary", whole.Values("Vary")...)
+		}
+	}
 }

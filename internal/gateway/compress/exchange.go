@@ -48,7 +48,7 @@ func (x *Exchange) Close() {
 // coding that it has given to the body. It reads what has arrived, but never waits.
 func (x *Exchange) Filter(p *Policy, r *httpmsg.Request, from Source) (Source, httpmsg.Coding) {
 	head := from.Head()
-	if !p.varies(head) {
+	if !p.varies(from) {
 		return from, httpmsg.Identity
 	}
 	if !lists(head.Fields, "Vary", "Accept-Encoding") && !lists(head.Fields, "Vary", "*") {

@@ -24,9 +24,15 @@ func (c *Compressor) Policy(settings *config.Compress) *Policy {
 	return &Policy{settings, c}
 }
 
+// A file is a Source that knows what its 200 would be, whatever its status.
+type file interface {
+	Content() (contentType []byte, size int64, coding httpmsg.Coding)
+}
+
 // varies reports whether some client could get this response compressed. For a 206 or
-// a 304 that is asked of the 200 that it stands for, as far as its head tells.
-func (p *Policy) varies(head *httpmsg.Response) bool {
+// a 304 that is asked of the 200 that it stands for.
+func (p *Policy) varies(from Source) bool {
+	head := from.Head()
 	for _, field := range head.Fields {
 		switch name := field.Name; {
 		case httpmsg.EqualFold(name, "Content-Encoding") && !isIdentity(field.Value),
@@ -37,21 +43,32 @@ func (p *Policy) varies(head *httpmsg.Response) bool {
 	if lists(head.Fields, "Cache-Control", "no-transform") {
 		return false
 	}
-	mediaType, _, _ := bytes.Cut(head.Fields.Get("Content-Type"), []byte(";"))
-	mediaType = httpmsg.TrimSpace(mediaType)
-	if head.Status == http.StatusNotModified || head.Status == http.StatusPartialContent {
-		return len(mediaType) == 0 || httpmsg.EqualFold(mediaType, "multipart/byteranges") || p.takes(mediaType)
+	mediaType := withoutParameters(head.Fields.Get("Content-Type"))
+	if head.Status != http.StatusNotModified && head.Status != http.StatusPartialContent {
+		return httpmsg.StatusHasBody(head.Status) && p.takes(mediaType, head.Length)
 	}
-	tiny := head.Length != httpmsg.NoLength && head.Length < max(p.MinSize, 1)
-	return httpmsg.StatusHasBody(head.Status) && !tiny && p.takes(mediaType)
+	hasType := len(mediaType) > 0 && !httpmsg.EqualFold(mediaType, "multipart/byteranges")
+	if f, ok := from.(file); ok {
+		contentType, size, coding := f.Content()
+		if !hasType { // otherwise the route may have replaced it
+			mediaType = withoutParameters(contentType)
+		}
+		return coding == httpmsg.Identity && p.takes(mediaType, size)
+	}
+	return !hasType || p.takes(mediaType, httpmsg.NoLength)
+}
+
+func withoutParameters(contentType []byte) []byte {
+	mediaType, _, _ := bytes.Cut(contentType, []byte(";"))
+	return httpmsg.TrimSpace(mediaType)
 }
 
 func isIdentity(coding []byte) bool { return len(coding) == 0 || httpmsg.EqualFold(coding, "identity") }
 
-// takes reports whether a media type is among the route's. No wildcard matches an event
-// stream, whose events are too short to gain much, and gRPC has a compression of its own.
-func (p *Policy) takes(mediaType []byte) bool {
-	if hasPrefixFold(mediaType, "application/grpc") {
+// takes reports whether the route compresses a body of this type and size. No wildcard matches
+// an event stream, whose events are too short to gain much, and gRPC has a compression of its own.
+func (p *Policy) takes(mediaType []byte, size int64) bool {
+	if tiny := size != httpmsg.NoLength && size < max(p.MinSize, 1); tiny || hasPrefixFold(mediaType, "application/grpc") {
 		return false
 	}
 	return slices.ContainsFunc(p.Types, func(pattern string) bool {

@@ -24,7 +24,7 @@ type pool struct {
 	free     []*encoder
 	parked   []*encoder // the oldest first
 
-	// unneeded is the least that has been free since the last trim.
+	// unneeded is how many encoders have stayed free since the last trim.
 	unneeded int
 }
 

@@ -3,6 +3,7 @@ package compress
 import (
 	"bytes"
 
+	"example.com/plateau/internal/gateway/conditional"
 	"example.com/plateau/internal/httpmsg"
 )
 
@@ -36,17 +37,6 @@ func cutMark(tag []byte) (opening []byte, coding httpmsg.Coding, ok bool) {
 
 func isStrong(tag []byte) bool { return len(tag) >= 2 && tag[0] == '"' && tag[len(tag)-1] == '"' }
 
-// cutTag splits the first tag off a list. A tag may contain commas.
-func cutTag(list []byte) (tag, rest []byte) {
-	list = bytes.TrimLeft(list, ", \t")
-	open := bytes.IndexByte(list, '"')
-	length := bytes.IndexByte(list[open+1:], '"')
-	if length < 0 {
-		return list, nil
-	}
-	return list[:open+length+2], list[open+length+2:]
-}
-
 // unmark returns a list of tags with the source's own in place of those marked with one
 // of the wanted codings.
 func (x *Exchange) unmark(list []byte, wanted httpmsg.Accepted) []byte {
@@ -54,7 +44,7 @@ func (x *Exchange) unmark(list []byte, wanted httpmsg.Accepted) []byte {
 		return list
 	}
 	b := x.scratch
-	for tag, rest := cutTag(list); len(tag) > 0; tag, rest = cutTag(rest) {
+	for tag := range conditional.Tags(list) {
 		if len(b) > len(x.scratch) {
 			b = append(b, ", "...)
 		}
@@ -69,7 +59,7 @@ func (x *Exchange) unmark(list []byte, wanted httpmsg.Accepted) []byte {
 
 // heldCoding returns the coding in which the client has the response with this tag.
 func (x *Exchange) heldCoding(current []byte) httpmsg.Coding {
-	for tag, rest := cutTag(x.heldTags); len(tag) > 0; tag, rest = cutTag(rest) {
+	for tag := range conditional.Tags(x.heldTags) {
 		opening, coding, ok := cutMark(tag)
 		if ok && x.accepted.Has(coding) && bytes.Equal(opening, bytes.TrimSuffix(current, quote)) {
 			return coding

@@ -4,6 +4,7 @@ package conditional
 
 import (
 	"bytes"
+	"iter"
 	"net/http"
 	"time"
 
@@ -67,14 +68,25 @@ func matchTags(fields httpmsg.Fields, name string, etag []byte, same func(a, b [
 			continue
 		}
 		asked = true
-		for list := fields[i].Value; len(list) > 0; {
-			var tag []byte
-			if tag, list = cutTag(list); string(tag) == "*" || same(tag, etag) {
+		for tag := range Tags(fields[i].Value) {
+			if string(tag) == "*" || same(tag, etag) {
 				return true, true
 			}
 		}
 	}
 	return false, asked
+}
+
+// Tags yields the members of a list of entity tags, which may have commas inside their quotes.
+func Tags(list []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for len(list) > 0 {
+			var tag []byte
+			if tag, list = cutTag(list); len(tag) > 0 && !yield(tag) {
+				return
+			}
+		}
+	}
 }
 
 // cutTag splits a list at the first comma that is not inside quotes.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"net/http"
 
 	"example.com/plateau/internal/buffer"
 	"example.com/plateau/internal/gateway/conditional"
@@ -18,15 +19,19 @@ type body struct {
 	delimiters [][]byte
 	// inPart says that the delimiter before left[0] has been sent.
 	inPart bool
-	// copying says that the client takes no sections of files.
+	// copying says that Next was asked for what NextSection could have taken, so the
+	// client takes no sections of files.
 	copying bool
-	// readsAll says that the body is all of an open file.
-	readsAll bool
-	room     *buffer.Buffer
+	room    *buffer.Buffer
 }
 
 // Head returns the head that Prepare completed.
 func (w *Response) Head() *httpmsg.Response { return w.head }
+
+// Content describes the whole file that Prepare chose, whatever the status.
+func (w *Response) Content() (contentType []byte, size int64, coding httpmsg.Coding) {
+	return w.contentType, w.file.info.Size, w.coding
+}
 
 // Streams reports whether the body has yet to be read from a file.
 func (w *Response) Streams() bool { return len(w.left) > 0 && w.file.isOpen }
@@ -89,7 +94,7 @@ func (w *Response) Next() (piece []byte, err error) {
 	if len(w.left) > 0 || len(w.delimiters) > 0 {
 		return piece, nil
 	}
-	if w.readsAll {
+	if w.file.isOpen && w.head.Status == http.StatusOK && !w.Attrs.Request.IsHEAD() { // all of it has been read
 		w.file.readAt.Store(int64(w.Now))
 	}
 	return piece, io.EOF

@@ -22,12 +22,14 @@ type Response struct {
 	ranges          []conditional.Range
 }
 
+// A state is what a Response forgets when it is closed.
 type state struct {
 	root           *Root
 	file           file
 	variesByAccept bool
 	head           *httpmsg.Response
 	contentType    []byte
+	coding         httpmsg.Coding
 	body
 }
 
@@ -40,7 +42,7 @@ func Begin() *Response { return responses.Get().(*Response) }
 func (w *Response) Close() {
 	w.release()
 	w.Request, w.state = Request{}, state{}
-	if cap(w.text)+cap(w.key) <= buffer.Small {
+	if cap(w.name)+cap(w.key)+cap(w.text) <= buffer.Small {
 		responses.Put(w)
 	}
 }
@@ -65,7 +67,7 @@ var (
 func (w *Response) Prepare(head *httpmsg.Response) {
 	r, request, fields := w.root, w.Attrs.Request, &head.Fields
 	w.head, w.text = head, w.text[:0]
-	original, coding := w.file.version, httpmsg.Identity
+	original := w.file.version
 	t, _ := r.typeOf(w.nameOrRoot())
 	if r.TypeByPath && !bytes.HasSuffix(request.Path(), slash) {
 		t, _ = r.typeOf(request.Path())
@@ -81,7 +83,7 @@ func (w *Response) Prepare(head *httpmsg.Response) {
 	}
 	if len(r.Precompressed) > 0 && !t.packed && len(w.name) > 0 {
 		fields.Add(varyName, acceptEncoding)
-		coding = w.usePrecompressed()
+		w.coding = w.usePrecompressed()
 	}
 	// A copy has a tag of its own, since its bytes differ.
 	validators := original.validators
@@ -97,7 +99,7 @@ func (w *Response) Prepare(head *httpmsg.Response) {
 		w.ranges, head.Status = conditional.Ranges(w.ranges, request, validators, size)
 	}
 	// Content-Encoding would describe the multipart body, and not its parts.
-	if len(w.ranges) > 1 && coding != httpmsg.Identity {
+	if len(w.ranges) > 1 && w.coding != httpmsg.Identity {
 		w.ranges, head.Status = w.ranges[:0], http.StatusOK
 	}
 	switch head.Status {
@@ -106,13 +108,10 @@ func (w *Response) Prepare(head *httpmsg.Response) {
 	case http.StatusRequestedRangeNotSatisfiable:
 		fields.Add(contentRangeName, w.keep(conditional.AppendUnsatisfied(w.text, size)))
 	case http.StatusOK, http.StatusPartialContent:
-		if w.describeContent(); coding != httpmsg.Identity {
-			fields.Add(contentEncodingName, coding.Name())
-		}
+		w.describeContent()
 	}
 	if head.Length > 0 && !request.IsHEAD() {
 		head.Framing, w.left = httpmsg.Sized, w.ranges
-		w.readsAll = head.Status == http.StatusOK && w.file.isOpen
 	}
 }
 
@@ -149,6 +148,9 @@ func (w *Response) describeContent() {
 			w.delimiters = append(w.delimiters, append(text, "\r\n\r\n"...))
 		}
 		w.delimiters = append(w.delimiters, []byte("\r\n--"+boundary+"--\r\n"))
+	}
+	if w.coding != httpmsg.Identity {
+		head.Fields.Add(contentEncodingName, w.coding.Name())
 	}
 	for _, part := range w.ranges {
 		head.Length += part.Length
