@@ -60,7 +60,7 @@ func TestTheAPIIsSmallAndHasNoInternalType(t *testing.T) {
 		}
 	}
 	slices.Sort(names)
-	const want = "Check Gateway Gateway.Addr Gateway.AdminAddr Gateway.Apply Gateway.SetServers Gateway.Shutdown Literal Options Options.Logger Options.OnBadRoute Start"
+	const want = "Check Gateway Gateway.Addr Gateway.AdminAddr Gateway.Apply Gateway.SetServers Gateway.Shutdown Literal Options Options.Logger Options.Memory Options.OnBadRoute Start"
 	if got := strings.Join(names, " "); got != want {
 		t.Errorf("package gateway exports %s, want %s", got, want)
 	}

@@ -20,12 +20,17 @@ import (
 	"example.com/plateau/internal/config"
 	core "example.com/plateau/internal/gateway"
 	"example.com/plateau/internal/variable"
+	"example.com/plateau/memlimit"
 )
 
 // Options are what a gateway takes from its program. The zero value is ready to use.
 type Options struct {
 	// Logger gets warnings about a spec, failures and changes. Nil means slog's default.
 	Logger *slog.Logger
+
+	// Memory knows the process's memory limit. The gateway sizes its cache by it, and sheds
+	// requests before it is reached. Nil means that there is none.
+	Memory *memlimit.Governor
 
 	// OnBadRoute lets a route with a mistake fail alone, so that the rest of its spec is
 	// applied. Start and Apply call it before they return, with the route's index in
@@ -66,7 +71,7 @@ func Start(s *spec.Spec, options Options) (*Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	if g.core, err = core.Start(cfg, core.Options{Log: options.Logger, Stdout: os.Stdout}); err != nil {
+	if g.core, err = core.Start(cfg, core.Options{Log: options.Logger, Stdout: os.Stdout, Memory: options.Memory}); err != nil {
 		return nil, err
 	}
 	g.report(cfg)
@@ -105,6 +110,7 @@ func (g *Gateway) AdminAddr() net.Addr { return g.core.AdminAddr() }
 // Shutdown fails readiness, keeps serving for the spec's DrainDelay, stops accepting, and
 // lets requests finish. After its DrainTimeout, or once ctx is done, it ends those that
 // are left, and returns a context's error if there were any. A second call waits for the first.
+// Changes still apply during the delay.
 func (g *Gateway) Shutdown(ctx context.Context) error {
 	cfg := g.core.Config()
 	return g.core.Drain(ctx, cfg.DrainDelay, cfg.DrainTimeout)

@@ -21,6 +21,10 @@ type Upstream struct {
 	RetryBudget     string        `key:"retry_budget"`
 	SlowStart       time.Duration `key:"slow_start"`
 	Balance         Balance       `key:"balance"`
+	// Discovered says that Servers are instances of one service which come and go, such as its pods.
+	// A change of them then applies to requests under way too, and keeps the cached responses.
+	// One that takes no connection uses up no retry.
+	Discovered bool
 }
 
 // Balance is how a request's server is chosen: by Cookie if the request has it, else by

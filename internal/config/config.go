@@ -172,7 +172,9 @@ type KeyPair = certs.Pair
 type Upstream struct {
 	Name    string
 	Servers []Server
-	Balance Balance
+	// Discovered says that the name, and not the servers, tells which service this is.
+	Discovered bool
+	Balance    Balance
 	Affinity
 	TLS UpstreamTLS
 	// FastCGI is nil unless the servers speak that.

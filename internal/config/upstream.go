@@ -30,6 +30,7 @@ func (b *builder) upstream(s *spec.Upstream) *Upstream {
 	u := &Upstream{
 		Name:            s.Name,
 		Servers:         b.servers(s.Servers),
+		Discovered:      s.Discovered,
 		TLS:             b.clientTLS(s.TLS),
 		HTTP2:           orDefault(s.HTTP2, true),
 		Retries:         *b.retries(s.Retries, new(DefaultRetries())),

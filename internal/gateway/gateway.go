@@ -74,6 +74,7 @@ type Gateway struct {
 	listeners atomic.Pointer[[]*listener]
 	admin     atomic.Pointer[adminListener]
 	draining  atomic.Bool
+	stopping  atomic.Bool // Shutdown has begun
 	history   history
 
 	selfProtection selfProtection
@@ -220,6 +221,7 @@ func (g *Gateway) Drain(ctx context.Context, delay, timeout time.Duration) error
 // those that are left, and returns the context's error if there were any.
 func (g *Gateway) Shutdown(ctx context.Context) error {
 	g.draining.Store(true)
+	g.stopping.Store(true)
 	g.changing.Lock()
 	defer g.changing.Unlock()
 	if g.ctx.Err() != nil {

@@ -19,7 +19,7 @@ import (
 	"example.com/plateau/internal/socket"
 )
 
-// ErrDraining refuses a change to a gateway that is on its way out.
+// ErrDraining refuses a change to a gateway that has stopped accepting. Until then it has requests to route.
 var ErrDraining = errors.New("the gateway is shutting down")
 
 // Reload puts cfg in force. Requests under way finish under the config they began
@@ -44,7 +44,7 @@ func (g *Gateway) ReloadFrom(load func() (*config.Config, error)) error {
 func (g *Gateway) SetServers(name string, list []spec.Server) error {
 	g.changing.Lock()
 	defer g.changing.Unlock()
-	if g.draining.Load() {
+	if g.stopping.Load() {
 		return ErrDraining
 	}
 	cfg, servers, err := g.Config().WithServers(name, list)
@@ -59,7 +59,7 @@ func (g *Gateway) SetServers(name string, list []spec.Server) error {
 }
 
 func (g *Gateway) apply(cfg *config.Config) (err error) {
-	if g.draining.Load() {
+	if g.stopping.Load() {
 		return ErrDraining
 	}
 	var next resources
@@ -93,7 +93,7 @@ type resources struct {
 }
 
 func (g *Gateway) open(cfg *config.Config, next *resources) (err error) {
-	if g.draining.Load() {
+	if g.stopping.Load() {
 		return ErrDraining
 	}
 	if err := checkCluster(cfg); err != nil {
@@ -182,6 +182,9 @@ func (g *Gateway) commit(cfg *config.Config, next *resources) {
 	oldAdmin := g.admin.Swap(next.admin)
 	g.history.noteLoaded(cfg)
 	for i, l := range next.listeners {
+		if g.draining.Load() {
+			l.EndKeepAlive()
+		}
 		l.Configure(&front.Settings{
 			Listener:  l.config,
 			TLSConfig: l.tlsConfig,

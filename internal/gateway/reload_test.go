@@ -127,7 +127,10 @@ func TestBeginDrainFailsReadinessAndKeepsServing(t *testing.T) {
 	want(t, "readiness and liveness", [2]int{ready, alive}, [2]int{503, 200})
 	gw.WantMetric(1, "plateau_draining")
 	want(t, "close announced", gw.Call("GET /").Close, true)
+	check(t, gw.Reload(gw.Config(setup{})))
+	want(t, "close announced after a reload", gw.Call("GET /").Close, true)
 	wantServing(t, gw.Addr("main"))
+	check(t, gw.Shutdown(t.Context()))
 	want(t, "reload", gw.Reload(gw.Config(setup{})), gateway.ErrDraining)
 }
 

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"sync"
@@ -23,6 +24,9 @@ type Pool struct {
 	answersHTTP2 atomic.Bool
 	// refusesTrailers says that the server has ended a connection after request trailers.
 	refusesTrailers atomic.Bool
+	// listed ends with Withdraw.
+	listed   context.Context
+	withdraw context.CancelFunc
 
 	mu     sync.Mutex
 	closed bool
@@ -48,8 +52,15 @@ type sharedDial struct {
 
 // NewPool returns an empty pool.
 func NewPool(dialer *Dialer) *Pool {
-	return &Pool{dialer: dialer, multiplexed: dialer.HTTP2, usualHeadSize: usualHeadSize}
+	p := &Pool{dialer: dialer, multiplexed: dialer.HTTP2, usualHeadSize: usualHeadSize}
+	p.listed, p.withdraw = context.WithCancel(context.Background())
+	return p
 }
+
+var errWithdrawn = errors.New("the server is no longer in the list")
+
+// Withdraw fails the dials that are under way, and all later ones. Open connections go on.
+func (p *Pool) Withdraw() { p.withdraw() }
 
 // Take returns an open connection that req can be sent on, or nil.
 func (p *Pool) Take(req *Request) *Conn { return p.take(req, p.allowsHTTP2(req), !req.FreshConn) }
@@ -242,8 +253,13 @@ func (p *Pool) Probe(ctx context.Context) error {
 
 // dial opens a connection. One that speaks HTTP/2 is shared at once.
 func (p *Pool) dial(ctx context.Context, allowHTTP2 bool) (*Conn, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(p.listed, cancel)()
 	conn, err := p.dialer.dial(ctx, allowHTTP2, allowHTTP2 && p.servesGRPC.Load())
-	if err != nil {
+	if err != nil && p.listed.Err() != nil {
+		return nil, dialError(Unreachable, errWithdrawn)
+	} else if err != nil {
 		return nil, err
 	}
 	conn.pool = p

@@ -131,8 +131,10 @@ func (p *Policy) IsError(status int) bool { return p.StaleStatuses.Has(status) }
 
 func (s *Store) fingerprintOf(u *config.Upstream) uint64 {
 	var servers []string
-	for _, server := range u.Servers {
-		servers = append(servers, server.URL)
+	if !u.Discovered {
+		for _, server := range u.Servers {
+			servers = append(servers, server.URL)
+		}
 	}
 	slices.Sort(servers)
 	return s.fingerprint(u.Name, servers, u.TLS.ServerName, scriptsOf(u.FastCGI))

@@ -77,7 +77,7 @@ func (t *Target) Report(now mono.Time, a Attempt) {
 	failed := a.End.Failed()
 	if b := t.balancer.Load(); len(b.members) > 1 {
 		a.Server.noteEnd(now, a.End)
-		if a.Unreachable && slices.ContainsFunc(b.members, func(m member) bool { return m.sharesNameWith(a.Server) }) {
+		if a.Unreachable && slices.ContainsFunc(b.members, func(m member) bool { return t.shareName(m.Server, a.Server) }) {
 			t.probe(a.Server)
 		}
 		if failed || t.watched.has(a.Class) {

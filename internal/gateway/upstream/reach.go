@@ -62,15 +62,16 @@ func awaitProbes(probes []<-chan struct{}) {
 	}
 }
 
-func (s *Server) sharesNameWith(other *Server) bool {
-	return s != other && s.key.address.Network == "tcp" && s.key.authority == other.key.authority
+// shareName takes discovered servers for the addresses of one name.
+func (t *Target) shareName(a, b *Server) bool {
+	return a != b && a.key.address.Network == "tcp" && (t.Config.Discovered || a.key.authority == b.key.authority)
 }
 
 // HasAnotherAddress reports whether the name behind s, or a backup, has an address that
 // may take connections and is not among those tried.
 func (t *Target) HasAnotherAddress(s *Server, tried []*Server) bool {
 	return slices.ContainsFunc(t.balancer.Load().members, func(m member) bool {
-		return (m.backup || m.sharesNameWith(s)) && !m.takenOut.Load() && !m.unreachable.Load() && !slices.Contains(tried, m.Server)
+		return (m.backup || t.shareName(m.Server, s)) && !m.takenOut.Load() && !m.unreachable.Load() && !slices.Contains(tried, m.Server)
 	})
 }
 

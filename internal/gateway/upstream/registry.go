@@ -12,7 +12,6 @@ import (
 	"example.com/plateau/dnscache"
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/kube"
-	"example.com/plateau/internal/sys/mono"
 )
 
 // A Registry holds the upstreams of a gateway. An upstream outlives a reload
@@ -33,9 +32,9 @@ func NewRegistry(log *slog.Logger, cluster *kube.Cluster) *Registry {
 }
 
 // Prepare returns the target for each upstream in cfg, ready for requests. One that
-// is unchanged is kept as it is. Nothing changes for requests under the old config.
-// Call commit once those under the new one have begun, to let go of what only the old
-// one needed.
+// is unchanged is kept as it is. Nothing changes for requests under the old config, but for
+// discovered servers. Call commit once those under the new one have begun, to let go of what
+// only the old one needed.
 func (r *Registry) Prepare(cfg *config.Config) (targets map[*config.Upstream]*Target, commit func()) {
 	oldDNS, old := r.dns, *r.byName.Load()
 	if !slices.Equal(r.dns.servers, cfg.DNS.Servers) {
@@ -51,7 +50,11 @@ func (r *Registry) Prepare(cfg *config.Config) (targets map[*config.Upstream]*Ta
 			u = newUpstream(settings.Name, r.log)
 		}
 		target := u.current
-		if target == nil || r.dns != oldDNS || !target.canReuseFor(settings) {
+		switch reusable := target != nil && r.dns == oldDNS && target.hasSettingsOf(settings); {
+		case reusable && target.hasServers(settings.Servers):
+		case reusable && settings.Discovered:
+			resolving.Go(func() { target.replaceServers(settings.Servers) })
+		default:
 			target = u.newTarget(settings, r.dns.Cache, r.cluster)
 			resolving.Go(func() { target.setServers(settings.Servers) })
 		}
@@ -78,10 +81,7 @@ func (r *Registry) Prepare(cfg *config.Config) (targets map[*config.Upstream]*Ta
 // SetServers replaces the servers of an upstream of the config in force. Those that
 // stay keep their connections and health.
 func (r *Registry) SetServers(name string, servers []config.Server) {
-	t := (*r.byName.Load())[name].current
-	t.setServers(servers)
-	t.refreshOutliers(mono.Now())
-	t.wakeUp() // there may be names to follow now
+	(*r.byName.Load())[name].current.replaceServers(servers)
 }
 
 // All returns the upstreams of the config in force.

@@ -18,6 +18,10 @@ import (
 // them by their own TTLs, files are checked for renewal, and failures expire.
 const refreshInterval = 500 * time.Millisecond
 
+// withdrawalGrace is how long requests go on connecting to an address that has left the list, before they
+// turn to another. A pod's address goes silent when it ends, so they would wait for the whole timeout.
+const withdrawalGrace = 250 * time.Millisecond
+
 // A Target is an upstream with one set of settings. It lasts while configs leave those alone.
 type Target struct {
 	*Upstream
@@ -58,12 +62,21 @@ func (t *Target) setServers(servers []config.Server) {
 	t.resolveAll()
 }
 
-func (t *Target) canReuseFor(settings *config.Upstream) bool {
+// replaceServers is setServers for a target that is in force.
+func (t *Target) replaceServers(servers []config.Server) {
+	t.setServers(servers)
+	t.refreshOutliers(mono.Now())
+	t.wakeUp() // there may be names to follow now
+}
+
+func (t *Target) hasServers(servers []config.Server) bool {
 	t.updating.Lock()
 	defer t.updating.Unlock()
-	if !slices.EqualFunc(t.entries, settings.Servers, func(e entry, s config.Server) bool { return e.Server == s }) {
-		return false
-	}
+	return slices.EqualFunc(t.entries, servers, func(e entry, s config.Server) bool { return e.Server == s })
+}
+
+// hasSettingsOf overlooks the servers.
+func (t *Target) hasSettingsOf(settings *config.Upstream) bool {
 	if t.Config == settings {
 		return true
 	}
@@ -173,7 +186,9 @@ func (t *Target) rebalance() (probes []<-chan struct{}) {
 		next.tokens = newTokens(t.Name, cookie.Secret, members, t.balancer.Load().tokens)
 	}
 	for _, m := range t.balancer.Swap(next).members {
-		t.release(m.Server)
+		if gone := t.release(m.Server); gone && t.HasAnotherAddress(m.Server, nil) {
+			time.AfterFunc(withdrawalGrace, m.Pool.Withdraw)
+		}
 	}
 	return probes
 }

@@ -116,10 +116,10 @@ func (u *Upstream) hold(key serverKey) (s *Server, created bool) {
 
 // release undoes a hold. A server that nobody holds finishes its requests and
 // closes its connections.
-func (u *Upstream) release(s *Server) {
+func (u *Upstream) release(s *Server) (unused bool) {
 	u.mu.Lock()
 	s.holders--
-	unused := s.holders == 0
+	unused = s.holders == 0
 	if unused {
 		delete(u.servers, s.key)
 		u.outliers.Remove(s)
@@ -129,6 +129,7 @@ func (u *Upstream) release(s *Server) {
 		s.cancel()
 		s.Pool.Close()
 	}
+	return unused
 }
 
 // Servers returns the servers that requests may be sent to.
