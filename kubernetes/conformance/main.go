@@ -12,6 +12,7 @@ import (
 	"os"
 	"regexp"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -67,6 +68,10 @@ func options(t *testing.T, report string, core bool) suite.ConformanceOptions {
 	// Without a list of features, the suite tests all that the GatewayClass claims in its status.
 	if core {
 		o.SupportedFeatures = sets.List(suite.GatewayHTTPConformanceProfile.CoreFeatures.Union(suite.GatewayGRPCConformanceProfile.CoreFeatures))
+	}
+	if os.Getenv("CI") != "" { // the cluster shares its processors with other jobs
+		timeouts := &o.TimeoutConfig
+		timeouts.GetTimeout, timeouts.DeleteTimeout, timeouts.MaxTimeToConsistency = time.Minute, time.Minute, 2*time.Minute
 	}
 	o.Implementation = conformancev1.Implementation{
 		Organization: "Plateau", Project: "Plateau", Version: version.Get().Release,

@@ -27,7 +27,7 @@ func (n namespace) serve() string {
 
 func (n namespace) wantNoLoss(address string, change func()) {
 	n.Helper()
-	stop := traffic.Start(50, address, func() string { return "shop.example.com" })
+	stop := traffic.Start(50, time.Minute, address, func() string { return "shop.example.com" })
 	defer func() {
 		if result := stop(); len(result.Lost) > 0 || result.Sent == 0 {
 			n.Errorf("lost %v of %d requests", result.Lost, result.Sent)
@@ -36,12 +36,12 @@ func (n namespace) wantNoLoss(address string, change func()) {
 	change()
 }
 
-// replacePods returns once the old pods are gone.
-func (n namespace) replacePods(deployment, selector string) {
+// replacePods updates all the namespace's Deployments at once, as when a node is drained. It returns once the old pods are gone.
+func (n namespace) replacePods() {
 	n.Helper()
-	old := strings.Fields(n.kubectl("get", "pods", "-o=name", "-l", selector))
-	n.kubectl("rollout", "restart", "deployment/"+deployment)
-	n.kubectl(append([]string{"wait", "--for=delete", "--timeout=2m"}, old...)...)
+	old := strings.Fields(n.kubectl("get", "pods", "-o=name"))
+	n.kubectl("rollout", "restart", "deployments")
+	n.kubectl(append([]string{"wait", "--for=delete", "--timeout=3m"}, old...)...)
 }
 
 func TestChangesAndRollingUpdatesLoseNothing(t *testing.T) {
@@ -53,8 +53,7 @@ func TestChangesAndRollingUpdatesLoseNothing(t *testing.T) {
 			n.apply(versioned(version))
 			n.want(address, "http://shop.example.com/", fmt.Sprint("X-Version: ", version))
 		}
-		n.replacePods("shop", "app=shop")
-		n.replacePods("web-plateau", "gateway.networking.k8s.io/gateway-name=web")
+		n.replacePods()
 	})
 }
 
@@ -82,10 +81,10 @@ func TestTheControlPlaneComesAndGoes(t *testing.T) {
 		n.want(address, "http://shop.example.com/", "X-Version: 1")
 		n.await("httproute/shop", ".status.parents[0].conditions[0].observedGeneration", "^2$")
 
-		n.check(cluster.RestartAPIServer())
-		restarted = time.Now()
+		n.check(cluster.RestartControlPlane())
 		n.apply(versioned(2))
 		n.want(address, "http://shop.example.com/", "X-Version: 2")
 		n.await("httproute/shop", ".status.parents[0].conditions[0].observedGeneration", "^3$")
 	})
+	settled = time.Now()
 }

@@ -24,8 +24,8 @@ import (
 // cluster is nil if its programs are missing.
 var cluster *testcluster.Cluster
 
-// restarted is when the API server last came back. While it starts, it forbids everything.
-var restarted time.Time
+// settled is a time well after the API server has read the controller's RBAC. Until it has, it forbids everything.
+var settled time.Time
 
 func TestMain(m *testing.M) {
 	if testcluster.Missing() != nil && os.Getenv("CI") == "" {
@@ -37,11 +37,11 @@ func TestMain(m *testing.M) {
 		if err := install(c); err != nil {
 			return err
 		}
-		cluster = c
+		cluster, settled = c, time.Now()
 		if m.Run() != 0 {
 			return errors.New(c.Logs("plateau-system"))
 		}
-		if refusal := regexp.MustCompile(`.*is forbidden: User.*`).FindString(c.LogsSince("plateau-system", restarted)); refusal != "" {
+		if refusal := regexp.MustCompile(`.*is forbidden: User.*`).FindString(c.LogsSince("plateau-system", settled)); refusal != "" {
 			return fmt.Errorf("the shipped RBAC is not enough: %s", refusal)
 		}
 		return nil
@@ -83,7 +83,7 @@ spec:
         - name: shop
           image: echo-basic
           readinessProbe: {httpGet: {path: /health, port: 3000}}
-          lifecycle: {preStop: {sleep: {seconds: 3}}}
+          lifecycle: {preStop: {sleep: {seconds: 10}}}
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 ---
 apiVersion: v1
@@ -91,6 +91,8 @@ kind: Service
 metadata: {name: shop}
 spec: {selector: {app: shop}, ports: [{port: 80, targetPort: 3000}]}
 `
+
+var withoutEchoes = regexp.MustCompile(`Echoing back request.*\n`)
 
 // newNamespace has the strictest pod security standard, which all shipped pods must meet.
 func newNamespace(t *testing.T) namespace {
@@ -102,8 +104,8 @@ func newNamespace(t *testing.T) namespace {
 	n.apply(shop)
 	t.Cleanup(func() {
 		if t.Failed() {
-			objects, _ := cluster.Kubectl("", "get", "-n", n.name, "-o=yaml", "gateways,httproutes,ingresses,routepolicies,events")
-			t.Log(objects)
+			objects, _ := cluster.Kubectl("", "get", "-n", n.name, "-o=yaml", "gateways,httproutes,ingresses,routepolicies,endpointslices,events")
+			t.Log(objects, withoutEchoes.ReplaceAllString(cluster.Logs(n.name), ""))
 		}
 	})
 	return n
@@ -176,7 +178,7 @@ func get(address, url string) (string, error) {
 			return dialer.DialContext(ctx, network, net.JoinHostPort(strings.TrimPrefix(address, "http://"), port))
 		},
 	}
-	client := http.Client{Transport: transport, Timeout: 10 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	client := http.Client{Transport: transport, Timeout: 30 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Get(url)
 	if err != nil {
 		return "", err

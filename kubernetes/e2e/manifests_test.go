@@ -3,7 +3,9 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -59,13 +61,34 @@ func TestTheLoadJobRuns(t *testing.T) {
 	t.Parallel()
 	n := newNamespace(t)
 	n.want(n.await("service/shop", ".spec.clusterIP", "."), "http://shop/", "^200 ")
-	n.kubectl("create", "configmap", "plateau-load", "--from-literal=URL=http://shop/", "--from-literal=RATE=30", "--from-literal=DURATION=1s",
-		fmt.Sprint("--from-literal=START_AT=", time.Now().Add(20*time.Second).Unix()))
-	n.kubectl("apply", "--warnings-as-errors", "-f", cluster.RepositoryPath("deploy", "kubernetes", "load-job.yaml"))
-	if done := n.await("job/plateau-load", ".status.conditions[*].type", "Complete|Failed"); strings.Contains(done, "Failed") {
-		t.Fatal(cluster.Logs(n.name))
+	var err error
+	// On a busy machine the pods can miss their time, and rightly refuse to send.
+	for _, lead := range []time.Duration{8 * time.Second, 15 * time.Second, 30 * time.Second, time.Minute} {
+		if err = n.runLoadJob(lead); err == nil {
+			return
+		}
+		t.Log(err)
 	}
-	if sent := strings.Count(cluster.Logs(n.name), "Echoing back request made to / "); sent < 30 {
-		t.Errorf("the pods of the Job sent %d requests, want 30", sent)
+	t.Fatal(err)
+}
+
+// runLoadJob passes a run that is invalid only because the machine was too busy to send on time.
+func (n namespace) runLoadJob(lead time.Duration) error {
+	n.Helper()
+	job := cluster.RepositoryPath("deploy", "kubernetes", "load-job.yaml")
+	began, path := time.Now(), fmt.Sprint("/after-", lead)
+	n.apply(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: plateau-load},
+  data: {URL: "http://shop%s", RATE: "30", DURATION: 1s, START_AT: "%d"}}`, path, began.Add(lead).Unix()))
+	n.kubectl("apply", "--warnings-as-errors", "-f", job)
+	defer n.kubectl("delete", "-f", job)
+	end := n.await("job/plateau-load", ".status.conditions[*].type", "Complete|Failed")
+
+	logs := cluster.LogsSince(n.name, began)
+	if sent := strings.Count(logs, "Echoing back request made to "+path+" "); sent != 30 {
+		return fmt.Errorf("the pods of the Job sent %d requests, want 30", sent)
 	}
+	if strings.Contains(end, "Failed") && !regexp.MustCompile(`"limit": *"(lateness|cpu)"`).MatchString(logs) {
+		return errors.New("the Job failed")
+	}
+	return nil
 }

@@ -4,8 +4,11 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+
+	"example.com/plateau/kubernetes/internal/testcluster"
 )
 
 func ingress(name, annotations, path, more string) string {
@@ -69,25 +72,30 @@ func TestReplicasShareALimit(t *testing.T) {
 	n.kubectl("wait", "--for=condition=Available", "--timeout=2m", "deployment/redis")
 	n.apply(
 		`{apiVersion: plateau.example.com/v1alpha1, kind: GatewaySettings, metadata: {name: two}, spec: {replicas: 2, redis: {url: "redis://redis:6379"}}}`,
-		route("open", ""), route("limited", ""), policy("limited", "rateLimits: [{rate: 4/h, burst: 4, by: ip}]"),
+		route("limited", ""), policy("limited", "rateLimits: [{rate: 4/h, burst: 4, by: 'header:Authorization'}]"),
 	)
 	n.gateway("infrastructure: {parametersRef: {group: plateau.example.com, kind: GatewaySettings, name: two}}")
 	n.await("deployment/web-plateau", ".status.readyReplicas", "2")
 
-	admitted := 0
-	for pod := range strings.FieldsSeq(n.kubectl("get", "pods", "-l", "gateway.networking.k8s.io/gateway-name=web", "-o=jsonpath={.items[*].status.podIP}")) {
-		n.want(pod, "http://open.example.com/", "^200 ")
-		for range 3 {
-			response, err := get(pod, "http://limited.example.com/")
-			n.check(err)
-			if strings.HasPrefix(response, "200 ") {
-				admitted++
+	pods := strings.Fields(n.kubectl("get", "pods", "-l", "gateway.networking.k8s.io/gateway-name=web", "-o=jsonpath={.items[*].status.podIP}"))
+
+	// A replica limits on its own while Redis is slow, so each try is a new user. Two on their own would admit all 6.
+	user := 0
+	n.check(testcluster.Eventually(func() error {
+		var statuses []string
+		user++
+		for _, pod := range slices.Repeat(pods, 3) {
+			response, err := get(pod, fmt.Sprintf("http://user%d@limited.example.com/", user))
+			if err != nil {
+				return err
 			}
+			statuses = append(statuses, response[:3])
 		}
-	}
-	if admitted != 4 {
-		t.Errorf("two replicas admitted %d of 6 requests, want 4", admitted)
-	}
+		if slices.Sort(statuses); strings.Join(statuses, " ") != "200 200 200 200 429 429" {
+			return fmt.Errorf("two replicas answered %v, want 4 of 6 admitted", statuses)
+		}
+		return nil
+	}))
 }
 
 func TestAMistakeAffectsOnlyItsObject(t *testing.T) {

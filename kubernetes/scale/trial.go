@@ -129,7 +129,7 @@ func (t *trial) timeChanges() error {
 // changeUnderLoad changes the very routes that the requests use, and replaces every backend halfway through.
 func (t *trial) changeUnderLoad() error {
 	busy := min(*changeCount, *routeCount)
-	stop := traffic.Start(requestsPerSecond, t.url, func() string { return host(rand.IntN(busy)) })
+	stop := traffic.Start(requestsPerSecond, 10*time.Second, t.url, func() string { return host(rand.IntN(busy)) })
 	err := t.changeRoutesAndBackends(busy)
 	result := stop()
 	lost := "none"

@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -27,9 +28,9 @@ type Cluster struct {
 	Config *rest.Config
 	Client *kubernetes.Clientset
 
-	dir       workDir
-	apiServer *exec.Cmd
-	kubelet   *kubelet
+	dir                          workDir
+	apiServer, controllerManager *exec.Cmd
+	kubelet                      *kubelet
 }
 
 // Run starts a cluster that has the Gateway API and whose pods may use the given images, calls use, and exits.
@@ -47,6 +48,7 @@ func Run(images []Image, use func(*Cluster) error) {
 
 // RunWithoutGatewayAPI is like Run, but installs no CRD.
 func RunWithoutGatewayAPI(images []Image, use func(*Cluster) error) {
+	syscall.Umask(0o022) // pods run as other users
 	var err error
 	if dir := os.Getenv(workDirVariable); dir == "" {
 		err = runInNamespaces(images)
@@ -84,8 +86,11 @@ func (c *Cluster) InstallGatewayAPI() error {
 	if _, err := c.Kubectl("", "apply", "--server-side", "-k", c.dir.path("gateway-api", "config", "crd", "experimental")); err != nil {
 		return err
 	}
-	_, err := c.Kubectl("", "wait", "--for=condition=Established", "--timeout=2m", "crd", "--all")
-	return err
+	// kubectl wait fails on a CRD that has no conditions yet, and discovery lags behind those.
+	return Eventually(func() error {
+		_, err := c.Kubectl("", "get", "gatewayclasses,gateways,listenersets,httproutes,grpcroutes,referencegrants,backendtlspolicies")
+		return err
+	})
 }
 
 // InstallPlateau applies the shipped manifests as the manual says, and waits for the controller.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"time"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
@@ -27,10 +28,14 @@ func (c *Cluster) startControlPlane() error {
 		"--listen-peer-urls=http://127.0.0.1:2380"); err != nil {
 		return err
 	}
+	return c.startKubernetes()
+}
+
+func (c *Cluster) startKubernetes() (err error) {
 	if err := c.startAPIServer(); err != nil {
 		return err
 	}
-	_, err := c.start("kube-controller-manager", "--kubeconfig", c.dir.state("kubeconfig"),
+	c.controllerManager, err = c.start("kube-controller-manager", "--kubeconfig", c.dir.state("kubeconfig"),
 		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000",
 		"--root-ca-file", c.caFile(),
 		"--controllers=deployment,replicaset,job,endpointslice,namespace,garbagecollector,serviceaccount,root-ca-cert-publisher,clusterrole-aggregation")
@@ -78,29 +83,34 @@ func (c *Cluster) startAPIServer() (err error) {
 	return nil
 }
 
+// connect keeps only a client that has worked. An earlier one may have read the API server's certificate half written.
 func (c *Cluster) connect() error {
-	if c.Client == nil {
-		config, err := clientcmd.BuildConfigFromFlags("", c.dir.state("kubeconfig"))
-		if err != nil {
-			return err
-		}
-		config.QPS = -1
-		client, err := kubernetes.NewForConfig(config)
-		if err != nil {
-			return err
-		}
-		c.Config, c.Client = config, client
-	}
-	return c.Client.RESTClient().Get().AbsPath("/readyz").Do(context.Background()).Error()
-}
-
-// RestartAPIServer kills the API server, and returns when a new one is ready, which takes seconds.
-func (c *Cluster) RestartAPIServer() error {
-	if err := c.apiServer.Process.Kill(); err != nil {
+	config, err := clientcmd.BuildConfigFromFlags("", c.dir.state("kubeconfig"))
+	if err != nil {
 		return err
 	}
-	_ = c.apiServer.Wait() // reports the signal
-	return c.startAPIServer()
+	config.QPS = -1
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	err = client.RESTClient().Get().AbsPath("/readyz").Timeout(10 * time.Second).Do(context.Background()).Error()
+	if err == nil && c.Client == nil {
+		c.Config, c.Client = config, client
+	}
+	return err
+}
+
+// RestartControlPlane kills the API server, and returns when a new one is ready, which takes seconds.
+// It replaces the controller manager too, whose watches would each come back at their own time.
+func (c *Cluster) RestartControlPlane() error {
+	for _, cmd := range []*exec.Cmd{c.controllerManager, c.apiServer} {
+		if err := cmd.Process.Kill(); err != nil {
+			return err
+		}
+		_ = cmd.Wait() // reports the signal
+	}
+	return c.startKubernetes()
 }
 
 func (c *Cluster) start(program string, args ...string) (*exec.Cmd, error) {

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -108,6 +109,16 @@ func watch[T any, P interface {
 	warn("watching "+resource, err)
 	go informer.Run(nil)
 	return informer.GetIndexer()
+}
+
+// request repeats a write while the API server is away. The object may be gone by then.
+func request(doing string, send func() error) {
+	warn(doing, Eventually(func() error {
+		if err := send(); !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			return err
+		}
+		return nil
+	}))
 }
 
 // warn reports an error in the background work of the cluster.

@@ -15,7 +15,6 @@ import (
 
 	"github.com/vishvananda/netns"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -147,12 +146,6 @@ func (p *pod) report(phase corev1.PodPhase, ready bool, state corev1.ContainerSt
 	})
 }
 
-// call makes a request about the pod, and repeats it while the API server is away. The pod may be gone by then.
-func (p *pod) call(request func(typedv1.PodInterface) error) {
-	warn(fmt.Sprintf("updating pod %s/%s", p.Namespace, p.Name), Eventually(func() error {
-		if err := request(p.client.CoreV1().Pods(p.Namespace)); !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-			return err
-		}
-		return nil
-	}))
+func (p *pod) call(send func(typedv1.PodInterface) error) {
+	request(fmt.Sprintf("updating pod %s/%s", p.Namespace, p.Name), func() error { return send(p.client.CoreV1().Pods(p.Namespace)) })
 }

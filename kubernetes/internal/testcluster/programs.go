@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 // An Image is one program that stands for the container images of that name, whatever their registry and tag.
@@ -19,11 +20,13 @@ type Image struct {
 	provide func(ctx context.Context, dir workDir, path string) error
 }
 
+const gatewayAPIModule = "sigs.k8s.io/gateway-api"
+
 // The images that a cluster can have.
 var (
 	Controller = Image{"plateau-kubernetes", build("kubernetes", "./cmd/plateau-kubernetes")}
 	Gateway    = Image{"plateau", build(".", "./cmd/plateau")}
-	Echo       = Image{"echo-basic", linkEchoServer}
+	Echo       = Image{"echo-basic", build("kubernetes", gatewayAPIModule+"/conformance/echo-basic")}
 	Redis      = Image{"redis", link("redis-server")}
 	Traefik    = Image{"traefik", link("traefik")}
 )
@@ -59,7 +62,10 @@ func (d workDir) gather(ctx context.Context, images []Image) error {
 			return err
 		}
 	}
-	for name, module := range map[string]string{"repository": "example.com/plateau", "gateway-api": "sigs.k8s.io/gateway-api"} {
+	if _, err := output(ctx, "go", "mod", "download", gatewayAPIModule); err != nil { // or it may have no folder yet
+		return err
+	}
+	for name, module := range map[string]string{"repository": "example.com/plateau", "gateway-api": gatewayAPIModule} {
 		source, err := output(ctx, "go", "list", "-m", "-f", "{{.Dir}}", module)
 		if err != nil {
 			return err
@@ -91,21 +97,12 @@ func build(module, pkg string) func(context.Context, workDir, string) error {
 	}
 }
 
-func linkEchoServer(ctx context.Context, _ workDir, path string) error {
-	program, err := output(ctx, "go", "tool", "-n", "echo-basic")
-	if err != nil {
-		return err
-	}
-	return os.Symlink(program, path)
-}
-
 // link finds an outside program, and installs it in the user's cache if that is possible.
 func link(name string) func(context.Context, workDir, string) error {
 	return func(ctx context.Context, _ workDir, path string) error {
 		program, err := find(name)
 		if _, noInstaller := exec.LookPath("micromamba"); err != nil && noInstaller == nil {
-			fmt.Fprintf(os.Stderr, "installing %s from conda-forge in %s\n", condaPackages[name], installDir(name))
-			if _, err = output(ctx, "micromamba", "create", "-q", "-y", "-p", installDir(name), "-c", "conda-forge", condaPackages[name]); err == nil {
+			if err = install(ctx, name); err == nil {
 				program, err = find(name)
 			}
 		}
@@ -116,8 +113,25 @@ func link(name string) func(context.Context, workDir, string) error {
 	}
 }
 
+// install tries again, since a download can fail, and another micromamba may hold the lock.
+func install(ctx context.Context, program string) (err error) {
+	fmt.Fprintf(os.Stderr, "installing %s from conda-forge in %s\n", condaPackages[program], installDir(program))
+	for try := range 3 {
+		time.Sleep(time.Duration(try) * 5 * time.Second)
+		_, err = output(ctx, "micromamba", "create", "-q", "-y", "-p", installDir(program), "-c", "conda-forge", condaPackages[program])
+		if err == nil || ctx.Err() != nil {
+			break
+		}
+	}
+	return err
+}
+
 func find(name string) (string, error) {
-	for _, candidate := range []string{name, filepath.Join(installDir(name), "bin", name)} {
+	candidates := []string{name, filepath.Join(installDir(name), "bin", name)}
+	if _, err := exec.LookPath("kube-apiserver"); err != nil && name == "kubectl" {
+		candidates = candidates[1:] // the machine's own may be too old for the API server, or a cloud's wrapper
+	}
+	for _, candidate := range candidates {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return filepath.Abs(path)
 		}

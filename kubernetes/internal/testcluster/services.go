@@ -14,7 +14,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -109,10 +108,10 @@ func (s *services) publish(service *corev1.Service, ip netip.Addr) {
 		return
 	}
 	patch := fmt.Appendf(nil, `{"status": {"loadBalancer": {"ingress": [{"ip": %q}]}}}`, ip)
-	_, err := s.client.CoreV1().Services(service.Namespace).Patch(context.Background(), service.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
-	if !apierrors.IsNotFound(err) {
-		warn("publishing the address of "+service.Name, err)
-	}
+	request("publishing the address of "+service.Name, func() error {
+		_, err := s.client.CoreV1().Services(service.Namespace).Patch(context.Background(), service.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+		return err
+	})
 }
 
 func (s *services) accept(listener net.Listener, key string, port int32) {

@@ -3,6 +3,7 @@ package traffic
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -18,7 +19,7 @@ type Result struct {
 
 // Start sends rate requests a second to url, each with the host that it is given, until stop is called. Every second one is a POST.
 // The client repeats no request, so that a lost one shows.
-func Start(rate int, url string, host func() string) (stop func() Result) {
+func Start(rate int, timeout time.Duration, url string, host func() string) (stop func() Result) {
 	var (
 		transport = &http.Transport{MaxIdleConnsPerHost: rate}
 		result    = Result{Lost: map[string]int64{}}
@@ -36,7 +37,7 @@ func Start(rate int, url string, host func() string) (stop func() Result) {
 			result.Sent++
 			method, host := [...]string{http.MethodGet, http.MethodPost}[result.Sent%2], host()
 			running.Go(func() {
-				if problem := send(transport, method, url, host); problem != "" {
+				if problem := send(transport, timeout, method, url, host); problem != "" {
 					mu.Lock()
 					defer mu.Unlock()
 					result.Lost[problem]++
@@ -52,8 +53,8 @@ func Start(rate int, url string, host func() string) (stop func() Result) {
 	}
 }
 
-func send(transport *http.Transport, method, url, host string) (problem string) {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+func send(transport *http.Transport, timeout time.Duration, method, url, host string) (problem string) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	// net/http repeats no request whose body it cannot read again.
 	request, err := http.NewRequestWithContext(ctx, method, url, io.NopCloser(strings.NewReader("body")))
@@ -62,8 +63,10 @@ func send(transport *http.Transport, method, url, host string) (problem string) 
 	}
 	request.Host, request.ContentLength = host, 4
 	response, err := transport.RoundTrip(request)
-	if err != nil {
-		return "no response"
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "no response in time"
+	} else if err != nil {
+		return "connection failed"
 	}
 	defer response.Body.Close()
 	if _, err := io.Copy(io.Discard, response.Body); err != nil {
