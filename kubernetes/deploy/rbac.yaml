@@ -7,6 +7,13 @@ rules:
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gatewayclasses, gateways, listenersets, httproutes, grpcroutes, referencegrants, backendtlspolicies]
     verbs: [list, watch]
+  # It makes sure of these before it takes over or removes a data plane.
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gatewayclasses, gateways]
+    verbs: [get]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingressclasses]
+    verbs: [get]
   - apiGroups: [plateau.example.com]
     resources: [routepolicies, gatewaysettings]
     verbs: [list, watch]
@@ -33,10 +40,10 @@ rules:
     resources: [events]
     verbs: [create]
 
-  # The class plateau. RBAC cannot limit create to a name.
+  # It makes the class plateau, and puts a finalizer on those of its classes that are in use.
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gatewayclasses]
-    verbs: [create]
+    verbs: [create, patch]
   # A Gateway's data plane runs in the Gateway's namespace.
   - apiGroups: [""]
     resources: [services, serviceaccounts]

@@ -69,6 +69,33 @@ func TestARestoredGatewayTakesOverItsDataPlane(t *testing.T) {
 	n.want(address, "http://shop.example.com/", "X-Version: 1")
 }
 
+func TestAGatewayHoldsItsClassAndStopsWithoutOne(t *testing.T) {
+	t.Parallel()
+	n := newNamespace(t)
+	n.apply(
+		`{apiVersion: gateway.networking.k8s.io/v1, kind: GatewayClass, metadata: {name: second}, spec: {controllerName: example.com/plateau}}`,
+		`{apiVersion: gateway.networking.k8s.io/v1, kind: GatewayClass, metadata: {name: theirs}, spec: {controllerName: example.org/other}}`,
+	)
+	address := n.serve()
+	moveTo := func(class string) {
+		n.kubectl("patch", "gateway/web", "--type=merge", "-p", fmt.Sprintf(`{"spec": {"gatewayClassName": %q}}`, class))
+	}
+	moveTo("second")
+	n.await("gatewayclass/second", ".metadata.finalizers", "gateway-exists-finalizer")
+	n.kubectl("delete", "gatewayclass/second", "--wait=false")
+	n.await("gatewayclass/second", ".metadata.deletionTimestamp", ".")
+
+	moveTo("misspelt")
+	n.kubectl("wait", "--for=delete", "--timeout=2m", "gatewayclass/second", "deployment/web-plateau")
+	n.await("gateway/web", `.status.conditions[?(@.type=="Programmed")].message`, "misspelt does not exist")
+	moveTo("plateau")
+	if again := n.gatewayURL(); again != address {
+		t.Errorf("the address changed from %s to %s", address, again)
+	}
+	moveTo("theirs")
+	n.kubectl("wait", "--for=delete", "--timeout=2m", "deployment/web-plateau", "service/web-plateau", "serviceaccount/web-plateau")
+}
+
 // This test takes from all others what they need, so it is not parallel.
 func TestTheControlPlaneComesAndGoes(t *testing.T) {
 	n := newNamespace(t)

@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 	if testcluster.Missing() != nil && os.Getenv("CI") == "" {
 		os.Exit(m.Run())
 	}
-	_ = flag.Set("test.parallel", "10") // the tests mostly wait, so the number of CPUs is too low a default
+	_ = flag.Set("test.parallel", "12") // the tests mostly wait, so the number of CPUs is too low a default
 	images := []testcluster.Image{testcluster.Controller, testcluster.Gateway, testcluster.Echo, testcluster.Redis}
 	testcluster.RunWithoutGatewayAPI(images, func(c *testcluster.Cluster) error {
 		if err := install(c); err != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +16,8 @@ import (
 
 // maxEventMessage is the API server's limit.
 const maxEventMessage = 1024
+
+var errOwnerGone = errors.New("its owner is being deleted")
 
 // appliedVersions say what was last applied for a data plane, and which version each object then had.
 type appliedVersions struct {
@@ -35,8 +36,11 @@ func versionOf(o objects.Object) string {
 // provide makes, mends or removes the data plane of a Gateway or an IngressClass.
 func (w *writer) provide(ctx context.Context, owner objects.Object, result *translate.Result) error {
 	key := objects.KeyOf(owner)
-	if slices.Contains(result.Foreign, key) {
-		return w.remove(ctx, key)
+	switch {
+	case result.Foreign[key]:
+		return w.remove(ctx, key, "Deployment", "Service", "ServiceAccount")
+	case result.Classless[key]: // it may be a slip, so the load balancer keeps its address
+		return w.remove(ctx, key, "Deployment")
 	}
 	plane := result.Planes[key]
 	if plane == nil || plane.Resources == nil || plane.Resources.Owner.UID != owner.GetUID() || owner.GetDeletionTimestamp() != nil {
@@ -54,7 +58,9 @@ func (w *writer) provide(ctx context.Context, owner objects.Object, result *tran
 		if current != nil && versionOf(current) == last.versions[part] {
 			continue
 		}
-		if err := w.apply(ctx, plane.Resources, o, current); err != nil {
+		if err := w.apply(ctx, owner, plane.Resources, o, current); errors.Is(err, errOwnerGone) {
+			return nil
+		} else if err != nil {
 			message := fmt.Sprintf("cannot apply %v: %v", part, err)
 			return errors.Join(err, w.client.Warn(ctx, owner, "ProvisioningFailed", strings.ToValidUTF8(message[:min(len(message), maxEventMessage)], "")))
 		}
@@ -64,7 +70,7 @@ func (w *writer) provide(ctx context.Context, owner objects.Object, result *tran
 }
 
 // apply never takes over an object that is someone else's. Those are not watched, so it asks if current is nil.
-func (w *writer) apply(ctx context.Context, d *provision.DataPlane, o, current objects.Object) error {
+func (w *writer) apply(ctx context.Context, owner objects.Object, d *provision.DataPlane, o, current objects.Object) error {
 	if current == nil {
 		current = o.DeepCopyObject().(objects.Object)
 		if err := w.client.Get(ctx, current); apierrors.IsNotFound(err) {
@@ -76,12 +82,22 @@ func (w *writer) apply(ctx context.Context, d *provision.DataPlane, o, current o
 	if !d.MayTake(current) {
 		return errors.New("it exists, and belongs to something else")
 	}
+	if !d.Has(current) {
+		// The garbage collector may have just set it free, and the owner's deletion be on its way here.
+		latest := owner.DeepCopyObject().(objects.Object)
+		switch err := w.client.Get(ctx, latest); {
+		case err != nil && !apierrors.IsNotFound(err):
+			return err
+		case err != nil || latest.GetUID() != owner.GetUID() || latest.GetDeletionTimestamp() != nil:
+			return errOwnerGone
+		}
+	}
 	return w.client.Apply(ctx, o)
 }
 
-func (w *writer) remove(ctx context.Context, gateway objects.Key) (err error) {
+func (w *writer) remove(ctx context.Context, gateway objects.Key, kinds ...string) (err error) {
 	w.applied.Delete(gateway)
-	for _, kind := range []string{"Deployment", "Service", "ServiceAccount"} {
+	for _, kind := range kinds {
 		o := w.peek(objects.Key{Kind: kind, Namespace: gateway.Namespace, Name: provision.NameFor(gateway)})
 		if o != nil && provision.Owns(gateway, o) && o.GetDeletionTimestamp() == nil {
 			err = errors.Join(err, w.client.Delete(ctx, o))

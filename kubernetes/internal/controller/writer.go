@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
+	gwv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"example.com/plateau/kubernetes/internal/objects"
 )
@@ -100,6 +101,18 @@ func (w *writer) reconcile(ctx context.Context, key objects.Key) error {
 	if object == nil { // the garbage collector deletes its data plane
 		w.applied.Delete(key)
 		return nil
+	}
+	switch o := object.(type) {
+	case *gwv1.GatewayClass:
+		if changed, err := w.holdClass(ctx, o, result); changed {
+			return err // the new version comes here too
+		}
+	case *gwv1.Gateway:
+		if result.Classless[key] {
+			if lacks, err := w.lacksClass(ctx, o); !lacks {
+				return err
+			}
+		}
 	}
 	errs := []error{w.provide(ctx, object, result)}
 	if status := result.StatusOf(object, metav1.Now()); status != nil {

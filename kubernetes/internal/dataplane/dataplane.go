@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"slices"
@@ -17,6 +15,7 @@ import (
 	"example.com/plateau/gateway/spec"
 	"example.com/plateau/kubernetes/internal/feed"
 	"example.com/plateau/kubernetes/internal/selfsigned"
+	"example.com/plateau/memlimit"
 )
 
 const (
@@ -28,10 +27,13 @@ const (
 type dataPlane struct {
 	address string
 	log     *slog.Logger
+	memory  *memlimit.Governor
 
 	gateway *gateway.Gateway // nil until the first configuration
 	applied *feed.Config
-	routes  []spec.Route // those last applied
+	// routes and drainDelay are those last applied.
+	routes     []spec.Route
+	drainDelay time.Duration
 	// fallback serves the names that have no certificate.
 	fallback spec.Certificate
 }
@@ -44,14 +46,34 @@ func Run(ctx context.Context, address string, follow func(context.Context, func(
 	if d.fallback.CertPEM, d.fallback.KeyPEM, err = selfsigned.New("plateau.invalid"); err != nil {
 		return err
 	}
+	d.memory = memlimit.Start(memlimit.Config{MaxGOGC: 100, Logger: log}) // GOGC is fitHeap's
+	defer d.memory.Stop()
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
 	latest := make(chan *feed.Config, 1)
-	go follow(ctx, func(config *feed.Config) {
+	go follow(running, func(config *feed.Config) {
 		select {
 		case <-latest: // overtaken
 		default:
 		}
 		latest <- config
 	})
+	if d.applyEach(ctx, latest); d.gateway == nil {
+		return nil
+	}
+	return d.drain(running, latest)
+}
+
+// drain follows changes for as long as the pod accepts connections. Its node may be taking backends away too.
+func (d *dataPlane) drain(ctx context.Context, latest <-chan *feed.Config) error {
+	accepting, cancel := context.WithTimeout(ctx, d.drainDelay)
+	defer cancel()
+	go d.applyEach(accepting, latest)
+	return d.gateway.Shutdown(ctx)
+}
+
+// applyEach returns once ctx is done.
+func (d *dataPlane) applyEach(ctx context.Context, latest <-chan *feed.Config) {
 	var config *feed.Config
 	var retry <-chan time.Time
 	for {
@@ -59,13 +81,10 @@ func Run(ctx context.Context, address string, follow func(context.Context, func(
 		case config = <-latest:
 		case <-retry:
 		case <-ctx.Done():
-			if d.gateway == nil {
-				return nil
-			}
-			return d.gateway.Shutdown(context.WithoutCancel(ctx))
+			return
 		}
 		if err := d.change(config); err != nil {
-			log.Error("cannot apply the configuration; the last one stays in force", "error", err)
+			d.log.Error("cannot apply the configuration; the last one stays in force", "error", err)
 			retry = time.After(retryAfter)
 		} else {
 			retry = nil
@@ -93,7 +112,7 @@ func (d *dataPlane) applyWhole(config *feed.Config) error {
 	s := assembly.Spec
 	d.bind(s)
 	err := d.apply(s)
-	for d.dropRoutes(s, err) {
+	for d.closeRoutes(s, err) {
 		err = d.apply(s)
 	}
 	fitHeap(len(s.Routes), readMetric(allocatedBytes)-allocated)
@@ -138,31 +157,12 @@ func (d *dataPlane) needsFallback(t *spec.ListenerTLS) bool {
 }
 
 func (d *dataPlane) apply(s *spec.Spec) (err error) {
-	d.routes = s.Routes
+	d.routes, d.drainDelay = s.Routes, s.DrainDelay
 	if d.gateway != nil {
 		return d.gateway.Apply(s)
 	}
-	d.gateway, err = gateway.Start(s, gateway.Options{Logger: d.log, OnBadRoute: func(index int, mistakes spec.Errors) {
+	d.gateway, err = gateway.Start(s, gateway.Options{Logger: d.log, Memory: d.memory, OnBadRoute: func(index int, mistakes spec.Errors) {
 		d.log.Error("a route is rejected", "route", d.routes[index].Name, "error", mistakes)
 	}})
 	return err
-}
-
-// dropRoutes takes out the routes that fail a whole spec, and reports whether there were any. The controller has checked each
-// object's routes, so these are past a limit that objects share. They must not stop everyone else's changes.
-func (d *dataPlane) dropRoutes(s *spec.Spec, err error) bool {
-	mistakes, _ := errors.AsType[spec.Errors](err)
-	bad := map[string]bool{}
-	for _, mistake := range mistakes {
-		var i int
-		if _, err := fmt.Sscanf(mistake.Field, "Routes[%d]", &i); err == nil {
-			d.log.Error("a route is left out", "route", s.Routes[i].Name, "error", mistake.Message)
-			bad[s.Routes[i].Name] = true
-		}
-	}
-	if len(bad) == 0 {
-		return false
-	}
-	s.Routes = slices.DeleteFunc(s.Routes, func(r spec.Route) bool { return bad[r.Name] })
-	return true
 }

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"example.com/plateau/gateway/spec"
 	"example.com/plateau/kubernetes/internal/feed"
@@ -24,7 +25,7 @@ type rig struct {
 
 func start(t *testing.T) rig {
 	d := &dataPlane{address: "127.0.0.1", log: slog.New(slog.DiscardHandler)}
-	t.Cleanup(func() { _ = d.gateway.Shutdown(context.Background()) })
+	t.Cleanup(func() { _ = d.gateway.Shutdown(t.Context()) }) // which is done by then
 	return rig{t, d}
 }
 
@@ -85,8 +86,33 @@ func TestRoutesPastASharedLimitDoNotStopOtherChanges(t *testing.T) {
 		path := "~^/" + name + strings.Repeat("[a-z]{900}", 10)
 		parts[name] = &feed.Part{Routes: []spec.Route{{Name: name, Path: []string{path}, Order: -1, Respond: &spec.Respond{Status: 500}}}}
 	}
+	path := "~^(?:/a/admin/" + strings.Repeat("[a-z]{0,400}", 10) + ")$"
+	parts["victim"] = &feed.Part{Created: 1, Routes: []spec.Route{{Name: "victim", Path: []string{path}, Order: -1, Upstream: "a", Allow: []string{"10.0.0.0/8"}}}}
 	r.apply(parts, map[string][]spec.Server{"a": r.server("served")})
 	r.want("/a", "200 served")
+	r.want("/a/admin/users", "500")
+}
+
+func TestATerminatingPodFollowsChanges(t *testing.T) {
+	r := start(t)
+	slow := &spec.Spec{Admin: base.Admin, Listeners: base.Listeners, DrainDelay: time.Hour}
+	parts, latest := map[string]*feed.Part{"a": routeTo("a")}, make(chan *feed.Config)
+	if err := r.change(&feed.Config{Base: slow, Parts: parts}); err != nil {
+		t.Fatal(err)
+	}
+	go func() { _ = r.drain(t.Context(), latest) }()
+	for ready := true; ready; {
+		response, err := http.Get("http://" + r.gateway.AdminAddr().String() + "/readyz")
+		if err != nil {
+			t.Fatal(err)
+		}
+		response.Body.Close()
+		ready = response.StatusCode == http.StatusOK
+	}
+	next := &feed.Config{Base: slow, Parts: map[string]*feed.Part{"b": routeTo("b")}, Servers: map[string][]spec.Server{"b": r.server("next")}}
+	latest <- next
+	latest <- next // taken once the first is applied
+	r.want("/b", "200 next")
 }
 
 // BenchmarkChange changes one of 5,000 routes to 50 Services.

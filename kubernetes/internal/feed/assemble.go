@@ -11,8 +11,8 @@ import (
 
 // The gateway refuses a whole spec that has more than these.
 const (
-	maxAuths        = 1000
-	maxLimits       = 1000
+	// MaxGuards is the number of auths, and also that of rate limits.
+	MaxGuards       = 1000
 	maxCertificates = 10_000
 )
 
@@ -69,7 +69,7 @@ func (a *Assembly) add(name string, p *Part) {
 	}
 	auths := unknown(p.Auth, a.auths, func(auth *spec.Auth) string { return auth.Name })
 	limits := unknown(p.Limits, a.limits, func(limit *spec.Limit) string { return limit.Name })
-	if len(s.Auth)+len(auths) > maxAuths || len(s.Limits)+len(limits) > maxLimits {
+	if len(s.Auth)+len(auths) > MaxGuards || len(s.Limits)+len(limits) > MaxGuards {
 		a.OverLimit = append(a.OverLimit, name)
 		for i := range p.Routes {
 			s.Routes = append(s.Routes, Closed(&p.Routes[i], http.StatusInternalServerError))

@@ -13,7 +13,10 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"example.com/plateau/gateway"
 	"example.com/plateau/gateway/spec"
@@ -65,6 +68,58 @@ func TestAClientFollowsItsOwnConfigAcrossConnections(t *testing.T) {
 	s.Publish(nil)
 	server.CloseClientConnections()
 	publish(&feed.Config{Base: base, Parts: map[string]*feed.Part{"later": part("/later")}})
+}
+
+type streamRecorder struct{ *httptest.ResponseRecorder }
+
+func (streamRecorder) SetWriteDeadline(time.Time) error { return nil }
+
+// ask returns the status, once the response has ended.
+func ask(ctx context.Context, s *feed.Server, from, token string) <-chan int {
+	r, w, status := httptest.NewRequestWithContext(ctx, http.MethodGet, "/v1/config", nil), streamRecorder{httptest.NewRecorder()}, make(chan int, 1)
+	r.Header.Set("Authorization", "Bearer "+token)
+	r.RemoteAddr = from + ":1"
+	go func() {
+		s.ServeHTTP(w, r)
+		status <- w.Code
+	}()
+	synctest.Wait()
+	return status
+}
+
+func TestAStreamEndsWithItsToken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		expiry := time.Now().Add(time.Hour)
+		s := &feed.Server{Log: slog.New(slog.DiscardHandler), Identify: func(context.Context, string) (string, error) {
+			if time.Now().After(expiry) {
+				return "", errors.New("expired")
+			}
+			return "a", nil
+		}}
+		s.Publish(map[string]*feed.Config{"a": {}})
+		<-ask(t.Context(), s, "10.0.0.1", "a")
+		if late := time.Since(expiry); late < 0 || late > time.Minute {
+			t.Errorf("the stream ended %v after its token", late)
+		}
+	})
+}
+
+func TestOnePodCannotFillTheQueueToBeIdentified(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var waiting atomic.Int32
+		s := &feed.Server{Log: slog.New(slog.DiscardHandler), Identify: func(ctx context.Context, _ string) (string, error) {
+			waiting.Add(1)
+			<-ctx.Done()
+			return "", ctx.Err()
+		}}
+		for range 100 {
+			ask(t.Context(), s, "10.0.0.1", "junk")
+		}
+		status := <-ask(t.Context(), s, "10.0.0.1", "junk")
+		if ask(t.Context(), s, "10.0.0.2", "a"); status != http.StatusTooManyRequests || waiting.Load() != 9 {
+			t.Errorf("got %d, with %d waiting; want 429, with 8 and the other pod's", status, waiting.Load())
+		}
+	})
 }
 
 func TestOnlyADataPlaneGetsAConfig(t *testing.T) {

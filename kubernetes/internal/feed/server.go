@@ -3,8 +3,10 @@ package feed
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"iter"
 	"log/slog"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -18,6 +20,10 @@ const (
 	patience  = 4 * heartbeat
 	// maxTokenSize is several times that of a service account's token.
 	maxTokenSize = 16 << 10
+	// maxWaiting is how many requests from one address may wait to be identified. All share one queue, which any pod can join.
+	maxWaiting = 8
+	// identifyEvery is how long a stream outlasts its token.
+	identifyEvery = time.Minute
 )
 
 // A Server streams to each data plane its own Config.
@@ -28,7 +34,8 @@ type Server struct {
 
 	mu      sync.Mutex
 	configs map[string]*Config
-	changed chan struct{} // closed by the next Publish
+	changed chan struct{}  // closed by the next Publish
+	waiting map[string]int // by IP address
 }
 
 // Publish replaces all configs. They are by the user who may read them.
@@ -57,8 +64,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "send a service account's token", http.StatusUnauthorized)
 		return
 	}
-	user, err := s.Identify(r.Context(), token)
-	if err != nil {
+	user, err := s.identifyInTurn(r, token)
+	if errors.Is(err, errTooMany) {
+		http.Error(w, err.Error(), http.StatusTooManyRequests)
+		return
+	} else if err != nil {
 		if r.Context().Err() == nil {
 			s.Log.Warn("cannot identify a data plane", "address", r.RemoteAddr, "error", err)
 		}
@@ -70,7 +80,54 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	s.Log.Info("a data plane connected", "user", user, "address", r.RemoteAddr)
-	s.stream(r.Context(), w, user)
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	go func() {
+		defer cancel()
+		if err := s.awaitExpiry(ctx, token); ctx.Err() == nil {
+			s.Log.Info("a data plane must connect again", "user", user, "error", err)
+		}
+	}()
+	s.stream(ctx, w, user)
+}
+
+var errTooMany = errors.New("too many requests from this address are waiting")
+
+func (s *Server) identifyInTurn(r *http.Request, token string) (user string, err error) {
+	ip, _, _ := net.SplitHostPort(r.RemoteAddr)
+	defer s.addWaiting(ip, -1)
+	if s.addWaiting(ip, 1) > maxWaiting {
+		return "", errTooMany
+	}
+	return s.Identify(r.Context(), token)
+}
+
+func (s *Server) addWaiting(ip string, change int) (total int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.waiting == nil {
+		s.waiting = map[string]int{}
+	}
+	total = s.waiting[ip] + change
+	if s.waiting[ip] = total; total == 0 {
+		delete(s.waiting, ip)
+	}
+	return total
+}
+
+// awaitExpiry returns once a token cannot be verified. So a revoked one gets no more Secrets, and a replica
+// that has lost the API server, and with it all news, gives up its data planes to another.
+func (s *Server) awaitExpiry(ctx context.Context, token string) error {
+	for {
+		select {
+		case <-time.After(identifyEvery):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if _, err := s.Identify(ctx, token); err != nil {
+			return err
+		}
+	}
 }
 
 // stream sends the difference between what it last sent and what holds now, so a slow reader skips versions and queues nothing.

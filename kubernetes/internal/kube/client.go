@@ -136,12 +136,21 @@ func (c *Client) Delete(ctx context.Context, o objects.Object) error {
 	return send(ctx, request, metav1.NewPreconditionDeleteOptions(string(o.GetUID())), nil)
 }
 
-// SetStatus replaces o's status. It is a conflict if o has changed since it was read, so nobody else's write is lost.
+// SetStatus replaces o's status.
 func (c *Client) SetStatus(ctx context.Context, o objects.Object, status any) error {
-	request := c.collection(http.MethodPatch, o).Name(o.GetName()).SubResource("status").SetHeader("Content-Type", string(types.JSONPatchType))
-	return send(ctx, request, []map[string]any{
+	return setField(ctx, c.collection(http.MethodPatch, o).Name(o.GetName()).SubResource("status"), o, "/status", status)
+}
+
+// SetFinalizers replaces o's finalizers.
+func (c *Client) SetFinalizers(ctx context.Context, o objects.Object, finalizers []string) error {
+	return setField(ctx, c.collection(http.MethodPatch, o).Name(o.GetName()), o, "/metadata/finalizers", finalizers)
+}
+
+// setField is a conflict if o has changed since it was read, so nobody else's write is lost.
+func setField(ctx context.Context, request *rest.Request, o objects.Object, path string, value any) error {
+	return send(ctx, request.SetHeader("Content-Type", string(types.JSONPatchType)), []map[string]any{
 		{"op": "replace", "path": "/metadata/resourceVersion", "value": o.GetResourceVersion()},
-		{"op": "add", "path": "/status", "value": status},
+		{"op": "add", "path": path, "value": value},
 	}, nil)
 }
 

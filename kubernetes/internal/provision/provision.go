@@ -154,9 +154,6 @@ func (d *DataPlane) container(c Controller) corev1.Container {
 		{Name: ControllerVariable, Value: c.Address},
 		{Name: CAVariable, Value: string(c.CA)},
 	}
-	if limit := resources.Limits.Memory().Value(); limit > 0 {
-		env = append(env, corev1.EnvVar{Name: "GOMEMLIMIT", Value: strconv.FormatInt(limit/10*9, 10)})
-	}
 	return corev1.Container{
 		Name: "plateau", Image: c.Image, ImagePullPolicy: c.PullPolicy, Args: []string{"data-plane"}, Env: env, Resources: resources,
 		Ports: []corev1.ContainerPort{{Name: "admin", ContainerPort: feed.AdminPort, Protocol: corev1.ProtocolTCP}},

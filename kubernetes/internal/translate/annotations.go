@@ -73,8 +73,19 @@ func readAnnotations(all map[string]string) *annotations {
 	return a
 }
 
+// maxWarnings is for each reason. Each is a write, for which other objects' statuses wait.
+const maxWarnings = 50
+
 func (a *annotations) warn(reason, format string, args ...any) {
-	a.warnings = appendNew(a.warnings, Warning{reason, problemf(reason, format, args...).message})
+	count := 0
+	for _, w := range a.warnings {
+		if w.Reason == reason {
+			count++
+		}
+	}
+	if count < maxWarnings {
+		a.warnings = appendNew(a.warnings, Warning{reason, problemf(reason, format, args...).message})
+	}
 }
 
 func (a *annotations) ignore(name, value string) {
@@ -83,7 +94,21 @@ func (a *annotations) ignore(name, value string) {
 
 func (a *annotations) close(name, why string) {
 	a.closed = true
-	a.warn(closedReason, "%s%s %s, so the Ingress refuses all requests", annotationPrefix, name, why)
+	advice := ""
+	if field := policyFields[name]; field != "" {
+		advice = "; replace the auth-* annotations by a RoutePolicy with " + field
+	}
+	a.warn(closedReason, "%s%s %s, so the Ingress refuses all requests%s", annotationPrefix, name, why, advice)
+}
+
+// policyFields do the work of annotations that are not supported.
+var policyFields = map[string]string{
+	"auth-response-headers": "auth.forward, and list the headers in its copyHeaders",
+	"auth-cache-key":        "auth.forward and its cache",
+	"auth-cache-duration":   "auth.forward and its cache",
+	"auth-type":             "auth.basic",
+	"auth-secret":           "auth.basic, whose Secret has the entry htpasswd",
+	"auth-realm":            "auth.basic",
 }
 
 func (a *annotations) take(name string) string {

@@ -78,7 +78,7 @@ func (t *translation) backend(key objects.Key, wanted intstr.IntOrString, option
 	if i < 0 {
 		return &backend{problem: problemf(gwv1.RouteReasonBackendNotFound, "%v has no TCP port %s", key, wanted.String())}
 	}
-	port, b := service.Spec.Ports[i], new(backend)
+	port, b := service.Spec.Ports[i], &backend{upstream: spec.Upstream{Discovered: true}}
 	b.upstream.TLS, b.tlsPolicies, b.problem = t.backendTLS(key, port.Name)
 
 	scheme := "http"

@@ -85,7 +85,7 @@ func (t *translation) tlsPolicy(key objects.Key) *tlsPolicy {
 	})
 }
 
-func (t *translation) tlsPolicyStatus(key objects.Key, gateways map[objects.Key]bool) *gwv1.PolicyStatus {
+func (t *translation) tlsPolicyStatus(key objects.Key, gateways keySet) *gwv1.PolicyStatus {
 	object, policy := t.store.Find(key).(*gwv1.BackendTLSPolicy), t.tlsPolicy(key)
 	conditions := []metav1.Condition{
 		condition(gwv1.PolicyConditionAccepted, cmp.Or(policy.invalid, t.whyNotInForce(object)), object.Generation),

@@ -56,6 +56,18 @@ func (t *translation) addGatewayStatuses(g *gatewayView) {
 	}
 }
 
+// classlessStatus takes back what Plateau has said of a Gateway. It returns nil for one that never had a data plane.
+func (t *translation) classlessStatus(key objects.Key) *gwv1.GatewayStatus {
+	if account := objects.Get[corev1.ServiceAccount](t.store, key.Namespace, provision.NameFor(key)); account == nil || !provision.Owns(key, account) {
+		return nil
+	}
+	object := t.store.Find(key).(*gwv1.Gateway)
+	why := problemf(gwv1.GatewayReasonPending, "GatewayClass %s does not exist", object.Spec.GatewayClassName)
+	undecided := condition(gwv1.GatewayConditionAccepted, why, object.Generation)
+	undecided.Status = metav1.ConditionUnknown
+	return &gwv1.GatewayStatus{Conditions: []metav1.Condition{undecided, condition(gwv1.GatewayConditionProgrammed, why, object.Generation)}}
+}
+
 func (g *gatewayView) whyNotAttached(set *parent) *problem {
 	switch {
 	case set.notAllowed != nil:
@@ -119,6 +131,12 @@ func (t *translation) whyNotServing(g *gatewayView) *problem {
 	deployment := objects.Get[appsv1.Deployment](t.store, g.name.Namespace, g.name.Name)
 	if deployment == nil || !g.resources.Has(deployment) || deployment.Status.AvailableReplicas == 0 {
 		return problemf(gwv1.GatewayReasonPending, "Deployment %v has no ready pod yet; see its events, and those of the Gateway", g.name)
+	}
+	service := objects.Get[corev1.Service](t.store, g.name.Namespace, g.name.Name)
+	for _, number := range g.resources.Ports { // a quota or an admission policy may have refused the change
+		if service == nil || !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == number }) {
+			return problemf(gwv1.GatewayReasonPending, "Service %v does not have port %d yet; see the Gateway's events", g.name, number)
+		}
 	}
 	return nil
 }

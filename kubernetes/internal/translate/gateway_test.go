@@ -79,6 +79,16 @@ func TestSomeoneElsesServiceGivesNoAddress(t *testing.T) {
 	}
 }
 
+func TestAGatewayIsNotProgrammedWhileItsServiceLacksAPort(t *testing.T) {
+	c := newCluster(t)
+	const owned = "metadata: {labels: {plateau.example.com/data-plane: web-plateau}, ownerReferences: [{kind: Gateway, name: web, uid: Gateway web, controller: true}]}"
+	c.set("Deployment web-plateau", "{%s, status: {availableReplicas: 1}}", owned)
+	c.set("Service web-plateau", "{%s, spec: {clusterIPs: [192.0.2.1], ports: [{port: 80}]}}", owned)
+	c.wantStatus("Gateway web", "\nProgrammed=True")
+	c.set("Gateway web", "spec: {gatewayClassName: plateau, listeners: [{name: a, protocol: HTTP, port: 80}, {name: b, protocol: HTTP, port: 81}]}")
+	c.wantStatus("Gateway web", "\nProgrammed=False/Pending Service default/web-plateau does not have port 81")
+}
+
 func TestStatusOfOtherControllersStaysAndOursSettles(t *testing.T) {
 	c := newCluster(t)
 	route := c.set("HTTPRoute r", `{spec: {parentRefs: [{name: web}, {name: theirs}]}, status: {parents: [
@@ -91,7 +101,7 @@ func TestStatusOfOtherControllersStaysAndOursSettles(t *testing.T) {
 	if len(status.Parents) != 2 || !reflect.DeepEqual(status.Parents[0], route.Status.Parents[1]) || status.Parents[1].ParentRef.Name != "web" {
 		t.Errorf("got %+v, want theirs and then ours", status.Parents)
 	}
-	if result.StatusOf(theirs, metav1.Now()) != nil || !slices.Contains(result.Foreign, key("Gateway theirs")) {
+	if result.StatusOf(theirs, metav1.Now()) != nil || !result.Foreign[key("Gateway theirs")] {
 		t.Error("another controller's Gateway is taken for Plateau's")
 	}
 

@@ -134,6 +134,31 @@ func TestAnnotationsThatMayKeepClientsOutCloseTheIngress(t *testing.T) {
 	}
 }
 
+func TestAnUnsupportedAuthSaysWhatToUseAmongAnyNumberOfWarnings(t *testing.T) {
+	c := newCluster(t)
+	annotations := []string{"auth-url=http://sso/", "auth-response-headers=X-User"}
+	for i := range 1000 {
+		annotations = append(annotations, fmt.Sprintf("a%d=on", i))
+	}
+	c.ingress("i", rules("example.com", "Prefix", "/", "app"), annotations...)
+	c.wantStatus("Ingress i", "RoutePolicy with auth.forward, and list the headers in its copyHeaders")
+	if warnings := c.translate().Warnings(key("Ingress i")); len(warnings) > 100 {
+		t.Errorf("one Ingress makes %d events", len(warnings))
+	}
+}
+
+func TestAnIngressPastTheDataPlanesRateLimitsIsTold(t *testing.T) {
+	c := newCluster(t)
+	c.service("app")
+	for i := range 501 {
+		c.ingress(fmt.Sprint("i", i), rules(fmt.Sprintf("app%d.example.com", i), "Prefix", "/", "app"), "limit-rps=1", "limit-rpm=1")
+	}
+	c.wantStatus("Ingress i500", "RouteClosed older objects have all the 1000 auths or rate limits")
+	if warnings := c.translate().Warnings(key("Ingress i499")); warnings != nil {
+		t.Errorf("an older one gets %v", warnings)
+	}
+}
+
 func TestOtherAnnotationsGetAWarning(t *testing.T) {
 	c := newCluster(t)
 	c.service("app")

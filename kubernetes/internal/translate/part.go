@@ -20,8 +20,8 @@ const maxName = 180
 // A part is what one route or Ingress adds to one data plane.
 type part struct {
 	*feed.Part
-	name  string
-	plane objects.Key
+	name         string
+	owner, plane objects.Key
 	// endpoints says where each upstream's servers are. They change often, so they are looked up apart.
 	endpoints   []endpoints
 	tlsPolicies []objects.Key
@@ -44,7 +44,7 @@ func (t *translation) newBuilder(s *site, owner objects.Object) *builder {
 	key := objects.KeyOf(owner)
 	return &builder{
 		translation: t, site: s, owner: key, uses: map[string]int{},
-		part: &part{Part: &feed.Part{Created: owner.GetCreationTimestamp().Unix()}, name: key.Namespace + "/" + key.Name + " " + key.Kind, plane: s.key},
+		part: &part{Part: &feed.Part{Created: owner.GetCreationTimestamp().Unix()}, name: key.Namespace + "/" + key.Name + " " + key.Kind, owner: key, plane: s.key},
 	}
 }
 

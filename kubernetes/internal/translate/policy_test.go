@@ -1,7 +1,9 @@
 package translate_test
 
 import (
+	"fmt"
 	"net/http"
+	"sync/atomic"
 	"testing"
 )
 
@@ -35,6 +37,30 @@ func TestAnAuthGuardsItsRuleOnly(t *testing.T) {
 	p.want("/admin", "app /admin alice", "X-API-Key: "+aliceKey)
 	p.want("/r", "app /r", "X-Echo: forged")
 	p.want("/r/..;/admin", "400")
+}
+
+// The tenants' objects have the same names, and their requests the same URL.
+func TestTenantsShareNoCacheLimitOrAuth(t *testing.T) {
+	c := newCluster(t)
+	c.set("Gateway web", "spec: {gatewayClassName: plateau, listeners: [{name: http, protocol: HTTP, port: 80, allowedRoutes: {namespaces: {from: All}}}]}")
+	keys := map[string]string{"alice": aliceKey, "bob": bobKey}
+	for tenant, key := range keys {
+		asked := new(atomic.Int32)
+		c.serviceWith(tenant+"/app", func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Cache-Control", "public, max-age=3600")
+			fmt.Fprint(w, tenant, asked.Add(1))
+		})
+		c.route(tenant+"/r", "{matches: [{headers: [{name: X-Tenant, value: "+tenant+"}]}], "+to("app")+"}")
+		c.set("Secret "+tenant+"/keys", "stringData: {api-keys: user %s}", key)
+		c.set("RoutePolicy "+tenant+"/p", "spec: {%s, auth: {apiKeys: {secretName: keys}}, cache: {}, rateLimits: [{rate: 2/h, burst: 2, by: 'claim:sub'}]}", onRoute)
+	}
+	p := c.serve(web)
+	p.want("/", "401", "X-Tenant: bob", "X-API-Key: "+aliceKey)
+	for tenant, key := range keys {
+		for _, want := range []string{tenant + "1", tenant + "1", "429"} {
+			p.want("/", want, "X-Tenant: "+tenant, "X-API-Key: "+key)
+		}
+	}
 }
 
 func TestARouteCannotLiftItsGatewaysAuth(t *testing.T) {

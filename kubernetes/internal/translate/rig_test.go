@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -69,7 +70,7 @@ func (c *cluster) set(name, format string, args ...any) objects.Object {
 		"HTTPRoute": &gwv1.HTTPRoute{}, "GRPCRoute": &gwv1.GRPCRoute{}, "ReferenceGrant": &gwv1.ReferenceGrant{},
 		"BackendTLSPolicy": &gwv1.BackendTLSPolicy{}, "RoutePolicy": &api.RoutePolicy{}, "GatewaySettings": &api.GatewaySettings{},
 		"IngressClass": &networkingv1.IngressClass{}, "Ingress": &networkingv1.Ingress{}, "EndpointSlice": &discoveryv1.EndpointSlice{},
-		"Service": &corev1.Service{}, "Secret": &corev1.Secret{}, "ConfigMap": &corev1.ConfigMap{}, "Namespace": &corev1.Namespace{},
+		"Service": &corev1.Service{}, "Secret": &corev1.Secret{}, "ConfigMap": &corev1.ConfigMap{}, "Deployment": &appsv1.Deployment{}, "Namespace": &corev1.Namespace{},
 	}[k.Kind]
 	if err := yaml.UnmarshalStrict(fmt.Appendf(nil, format, args...), o); err != nil {
 		c.Fatal(name, err)

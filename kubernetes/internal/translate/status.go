@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 	gwv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"example.com/plateau/kubernetes/internal/api"
+	"example.com/plateau/kubernetes/internal/feed"
 	"example.com/plateau/kubernetes/internal/objects"
 )
 
@@ -54,12 +56,16 @@ func (r *Result) StatusOf(object objects.Object, now metav1.Time) any {
 	return next
 }
 
-// Warnings returns what the owner of an Ingress should be told, since its status has no place for that.
-func (r *Result) Warnings(key objects.Key) []Warning {
+// Warnings returns what an object's owner should be told, and its status has no place for.
+func (r *Result) Warnings(key objects.Key) (all []Warning) {
 	if status, ok := r.Statuses[key].(*ingressStatus); ok {
-		return status.warnings
+		all = status.warnings
 	}
-	return nil
+	if r.overLimit[key] {
+		message := fmt.Sprintf("older objects have all the %d auths or rate limits that a data plane can, so this one refuses its requests", feed.MaxGuards)
+		all = append(slices.Clip(all), Warning{closedReason, message})
+	}
+	return all
 }
 
 func routeStatus(old gwv1.RouteStatus, wanted any, now metav1.Time) gwv1.RouteStatus {

@@ -26,7 +26,27 @@ type Result struct {
 	// Statuses are what Plateau has to say of its objects. See StatusOf.
 	Statuses map[objects.Key]any
 	// Foreign are the Gateways of other controllers. One may have had a data plane before its class was changed.
-	Foreign []objects.Key
+	Foreign keySet
+	// Classless are the Gateways that have had a data plane, and now name a class that does not exist.
+	Classless keySet
+	// UsedClasses are the GatewayClasses that Plateau's Gateways name.
+	UsedClasses keySet
+	// overLimit are the objects whose routes a data plane closes. See feed.Assembly.
+	overLimit keySet
+}
+
+type keySet map[objects.Key]bool
+
+// difference returns the keys that only one of the sets has.
+func (s keySet) difference(other keySet) (keys []objects.Key) {
+	for _, set := range []keySet{s, other} {
+		for key := range set {
+			if s[key] != other[key] {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return keys
 }
 
 // A Plane is a data plane.
@@ -40,7 +60,10 @@ type Plane struct {
 
 // Since returns the objects whose status or data plane differs from that in an earlier result. One may come twice.
 func (r *Result) Since(old *Result) []objects.Key {
-	changed := slices.DeleteFunc(slices.Clone(r.Foreign), func(key objects.Key) bool { return slices.Contains(old.Foreign, key) })
+	changed := slices.Concat(
+		r.Foreign.difference(old.Foreign), r.Classless.difference(old.Classless),
+		r.UsedClasses.difference(old.UsedClasses), r.overLimit.difference(old.overLimit),
+	)
 	for key, status := range r.Statuses {
 		if before := old.Statuses[key]; before != status && !reflect.DeepEqual(before, status) {
 			changed = append(changed, key)
@@ -68,15 +91,20 @@ type translation struct {
 	result   *Result
 	attached map[*listener]int32
 	// tlsUsers has the Gateways that use each BackendTLSPolicy.
-	tlsUsers map[objects.Key]map[objects.Key]bool
+	tlsUsers map[objects.Key]keySet
+	// guarded has each data plane's parts with an auth or a limit.
+	guarded map[objects.Key][]*part
 }
 
 // Translate does again only the work that depends on what has changed in the store since the last call.
 func Translate(store *objects.Store, namespace string) *Result {
 	t := &translation{
 		store: store, namespace: namespace,
-		result:   &Result{Planes: map[objects.Key]*Plane{}, Statuses: make(map[objects.Key]any, objects.Count[gwv1.HTTPRoute](store))},
-		attached: map[*listener]int32{}, tlsUsers: map[objects.Key]map[objects.Key]bool{},
+		result: &Result{
+			Planes: map[objects.Key]*Plane{}, Statuses: make(map[objects.Key]any, objects.Count[gwv1.HTTPRoute](store)),
+			Foreign: keySet{}, Classless: keySet{}, UsedClasses: keySet{}, overLimit: keySet{},
+		},
+		attached: map[*listener]int32{}, tlsUsers: map[objects.Key]keySet{}, guarded: map[objects.Key][]*part{},
 	}
 	store.Pass(func() {
 		t.addGateways()
@@ -85,6 +113,9 @@ func Translate(store *objects.Store, namespace string) *Result {
 			t.result.Statuses[key] = t.policyStatus(key)
 		}
 	})
+	for plane, parts := range t.guarded {
+		t.findOverLimit(t.result.Planes[plane].Config, parts)
+	}
 	return t.result
 }
 
@@ -99,8 +130,11 @@ func (t *translation) addGateways() {
 		if g := t.gateway(key); g != nil {
 			gateways = append(gateways, g)
 			t.addPlane(&g.site, g.resources).Config.Parts["listeners"] = g.boundaries
+			t.result.UsedClasses[objects.KeyOf(t.classOf(key))] = true
 		} else if t.classOf(key) != nil {
-			t.result.Foreign = append(t.result.Foreign, key)
+			t.result.Foreign[key] = true
+		} else if status := t.classlessStatus(key); status != nil {
+			t.result.Classless[key], t.result.Statuses[key] = true, status
 		}
 	}
 	for key := range objects.Keys[gwv1.HTTPRoute](t.store) {
@@ -130,7 +164,7 @@ func (t *translation) addRoute(key objects.Key) {
 		t.addPart(p)
 		for _, policy := range p.tlsPolicies {
 			if t.tlsUsers[policy] == nil {
-				t.tlsUsers[policy] = map[objects.Key]bool{}
+				t.tlsUsers[policy] = keySet{}
 			}
 			t.tlsUsers[policy][p.plane] = true
 		}
@@ -173,12 +207,32 @@ func (t *translation) addPlane(s *site, resources *provision.DataPlane) *Plane {
 func (t *translation) addPart(p *part) {
 	config := t.result.Planes[p.plane].Config
 	config.Parts[p.name] = p.Part
+	if len(p.Auth)+len(p.Limits) > 0 {
+		t.guarded[p.plane] = append(t.guarded[p.plane], p)
+	}
 	for _, e := range p.endpoints {
 		if _, known := config.Servers[e.upstream]; known {
 			continue
 		}
 		if servers := t.servers(e); len(servers) > 0 {
 			config.Servers[e.upstream] = servers
+		}
+	}
+}
+
+func (t *translation) findOverLimit(config *feed.Config, guarded []*part) {
+	most := 0
+	for _, p := range guarded {
+		most += max(len(p.Auth), len(p.Limits))
+	}
+	if most <= feed.MaxGuards {
+		return
+	}
+	over := config.Assemble(nil).OverLimit
+	slices.Sort(over)
+	for _, p := range guarded {
+		if _, found := slices.BinarySearch(over, p.name); found {
+			t.result.overLimit[p.owner] = true
 		}
 	}
 }
