@@ -183,6 +183,7 @@ spec:
                   type: integer
                   format: int32
                   minimum: 0
+                  maximum: 10000
                 resources:
                   type: object
                   properties:

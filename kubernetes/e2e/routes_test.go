@@ -105,6 +105,7 @@ func TestAMistakeAffectsOnlyItsObject(t *testing.T) {
 	n.apply(
 		`{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: web}, spec: {gatewayClassName: plateau, listeners: [
   {name: http, protocol: HTTP, port: 80}, {name: https, protocol: HTTPS, port: 443, tls: {certificateRefs: [{name: garbage}]}}]}}`,
+		route("huge", "filters: [{type: CORS, cors: {maxAge: 99999999999}}]"), // the API server takes it, and an int32 does not
 		route("good", ""),
 		route("bad", "matches: [{path: {type: RegularExpression, value: '/('}}]"),
 	)

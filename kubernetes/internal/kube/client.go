@@ -55,7 +55,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 		return nil, err
 	}
 	config = rest.CopyConfig(config)
-	config.NegotiatedSerializer = serializer.NewCodecFactory(c.scheme).WithoutConversion()
+	config.NegotiatedSerializer = repairingCodecs{serializer.NewCodecFactory(c.scheme).WithoutConversion()}
 	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON
 	config.UserAgent = fieldManager
 	config.QPS = -1 // callers have few requests in flight, and the API server has its own fairness
