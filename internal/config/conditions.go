@@ -172,6 +172,9 @@ func (c *Condition) addValue(text string) error {
 	if strings.HasPrefix(text, "*.") {
 		return errors.New(`has a *, which is no wildcard here; write a regular expression like ~\.example\.com$, or put = first for the text itself`)
 	}
+	if strings.HasPrefix(text, "/") && strings.HasSuffix(text, "*") {
+		return errors.New(`has a *, which is no wildcard here; write a regular expression like ~^/api/, or put = first for the text itself`)
+	}
 	text = strings.TrimPrefix(text, "=")
 	if len(c.Subject) == 1 {
 		switch c.Subject[0].Kind {

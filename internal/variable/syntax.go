@@ -104,6 +104,7 @@ var (
 	// openTag matches a tag that has not ended, and any quoted attribute that has not.
 	openTag      = regexp.MustCompile(`<(?:[a-zA-Z/](?:[^>"']|"[^"]*"|'[^']*')*?(?:([\w:-]+)\s*=\s*(?:"([^"]*)|'([^']*)))?)?$`)
 	urlAttribute = regexp.MustCompile(`(?i)^(?:href|src|action|formaction|data|xlink:href)$`)
+	codeURL      = regexp.MustCompile(`(?i)^\s*javascript:`)
 	runAttribute = regexp.MustCompile(`(?i)^(?:on.*|style|srcdoc)$`)
 )
 
@@ -121,7 +122,7 @@ func checkHTML(t Template) error {
 		attribute, value := tag[1], tag[2]+tag[3]
 		isPath := part.Kind == RequestPath || part.Kind.IsTarget()
 		switch {
-		case attribute == "" || runAttribute.MatchString(attribute):
+		case attribute == "" || runAttribute.MatchString(attribute) || urlAttribute.MatchString(attribute) && codeURL.MatchString(value):
 			return fmt.Errorf("has %v where a browser could run it; put it in text, or in a quoted attribute that holds no code", part)
 		case urlAttribute.MatchString(attribute) && !strings.ContainsAny(value, "/?#") && !isPath && part.Kind != RequestScheme:
 			return fmt.Errorf("has %v at the start of a URL, where it could name a script; start the %s with / or https://", part, attribute)

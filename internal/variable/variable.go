@@ -194,17 +194,23 @@ func isFamily(word string) bool {
 
 // isMeant reports whether text in braces is a variable or an attempt at one.
 func isMeant(name string) bool {
-	family, _, dotted := strings.Cut(name, ".")
+	family, rest, dotted := strings.Cut(name, ".")
 	if !dotted || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || strings.ContainsRune(`"'(),;=`, r) }) {
 		return false
 	}
 	family = strings.ToLower(family)
 	return isFamily(strings.TrimSuffix(family, "s")) || slices.ContainsFunc(names[ClientIP:], func(known string) bool {
-		stem, _, _ := strings.Cut(known, ".")
-		// A short word is one letter away from many others, as in {math.pi}, so only a swap counts.
-		likely := len(stem) > len("route") || stem == "query" || stem == "claim" || letters(stem) == letters(family)
-		return spelling.OneSlip(name, known) || likely && spelling.OneSlip(family, stem)
+		stem, field, _ := strings.Cut(known, ".")
+		isShortened := rest == field && len(family) >= len("req") && strings.HasPrefix(stem, family)
+		return isShortened || spelling.OneSlip(name, known) || isSlipFor(family, stem)
 	})
+}
+
+// isSlipFor reports whether a word is a family's name with a typing mistake. A short name is one
+// letter away from many words, as in {math.pi}, so fewer mistakes count for it.
+func isSlipFor(word, family string) bool {
+	isDistinct := len(family) > len("route") || family == "query" || family == "claim"
+	return spelling.OneSlip(word, family) && (isDistinct || letters(word) == letters(family) || family == "path" && len(word) < len(family))
 }
 
 func letters(word string) string { return string(slices.Sorted(slices.Values([]byte(word)))) }

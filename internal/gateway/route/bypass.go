@@ -1,6 +1,11 @@
 package route
 
-import "slices"
+import (
+	"slices"
+	"strings"
+
+	"example.com/plateau/internal/config"
+)
 
 // Two routes can lead to one path on a server. With /public/ stripped,
 // /public/admin/ arrives as /admin/; and a host's / wins over an /admin/ for any
@@ -42,7 +47,7 @@ func (a *upstreamPath) reachesProtected(s *search, method, host, path []byte, sp
 		if s != nil && s.skipsApart(a, r.variant) {
 			return true
 		}
-		// A prefix takes a path with either ending, so only an exact route is news.
+		// A prefix takes a path with either ending, so only an exact route can differ.
 		if r.variant = toggleSlash(r.variant); s != nil && !spelled && len(r.variant) > 0 && s.skipsApart(a, r.variant) {
 			return true
 		}
@@ -95,7 +100,7 @@ func (a *upstreamPath) skipsAll(owners []*upstreamPath, method []byte) bool {
 // skips reports whether a request gains by reaching other's paths through a.
 func (a *upstreamPath) skips(other *upstreamPath) bool {
 	switch {
-	case a.UpstreamHost != other.UpstreamHost && a.UpstreamHost != "" && other.UpstreamHost != "":
+	case namesOtherSite(a.Route, other.Route):
 		return false // two sites of one server
 	case other.around != nil:
 		// A path that is closed to the public is often meant to be open by a stricter route.
@@ -105,8 +110,19 @@ func (a *upstreamPath) skips(other *upstreamPath) bool {
 	case a.rewritten && !other.rewritten:
 		return !a.ProtectsLike(other.Route)
 	}
-	// Here a names the server's path itself, and its other settings are its own affair.
+	// Here a names the server's path itself, and its other settings are deliberate.
 	return !a.AdmitsOnly(other.Route)
+}
+
+// namesOtherSite reports whether two routes never send the same Host, whatever a client sends.
+func namesOtherSite(a, b *config.Route) bool {
+	x, y := a.UpstreamHost, b.UpstreamHost
+	if !a.HasVariableHost() && !b.HasVariableHost() {
+		return x != y && x != "" && y != ""
+	}
+	// Only the text after the last variable is certain.
+	x, y = x[strings.LastIndexByte(x, '}')+1:], y[strings.LastIndexByte(y, '}')+1:]
+	return !strings.HasSuffix(x, y) && !strings.HasSuffix(y, x)
 }
 
 // goesAround is skips, unless the config puts a first: by an order or a regular expression,

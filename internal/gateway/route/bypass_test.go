@@ -37,6 +37,16 @@ func TestARewriteMayOpenAPartOfAProtectedServer(t *testing.T) {
 - {name: rest, path: /, allow: 10.0.0.0/8}`).want(t, map[string]string{"GET /assets/a.css": "assets"})
 }
 
+func TestAHostThatTheClientChoosesMayBeTheProtectedSite(t *testing.T) {
+	for host, answer := range map[string]string{
+		"{request.host}": "400", "{header.X-Site}.internal": "400", "{header.X-Site}.tenants.internal": "public", "www.internal": "public",
+	} {
+		newRig(t, `
+- {name: admin, path: /admin/, allow: 10.0.0.0/8, upstream_host: app.internal}
+- {name: public, path: /public/, strip_prefix: true, upstream_host: "`+host+`"}`).want(t, map[string]string{"GET /public/admin/x": answer})
+	}
+}
+
 func TestAHostIsNoWayToAProtectedPath(t *testing.T) {
 	newRig(t, `
 - {name: shop, host: shop.test, path: /}

@@ -74,8 +74,8 @@ func rankOf(p config.Pattern) string {
 	return string(rank)
 }
 
-// A standing is what decides a choice's precedence.
-type standing struct {
+// A ranking is what decides a choice's precedence.
+type ranking struct {
 	*choice
 	order, conditions int
 	specificity       string
@@ -83,7 +83,7 @@ type standing struct {
 	position int
 }
 
-func compareStandings(a, b standing) int {
+func compareRankings(a, b ranking) int {
 	if a.order != b.order {
 		return a.order - b.order
 	}
@@ -91,19 +91,19 @@ func compareStandings(a, b standing) int {
 		a.rank-b.rank, b.conditions-a.conditions, a.route-b.route, a.path-b.path)
 }
 
-// appendStandings appends those of an endpoint's choices.
-func (t *Table) appendStandings(all []standing, e *endpoint) []standing {
+// appendRankings appends those of an endpoint's choices.
+func (t *Table) appendRankings(all []ranking, e *endpoint) []ranking {
 	first, specificity := len(all), rankOf(e.place.pattern)
 	if e.place.pattern.IsLiteral() {
 		specificity = "6"
 	}
 	for i := range e.choices {
 		r := t.routes[e.choices[i].route]
-		all = append(all, standing{choice: &e.choices[i], order: r.Order, conditions: r.ConditionCount(), specificity: specificity})
+		all = append(all, ranking{choice: &e.choices[i], order: r.Order, conditions: r.ConditionCount(), specificity: specificity})
 	}
 	// A choice moves up to the position of any that it beats on the same path.
 	own := all[first:]
-	slices.SortFunc(own, compareStandings)
+	slices.SortFunc(own, compareRankings)
 	for i := range slices.Backward(own) {
 		if own[i].position = own[i].route; i+1 < len(own) && own[i+1].order == own[i].order {
 			own[i].position = min(own[i].position, own[i+1].position)
@@ -115,11 +115,11 @@ func (t *Table) appendStandings(all []standing, e *endpoint) []standing {
 // prepareSearch gives each choice of the new endpoints its precedence within its host, and
 // builds what a search needs.
 func (t *Table) prepareSearch(endpoints []*endpoint) {
-	all := make([]standing, 0, len(endpoints))
+	all := make([]ranking, 0, len(endpoints))
 	for _, e := range endpoints {
-		all = t.appendStandings(all, e)
+		all = t.appendRankings(all, e)
 	}
-	slices.SortFunc(all, compareStandings)
+	slices.SortFunc(all, compareRankings)
 	for i, c := range all {
 		c.rank = i
 	}

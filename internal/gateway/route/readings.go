@@ -63,7 +63,7 @@ var byteKinds = func() (kinds [256]pathKind) {
 	return kinds
 }()
 
-// kindOf is all that a usual request pays for this file.
+// kindOf is the only part of this file that runs for a usual path.
 func kindOf(path []byte) pathKind {
 	kind := anyPath
 	for i, c := range path {
@@ -145,12 +145,12 @@ func (t *Table) readingEscapes(route *config.Route, climbs bool, method, host, r
 		return route != &unprotected
 	}
 	other := t.routes[c.route]
-	return !route.Covers(other) || climbs && leavesStanding(route, other)
+	return !route.Covers(other) || climbs && climbsAway(route, other)
 }
 
-// leavesStanding reports whether climbing to other's paths would take a route's standing
-// to paths that it does not expose.
-func leavesStanding(route, other *config.Route) bool {
+// climbsAway reports whether ".." would take a request that route forwards to paths of other,
+// which admits different clients or has a different destination.
+func climbsAway(route, other *config.Route) bool {
 	return route.Upstream != nil && (!route.SameProtection(other) || !route.SameDestination(other))
 }
 
@@ -190,7 +190,7 @@ func (r *readings) collect(path []byte) bool {
 	// The copy keeps the caller's buffer from escaping to the heap.
 	r.text = append(r.text[:0], path...)
 	r.paths = append(r.paths[:0], r.text)
-	// A pass of decoding too many gives the same whenever it comes, so it comes first.
+	// Some servers decode more than once. Done before or after the other steps, that gives the same.
 	for last := r.paths[0]; bytes.Contains(last, []byte("%25")); {
 		start := len(r.text)
 		r.text = decodeOnce(r.text, last)

@@ -176,7 +176,7 @@ func (t *Table) variantEscapes(route *config.Route, method, host, path []byte, r
 	if e, _ := t.folded.find(host, *room); e != nil && !slices.Contains(e.place.caseVariants, own) && slices.ContainsFunc(e.place.caseVariants, lacks) {
 		return true
 	}
-	// A prefix takes a path with either ending, so only an exact route is news.
+	// A prefix takes a path with either ending, so only an exact route can differ.
 	if !t.anyEndsInSlash && !bytes.HasSuffix(path, []byte("/")) {
 		return false
 	}

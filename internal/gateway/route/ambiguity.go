@@ -7,18 +7,18 @@ import (
 	"example.com/plateau/internal/config"
 )
 
-// This file is the check on readings and variants for a table that is not simple. There a
-// server may differ from the gateway on a condition too. So the check goes through every
-// route that could be meant, up to the first that certainly is.
+// This file checks a path's readings (readings.go) and variants (variants.go) in a table that
+// is not simple. There a server may also read a condition's variable differently. So the check
+// goes through every route that could be meant, up to the first that certainly is.
 
-// A sent is the route that takes the request as it was sent.
-type sent struct {
+// A matchedRoute takes the request as it was sent.
+type matchedRoute struct {
 	*config.Route
 	simple bool
 }
 
 func (s *search) isAmbiguous(match Match, own candidate, path []byte) bool {
-	route := sent{s.routes[match.Route], isSimple(s.routes[match.Route], own.place.pattern)}
+	route := matchedRoute{s.routes[match.Route], isSimple(s.routes[match.Route], own.place.pattern)}
 	kind := kindOf(path)
 	if own.place.pattern.Partial && match.Prefix < len(path) && path[match.Prefix] == '.' {
 		kind |= tricky // /api* with /v2/ in its place makes /v2/../x of /api../x
@@ -36,7 +36,8 @@ func (s *search) isAmbiguous(match Match, own candidate, path []byte) bool {
 	return s.upstreamPaths != nil && s.isBypass(s, match, kind, s.head.Method, s.head.Host, path)
 }
 
-// maxCompared is the most routes that a request may wait to have its own compared with.
+// maxCompared is the largest table in which a route is compared with all others. The route's
+// first request waits for that.
 const maxCompared = 256
 
 // The values of Table.compared.
@@ -63,7 +64,7 @@ func (t *Table) lacksNothing(index int) bool {
 	return known.Load() == lacksNone
 }
 
-func (s *search) otherReadingIsUnsafe(route sent, match Match, path []byte) bool {
+func (s *search) otherReadingIsUnsafe(route matchedRoute, match Match, path []byte) bool {
 	r := readingsPool.Get().(*readings)
 	defer readingsPool.Put(r)
 	if route.ReplacePrefix != "" && r.leavesPrefix(path[match.Prefix:]) {
@@ -82,7 +83,7 @@ func (s *search) otherReadingIsUnsafe(route sent, match Match, path []byte) bool
 		switch {
 		case other.Outcome == MethodNotAllowed || other.Outcome == NoRoute && climbs:
 			return true
-		case other.Outcome == Found && climbs && leavesStanding(route.Route, s.routes[other.Route]):
+		case other.Outcome == Found && climbs && climbsAway(route.Route, s.routes[other.Route]):
 			return true
 		case !s.alike && (s.anyLacking(route, s.found, nil) || s.variantIsUnsafe(route, own, everyKind)):
 			return true
@@ -92,30 +93,35 @@ func (s *search) otherReadingIsUnsafe(route sent, match Match, path []byte) bool
 }
 
 // readingIsUnsafe checks the path as it was sent, where only conditions are in doubt.
-func (s *search) readingIsUnsafe(route sent, own candidate, kind pathKind) bool {
+func (s *search) readingIsUnsafe(route matchedRoute, own candidate, kind pathKind) bool {
 	return s.conditional && s.anyLacking(route, s.found, nil) || s.variantIsUnsafe(route, own, kind)
 }
 
 // variantIsUnsafe reports whether s.path, in another case or with another ending, has
 // protection that route lacks. own is the candidate that takes s.path as it is, if any.
-func (s *search) variantIsUnsafe(route sent, own candidate, kind pathKind) bool {
+func (s *search) variantIsUnsafe(route matchedRoute, own candidate, kind pathKind) bool {
 	// A config that spells a path says that it differs from its look-alikes.
 	spelled := own.endpoint != nil && own.place.pattern.IsSegments() && (!own.place.pattern.Prefix || own.rest == len("/"))
 	if spelled && !own.place.hasWildcard() {
 		return false
 	}
-	isNews := func(e *endpoint) bool {
-		alike := own.endpoint != nil && own.place.pattern.IsSegments() && e.place.pattern.IsSegments() &&
+	// byCase and bySlash report whether only such a variant leads to an endpoint.
+	isLikeOwn := func(e *endpoint) bool {
+		return own.endpoint != nil && own.place.pattern.IsSegments() && e.place.pattern.IsSegments() &&
 			(spelled || e.place.pattern.Prefix) && slices.Equal(e.place.stem, own.place.stem)
-		return !alike && !slices.ContainsFunc(s.found, func(c candidate) bool { return c.endpoint == e })
 	}
-	isNewsBySlash := func(e *endpoint) bool { return !e.place.anyFolder && isNews(e) }
+	byCase := func(e *endpoint) bool {
+		return !isLikeOwn(e) && !slices.ContainsFunc(s.found, func(c candidate) bool { return c.endpoint == e })
+	}
+	bySlash := func(e *endpoint) bool {
+		return !e.place.anyFolder && (byCase(e) || !isLikeOwn(e) && s.isFolderWithoutSlash(e, own))
+	}
 	if s.anyCapitals || kind&(capitals|tricky) != 0 {
-		if s.variant = appendFolded(s.variant[:0], s.path); s.anyLacking(route, s.gatherFolded(s.variant), isNews) {
+		if s.variant = appendFolded(s.variant[:0], s.path); s.anyLacking(route, s.gatherFolded(s.variant), byCase) {
 			return true
 		}
 		s.variant = toggleSlash(s.variant)
-		if len(s.variant) > 0 && s.anyLacking(route, s.gatherFolded(s.variant), isNewsBySlash) {
+		if len(s.variant) > 0 && s.anyLacking(route, s.gatherFolded(s.variant), bySlash) {
 			return true
 		}
 	}
@@ -123,7 +129,20 @@ func (s *search) variantIsUnsafe(route sent, own candidate, kind pathKind) bool 
 		return false
 	}
 	s.others = s.gather(s.others[:0], &s.strict, s.variant)
-	return s.anyLacking(route, s.others, isNewsBySlash)
+	return s.anyLacking(route, s.others, bySlash)
+}
+
+// isFolderWithoutSlash reports whether s.path is e's prefix without its slash, as /admin is for
+// /admin/. An expression such as ~^/\w+$ takes the one and not the other, though many servers
+// serve the same for both. One that spells the path is meant to.
+func (s *search) isFolderWithoutSlash(e *endpoint, own candidate) bool {
+	if p := &e.place.pattern; !p.Prefix || p.Partial || !slices.ContainsFunc(s.found, func(c candidate) bool { return c.endpoint == e && c.rest == 0 }) {
+		return false
+	}
+	if own.endpoint == nil || own.place.pattern.Regex == nil {
+		return true
+	}
+	return own.place.pattern.Regex.Prefix() != string(decodePath(&s.decoded, s.path))
 }
 
 // gatherFolded returns the endpoints that match a path in lower case, when case is ignored.
@@ -142,15 +161,16 @@ func (s *search) gatherFolded(path []byte) []candidate {
 }
 
 // anyLacking reports whether a route that could take the request, among the candidates, has
-// protection that route lacks. With isNews the candidates are those of a variant: only the
-// ones that it accepts are compared, and those hide no others, as a server may not match them.
-func (s *search) anyLacking(route sent, candidates []candidate, isNews func(*endpoint) bool) bool {
+// protection that route lacks. With byVariant, the candidates are those of a variant of the
+// path. Then only the ones that it accepts are compared, and they hide no others, since a
+// server may not match them.
+func (s *search) anyLacking(route matchedRoute, candidates []candidate, byVariant func(*endpoint) bool) bool {
 	certain, lacking := int64(math.MaxInt64), int64(math.MaxInt64)
-	if isNews != nil && !slices.ContainsFunc(candidates, func(c candidate) bool { return isNews(c.endpoint) }) {
+	if byVariant != nil && !slices.ContainsFunc(candidates, func(c candidate) bool { return byVariant(c.endpoint) }) {
 		return false
 	}
 	for _, c := range candidates {
-		news := isNews != nil && isNews(c.endpoint)
+		isVariant := byVariant != nil && byVariant(c.endpoint)
 		refusesMethod, settled := int64(math.MaxInt64), false
 		for _, choice := range s.choicesOf(c.endpoint) {
 			v, precedence := s.judge(&choice), c.precedence(&choice)
@@ -160,17 +180,17 @@ func (s *search) anyLacking(route sent, candidates []candidate, isNews func(*end
 				}
 				continue
 			}
-			if v.may && (news || isNews == nil) && route.lacks(s.routes[choice.route], c.place.pattern) {
+			if v.may && (isVariant || byVariant == nil) && route.lacks(s.routes[choice.route], c.place.pattern) {
 				lacking = min(lacking, precedence)
 			}
 			if settled = v.must; settled {
-				if !news {
+				if !isVariant {
 					certain = min(certain, precedence)
 				}
 				break
 			}
 		}
-		if news && !settled {
+		if isVariant && !settled {
 			lacking = min(lacking, refusesMethod) // it protects by its 405
 		}
 	}
@@ -178,7 +198,7 @@ func (s *search) anyLacking(route sent, candidates []candidate, isNews func(*end
 }
 
 // lacks reports whether a request gains by taking r in place of other, which has that pattern.
-func (r sent) lacks(other *config.Route, pattern config.Pattern) bool {
+func (r matchedRoute) lacks(other *config.Route, pattern config.Pattern) bool {
 	if r.simple && isSimple(other, pattern) {
 		return !r.Covers(other)
 	}

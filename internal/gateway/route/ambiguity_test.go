@@ -29,6 +29,17 @@ func TestNoReadingGetsPastAProtectedRegex(t *testing.T) {
 	})
 }
 
+func TestAFolderIsProtectedWithoutItsSlashToo(t *testing.T) {
+	for open, answer := range map[string]string{
+		`path: '~^/(\w+)$'`: "400", `path: "/{name}", order: -1`: "400",
+		`path: ['~^/admin$', /ada]`: "open", `path: '~^/\w+/?$', order: -1`: "open", `path: [/admin, '~^/\w+$']`: "open",
+	} {
+		newRig(t, "\n- {name: admin, path: /admin/, deny: 10.0.0.1}\n- {name: open, "+open+"}").want(t, map[string]string{
+			"GET /admin": answer, "GET /ada": "open", "GET /admin/users": "admin",
+		})
+	}
+}
+
 func TestNoReadingGetsPastAProtectedCondition(t *testing.T) {
 	answers := map[string]string{
 		"GET /?action=delete": "guarded", "GET /?%61ction=d%65lete": "guarded", "GET / | X-Role: admin": "guarded",
