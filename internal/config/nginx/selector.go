@@ -113,7 +113,7 @@ type test struct {
 func equals(subject value, texts ...string) test {
 	t := test{subject: subject}
 	for _, text := range texts {
-		if text != "" && strings.Contains("~*=", text[:1]) {
+		if text != "" && strings.Contains("~*=", text[:1]) || strings.HasSuffix(text, "*") {
 			text = "=" + text
 		}
 		t.values = append(t.values, text)
