@@ -13,13 +13,14 @@ type Listener struct {
 	HTTP2   *bool        `key:"http2"`
 	// HTTP3 serves QUIC on the same port number. AltSvcPort is the port that clients
 	// are told, if they reach the listener by another.
-	HTTP3           bool  `key:"http3"`
-	AltSvcPort      int   `key:"alt_svc_port"`
-	KeepAlive       *bool `key:"keep_alive"`
-	ProxyProtocol   bool  `key:"proxy_protocol"`
-	ReusePort       bool  `key:"reuse_port"`
-	MaxHeadSize     int64 `key:"max_head_size"`
-	MaxHeaderFields int   `key:"max_header_fields"`
+	HTTP3           bool     `key:"http3"`
+	AltSvcPort      int      `key:"alt_svc_port"`
+	KeepAlive       *bool    `key:"keep_alive"`
+	ProxyProtocol   bool     `key:"proxy_protocol"`
+	ReusePort       bool     `key:"reuse_port"`
+	RefuseMethods   []string `key:"refuse_methods"`
+	MaxHeadSize     int64    `key:"max_head_size"`
+	MaxHeaderFields int      `key:"max_header_fields"`
 	// TrustedProxies are addresses and CIDR ranges, or just "all".
 	TrustedProxies []string `key:"trusted_proxies"`
 	TrustedHeaders []string `key:"trusted_headers"`

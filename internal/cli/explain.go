@@ -108,6 +108,10 @@ func (e *explanation) explain(routes []*config.Route) {
 	if tls := listener.TLS; tls != nil && tls.ClientCAs != nil && !tls.ClientCertOptional {
 		e.row("requires", "a client certificate")
 	}
+	if slices.Contains(listener.RefuseMethods, e.method) {
+		e.row("reply", "405, since the listener refuses %s", e.method)
+		return
+	}
 	e.routes, e.table = routes, route.NewTable(routes, listener.Name)
 	e.explainMatch(e.table.Lookup(e.lookup(e.request.Target)))
 }

@@ -97,9 +97,9 @@ func (e *explanation) explainSomeEdits(label string, edits config.HeaderEdits, w
 	for _, name := range edits.Remove {
 		e.row(label, "removes %s%s", name, when)
 	}
-	if edits.Expires > 0 {
+	if edits.Expires > config.ZeroLifetime {
 		e.row(label, "expires after %s%s", shortDuration(edits.Expires), when)
-	} else if edits.Expires < 0 {
+	} else if edits.Expires != 0 {
 		e.row(label, "expires at once%s", when)
 	}
 	for _, header := range edits.Set {

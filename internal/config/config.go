@@ -114,6 +114,8 @@ type Listener struct {
 	// AltSvcPort is where clients are told to find HTTP/3. Zero means the bound port.
 	AltSvcPort int
 	KeepAlive  bool
+	// RefuseMethods get 405 before any route is chosen.
+	RefuseMethods []string
 	// ProxyProtocol demands a PROXY header, of version 1 or 2, on every connection.
 	ProxyProtocol bool
 	// ReusePort lets other processes that ask the same listen on the address too.

@@ -17,6 +17,7 @@ type HeaderEdits struct {
 	Set, Add []Header
 	Remove   []string
 	// Expires is how long a response stays fresh. It is zero if unsaid, and negative for not at all.
+	// ZeroLifetime and ExpiredLongAgo are values of their own.
 	Expires time.Duration
 	// ExpiresBy has variables that give the lifetime for each response, as ParseExpires reads it.
 	ExpiresBy string
@@ -114,6 +115,9 @@ func (b *builder) ownEdits(s *spec.HeaderEdits, phase variable.Phase) (edits Hea
 	return edits, edited
 }
 
+// These stand for a lifetime of zero, and for one that ended in 1970.
+const ZeroLifetime, ExpiredLongAgo = time.Nanosecond, -time.Nanosecond
+
 // ParseExpires reads the value of expires, in the terms of HeaderEdits.Expires.
 func ParseExpires(text string) (time.Duration, error) {
 	const mostYears = 100
@@ -123,8 +127,13 @@ func ParseExpires(text string) (time.Duration, error) {
 		return time.Duration(years) * longestDuration, nil
 	case isNone(text):
 		return 0, nil
-	case text == "now" || text == "0" || text == "0s":
-		return -1, nil
+	case text == "now":
+		return ExpiredLongAgo, nil
+	case text == "0" || text == "0s":
+		return ZeroLifetime, nil
+	case strings.HasPrefix(text, "-"):
+		ago, err := parseDuration(text[1:])
+		return -ago, err
 	case text == "max":
 		return longestDuration, nil
 	}

@@ -17,6 +17,10 @@ func parseFilesRoute(t *testing.T, keys string) (*config.Config, error) {
 }
 
 func TestMistakesInFiles(t *testing.T) {
+	empty := filepath.Join(t.TempDir(), "mime.types")
+	if err := os.WriteFile(empty, []byte("types {\n}\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
 	for keys, want := range map[string]string{
 		"files: {index: a.html}":                          "has no root",
 		"files: '/srv/{request.host}'":                    "put the variable in try or rewrite",
@@ -31,6 +35,7 @@ func TestMistakesInFiles(t *testing.T) {
 		"files: {root: ., types: {text/html: html}}":      "is not an extension",
 		"files: {root: ., default_type: html}":            "is not a media type",
 		"files: {root: ., precompressed: gz}":             "gzip",
+		"files: {root: ., type_table: " + empty + "}":     "has no media types",
 		"files: ., upstream_host: app":                    "has no effect with files",
 		"files: ., upstream: app, respond: {status: 404}": "keep one",
 	} {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -41,6 +42,9 @@ func (b *builder) readTypeTable(name string) (map[string]string, error) {
 				return nil, fmt.Errorf("has %s on line %d, which is not a media type", quote(word), line)
 			}
 		}
+	}
+	if len(types) == 0 {
+		return nil, errors.New("has no media types; to give every file the default_type, write none")
 	}
 	return types, nil
 }

@@ -37,6 +37,7 @@ func (b *builder) listener(s *spec.Listener) *Listener {
 		HTTP3:         s.HTTP3,
 		AltSvcPort:    b.integer(&s.AltSvcPort, 0, 1, 65535),
 		KeepAlive:     orDefault(s.KeepAlive, true),
+		RefuseMethods: parseEach(b, &s.RefuseMethods, parseMethod),
 		ProxyProtocol: s.ProxyProtocol,
 		ReusePort:     s.ReusePort,
 		HeadTimeout:   b.timeout(&s.Timeouts.Head, 10*time.Second),

@@ -196,9 +196,10 @@ func TestAFolderWithNoIndexCanBeForbidden(t *testing.T) {
 	dir := newFolder(t, "index.html", "bare/x.txt", "docs/index.html", ".git/config")
 	gw := plain.start(t, dir.Routes(`path: /, files: {root: "DIR", missing_index: forbid}, upstream: origin`))
 	gw.WantRefusal(gw.Call("GET /bare/"), 403, "no_index")
+	gw.WantRefusal(gw.Call("GET /.git/"), 403, "no_index")
 	gw.WantAnswers(map[string]string{
 		"GET /bare?q": "301 /bare/?q", "GET /docs": "301 /docs/", "GET /docs/": "docs/index.html",
-		"GET /none/": "origin", "GET /bare/x.txt/": "origin", "GET /.git/": "origin",
+		"GET /none/": "origin", "GET /bare/x.txt/": "origin", "GET /.git": "origin", "GET /.none/": "origin",
 	})
 }
 

@@ -74,7 +74,7 @@ func TestErrorsGetNoLifetime(t *testing.T) {
 func TestALifetimeFromVariables(t *testing.T) {
 	t.Parallel()
 	gw := plain.start(t, setup{Origin: byQuery, Routes: []string{`{path: /, upstream: origin, response_headers: {expires: "{query.for}"}}`}})
-	for query, control := range map[string]string{"for=2h": "max-age=7200", "for=2y": "max-age=63072000", "for=now": "no-cache", "for=soon": "", "": "", "for=2h&status=404": ""} {
+	for query, control := range map[string]string{"for=2h": "max-age=7200", "for=2y": "max-age=63072000", "for=now": "no-cache", "for=0": "max-age=0", "for=-1h": "no-cache", "for=soon": "", "": "", "for=2h&status=404": ""} {
 		h := gw.Call("GET /?" + query).Header
 		want(t, query, h.Get("Cache-Control"), control)
 		want(t, query+" has Expires", h.Get("Expires") != "", control != "")

@@ -80,10 +80,16 @@ var privateResponse = []byte("private")
 
 // addAuthCookies gives the client its cookies, and keeps caches on the way from giving them to anyone else.
 func (x *exchange) addAuthCookies(fields *httpmsg.Fields) {
-	if len(x.authCookies) > 0 {
-		*fields = append(*fields, x.authCookies...)
-		fields.Add(cacheControlName, privateResponse)
+	if len(x.authCookies) == 0 {
+		return
 	}
+	*fields = append(*fields, x.authCookies...)
+	for directive := range httpmsg.Elements(fields.Get("Cache-Control")) {
+		if httpmsg.EqualFold(directive, "no-store") || httpmsg.EqualFold(directive, "private") {
+			return
+		}
+	}
+	fields.Add(cacheControlName, privateResponse)
 }
 
 // WaitContext implements auth.Caller.

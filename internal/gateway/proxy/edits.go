@@ -189,10 +189,10 @@ func (e *edits) applyToResponse(x *exchange, head *httpmsg.Response, mayBeKept b
 		}
 	}
 	e.apply(x, &head.Fields, httpmsg.EqualFold[[]byte])
-	if expires > 0 {
-		head.Fields.Add(expiresName, x.keep(httpdate.Append(x.scratch, time.Now().Add(expires))))
-	} else if expires < 0 {
+	if expires == config.ExpiredLongAgo {
 		head.Fields.Add(expiresName, longAgo)
+	} else if expires != 0 {
+		head.Fields.Add(expiresName, x.keep(httpdate.Append(x.scratch, time.Now().Add(expires))))
 	}
 	signsIn := x.Cause == record.Unauthenticated && head.Status < http.StatusBadRequest
 	for i := range e.forStatus {

@@ -12,6 +12,7 @@ import (
 	"example.com/plateau/internal/gateway/observe/record"
 	"example.com/plateau/internal/gateway/route"
 	"example.com/plateau/internal/httpmsg"
+	"example.com/plateau/internal/variable"
 )
 
 var (
@@ -109,7 +110,9 @@ func (x *exchange) answerWithPage(page *config.ErrorPage) (record.Cause, error) 
 		}
 		location := x.keep(filled)
 		head = x.errorHead(page.Redirect.Status)
-		head.Fields.Add(locationName, location)
+		if len(x.fill(page.Redirect.To, variable.Plain)) > 0 { // "/" would lead back to the error
+			head.Fields.Add(locationName, location)
+		}
 	default:
 		if respond := page.Respond; respond.Template != nil {
 			body = x.fill(respond.Template, respond.Syntax)

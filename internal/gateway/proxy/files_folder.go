@@ -23,6 +23,9 @@ func (x *exchange) targetWithSlash() []byte {
 // and the URL with a slash leads to the same files.
 func (x *exchange) LacksSlash() bool {
 	r := x.route
+	if r.Files.ForbidFolders && x.fixedPath && x.newTarget == nil && x.parent == nil {
+		return !namesFolder(x.in.Target) // the config named the folder, as in reroute: /docs
+	}
 	byRewrite := x.newTarget != nil && (x.hasFixedRewrite() || namesFolder(x.newTarget))
 	byReroute := x.sentTarget != nil && (x.fixedPath || namesFolder(x.in.Target) || r.hasOwnPaths())
 	if namesFolder(x.originalTarget()) || byRewrite || byReroute {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 
 	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/gateway/front"
@@ -43,6 +44,9 @@ func (x *exchange) run() (cause record.Cause) {
 	}
 	if x.site.tlsHosts != nil && x.misdirected() {
 		return record.Misdirected
+	}
+	if x.site.refusedMethods != nil && slices.Contains(x.site.refusedMethods, string(x.Method)) {
+		return record.MethodNotAllowed
 	}
 	if x.site.challenges != nil {
 		if cause, answered := x.answerChallenge(); answered {

@@ -184,7 +184,7 @@ func (x *exchange) problemResponse(p problem) (*httpmsg.Response, []byte) {
 	status := append(append(x.scratch, "plateau; error="...), p.proxyError...)
 	status = append(append(append(status, `; details="`...), x.Cause.String()...), '"')
 	head.Fields.Add(proxyStatusName, x.keep(status))
-	if x.Cause == record.MethodNotAllowed {
+	if x.Cause == record.MethodNotAllowed && x.match.Allow != "" {
 		head.Fields.Add(allowName, x.keep(append(x.scratch, x.match.Allow...)))
 	}
 	if refused && !refusal.Relayed {

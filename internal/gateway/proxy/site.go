@@ -34,6 +34,7 @@ type site struct {
 	// only from its proxies.
 	limitsByProxyField bool
 
+	refusedMethods []string
 	// tlsHosts is nil unless the listener refuses misdirected requests.
 	tlsHosts config.CertificateHosts
 	// challenges is nil but on the plain listeners of a gateway with ACME.
@@ -196,6 +197,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 		s.limitsByProxyField = listener.HasProxies() && slices.ContainsFunc(cfg.Limits, func(l *config.Limit) bool {
 			return l.By.Source == config.ByHeader && s.describesClient([]byte(l.By.Name))
 		})
+		s.refusedMethods = listener.RefuseMethods
 		if listener.TLS == nil {
 			s.challenges = parts.Challenges
 		} else if listener.TLS.RefuseMisdirected {

@@ -36,7 +36,7 @@ func AppendTarget(dst []byte, t variable.Template, request *attr.Request) ([]byt
 		url.Own = max(url.Own, len(path)) // a value in it may have been empty
 	}
 	if len(query) > 0 {
-		return trimQuery(dst, start+len(path), t), url
+		return trimQuery(dst, start+len(path), t, request.Target), url
 	}
 	if _, query = cutBefore(request.Target, '?'); len(query) > 1 {
 		dst = append(dst, query...)
@@ -45,9 +45,9 @@ func AppendTarget(dst []byte, t variable.Template, request *attr.Request) ([]byt
 }
 
 // trimQuery drops a "?" with nothing after it, and the "&" before a query that came out empty.
-func trimQuery(b []byte, mark int, t variable.Template) []byte {
+func trimQuery(b []byte, mark int, t variable.Template, sent []byte) []byte {
 	last := t[len(t)-1].Kind
-	if last.IsTarget() || last == variable.RequestSearch {
+	if last.IsTarget() || last == variable.RequestSearch || last == variable.Var && bytes.HasSuffix(sent, []byte("?")) {
 		return b // it is the client's own
 	}
 	if last == variable.RequestQuery && b[len(b)-1] == '&' {
@@ -98,7 +98,7 @@ func AppendLocation(dst []byte, r *config.Redirect, request *attr.Request, rest 
 		dst = appendRest(dst, end, sent[rest:])
 	}
 	if mark := len(dst); len(ownQuery) > 0 {
-		dst = trimQuery(append(dst, ownQuery...), mark, r.To)
+		dst = trimQuery(append(dst, ownQuery...), mark, r.To, request.Target)
 	} else if len(query) > 1 {
 		dst = httpmsg.AppendEscaped(dst, query, isQueryByte)
 	}

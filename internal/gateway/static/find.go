@@ -96,7 +96,7 @@ func (w *Response) openRoot() error {
 // tryPath takes the request's path for a file, and then for a folder.
 func (w *Response) tryPath() error {
 	if err := w.setName(w.Path); err != nil {
-		return err
+		return w.forbidDotFolder(err, w.Fixed)
 	}
 	if !bytes.HasSuffix(w.Path, slash) {
 		if err := w.open(w.Fixed); !errors.Is(err, errFolder) {
@@ -133,12 +133,15 @@ func (w *Response) try(template variable.Template) error {
 	if !template.Constant() {
 		fixed = FixedSegments(template, w.Fixed)
 	}
+	isFolder := last.Kind == variable.Literal && last.Text[len(last.Text)-1] == '/'
 	switch err := w.setName(path); {
 	case errors.Is(err, errRefused) && bytes.HasSuffix(w.Path, slash) && !isHidden(w.Path):
 		return errMissing // "{request.path}.html" has made a dotfile of /docs/
+	case err != nil && isFolder:
+		return w.forbidDotFolder(err, fixed)
 	case err != nil:
 		return err
-	case last.Kind == variable.Literal && last.Text[len(last.Text)-1] == '/':
+	case isFolder:
 		return w.openFolder(fixed, len(template) == 2 && template[0].Kind == variable.RequestPath && last.Text == "/")
 	case len(w.name) == 0 || bytes.HasSuffix(path, slash):
 		return errFolder

@@ -25,6 +25,16 @@ func (w *Response) openFolder(fixed int, isPath bool) error {
 	return err
 }
 
+// forbidDotFolder takes an error of setName. With ForbidFolders, a dot folder such as /.git/ counts
+// as one with no index, so that no fallback answers for it.
+func (w *Response) forbidDotFolder(err error, fixed int) error {
+	if errors.Is(err, errRefused) && w.root.ForbidFolders && bytes.HasSuffix(w.Path, slash) &&
+		path.Clean(string(w.name)) == string(w.name) && w.exists(rawfile.Folder) == nil && w.admitsFolder(fixed) {
+		return errNoIndex
+	}
+	return err
+}
+
 // admitsFolder asks for the folder's path with the ending that the request gave it.
 func (w *Response) admitsFolder(fixed int) bool {
 	if !bytes.HasSuffix(w.Path, slash) {
