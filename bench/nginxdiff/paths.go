@@ -150,8 +150,10 @@ func (p *place) addMentioned() {
 }
 
 // isMaintenanceFlag reports whether a file that try_files names would, by existing, hide all others.
+// Configs name /dev/null there only to get to the fallback.
 func isMaintenanceFlag(d *directive, arg int) bool {
-	return d.is("try_files") && slices.ContainsFunc(d.args[arg+1:], func(later string) bool { return strings.HasPrefix(later, "$uri") })
+	triesOwnPath := func(later string) bool { return strings.HasPrefix(later, "$uri") }
+	return d.is("try_files") && (d.arg(arg) == os.DevNull || slices.ContainsFunc(d.args[arg+1:], triesOwnPath))
 }
 
 // fileFor returns the file that a block would serve for a path, or "" if that is not known.

@@ -42,7 +42,7 @@ func agree(t *testing.T, program, name string) {
 	ports := map[string]string{"PORT": reservePort(t), "OTHER": reservePort(t), "TLS": reservePort(t)}
 	fill := strings.NewReplacer(
 		"@PORT", nginxIP+":"+ports["PORT"], "@OTHER", nginxIP+":"+ports["OTHER"], "@TLS", nginxIP+":"+ports["TLS"],
-		"@AUTH", startAuth(t), "@A", startServer(t, "A"), "@B", startServer(t, "B"), "@PHP", startFastCGI(t), "@DOWN", "127.0.0.4:"+reservePort(t),
+		"@AUTH", startAuth(t), "@A", startServer(t, "A"), "@B", startServer(t, "B"), "@PHP", startFastCGI(t), "@DOWN", downIP+":"+reservePort(t),
 		"@CERT", leaf.CertFile, "@KEY", leaf.KeyFile, "@DIR", dir,
 	)
 	parts := map[string]string{}

@@ -94,13 +94,13 @@ func (im *importer) withAuthService(st state, d *directive, r *route) state {
 		f.SendHeaders = []string{"Cookie"}
 	}
 	if asked.arg("proxy_cache", "off") != "off" {
-		im.note("the decisions of an auth service are not cached; see cache under forward")
+		im.noteAt(asked.get("proxy_cache"), "the decisions of an auth service are not cached; see cache under forward")
 	}
 	f.ErrorStatus, f.DropCookies = http.StatusInternalServerError, true
 	for _, set := range st.scope.all("auth_request_set") {
-		if f.DropCookies && strings.Contains(strings.ToLower(set.Args[1]), "cookie") {
+		if strings.EqualFold(set.Args[1], "$upstream_http_set_cookie") {
 			f.DropCookies = false
-			im.lose(set, "the client gets all of the service's cookies, whatever the status, and with them Cache-Control: private")
+			im.noteAt(set, "the client gets all of the auth service's cookies, also with an error, and no shared cache may keep that response")
 		}
 	}
 	name := section(im, &im.spec.Auth, cmp.Or(slug(d.Args[0]), "forward"), spec.Auth{Forward: f}, d)

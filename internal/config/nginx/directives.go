@@ -3,6 +3,7 @@ package nginx
 import (
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -16,13 +17,13 @@ var translated = byName(map[arity]string{
 	{0, 0}: `server types break internal`,
 	{1, 1}: `upstream absolute_redirect alias allow auth_basic auth_basic_user_file auth_request client_body_timeout client_header_timeout
 		client_max_body_size default_type deny fastcgi_index fastcgi_pass fastcgi_split_path_info grpc_pass gzip gzip_comp_level
-		gzip_min_length gzip_static brotli_static http2 http3 limit_req_dry_run limit_req_status mirror mirror_request_body port_in_redirect
+		gzip_min_length gzip_static brotli_static http2 http3 limit_req_dry_run limit_req_status limit_conn_dry_run limit_conn_status mirror mirror_request_body port_in_redirect
 		proxy_pass proxy_pass_request_headers proxy_pass_request_body real_ip_header real_ip_recursive root satisfy send_timeout
 		server_name_in_redirect set_real_ip_from ssl ssl_certificate ssl_certificate_key ssl_ciphers ssl_client_certificate
 		ssl_ecdh_curve ssl_verify_client ssl_trusted_certificate worker_shutdown_timeout charset proxy_method add_header_inherit
 		etag ssl_reject_handshake underscores_in_headers`,
 	{1, 2}: `location expires keepalive_timeout return geo proxy_redirect proxy_cookie_domain proxy_cookie_path disable_symlinks`,
-	{2, 2}: `map split_clients set auth_request_set proxy_set_header grpc_set_header large_client_header_buffers`,
+	{2, 2}: `map split_clients set auth_request_set proxy_set_header grpc_set_header large_client_header_buffers limit_conn limit_conn_zone`,
 	{2, 3}: `add_header rewrite fastcgi_param`,
 	{1, many}: `if listen server_name index limit_except limit_req resolver access_log ssl_protocols gzip_types valid_referers
 		proxy_cookie_flags charset_types more_set_headers more_clear_headers`,
@@ -77,15 +78,29 @@ var unneeded = anyOf(`
 	\w+_hash_(?:max|bucket)_size \w+_pool_size \w+_temp_path client_body_(?:buffer_size|in_single_buffer|in_file_only) client_header_buffer_size
 	keepalive_(?:requests|time|disable|min_timeout) lingering_\w+ reset_timedout_connection resolver_timeout server_tokens msie_\w+
 	chunked_transfer_encoding ignore_invalid_headers merge_slashes
-	subrequest_output_buffer_size source_charset override_charset charset_map auth_delay
-	gzip_(?:vary|proxied|disable|buffers|http_version|window|hash) gunzip_buffers brotli\w* zstd\w* http2_\w+ http3_\w+ quic_\w+ spdy_\w+
-	ssl_(?:session_\w+|prefer_server_ciphers|dhparam|stapling\w*|buffer_size|early_data|verify_depth|dyn_rec\w+|certificate_cache)
-	limit_(?:req|conn)_log_level limit_conn_(?:zone|status) limit_rate_after autoindex_\w+ ssi_\w+ sub_filter_\w+
+	subrequest_output_buffer_size charset_map
+	gzip_(?:vary|proxied|disable|buffers|http_version|window|hash) gunzip_buffers brotli_\w+ zstd_\w+ http2_\w+ http3_\w+ quic_\w+ spdy_\w+
+	ssl_(?:session_\w+|prefer_server_ciphers|dhparam|stapling_\w+|buffer_size|early_data|dyn_rec\w+|certificate_cache)
+	limit_(?:req|conn)_log_level limit_rate_after autoindex_\w+ ssi_\w+ sub_filter_\w+
 	lua_(?:package_c?path|shared_dict|code_cache) uwsgi_(?:param|\w*buffer\w*|\w+_timeout) scgi_param geoip_(?:country|city|org)
 	proxy_http_version fastcgi_keep_conn
-	(?:proxy|fastcgi|grpc)_(?:buffers?(?:_size)?|busy_buffers_size|(?:max_)?temp_file_(?:write_)?size|socket_keepalive|send_lowat|force_ranges)
-	(?:proxy|fastcgi|grpc)_(?:ssl_(?:server_name|session_reuse|verify_depth|protocols|ciphers)|next_upstream_timeout)
-	(?:proxy|fastcgi)_cache_(?:lock\w*|revalidate|min_uses|convert_head|methods|max_range_offset)`)
+	(?:proxy|fastcgi|grpc)_(?:buffers?(?:_size)?|busy_buffers_size|(?:max_)?temp_file_(?:write_)?size|socket_keepalive|send_lowat)
+	(?:proxy|fastcgi|grpc)_(?:ssl_(?:server_name|session_reuse|verify_depth|protocols|ciphers))
+	(?:proxy|fastcgi)_cache_(?:lock\w*|revalidate|convert_head|max_range_offset)`)
+
+// onlyTunes matches the directives whose loss a client can see, but that change no answer.
+var onlyTunes = anyOf(`brotli zstd ssl_stapling ssl_verify_depth \w+_next_upstream_timeout`)
+
+// restatesDefault matches a directive with its arguments.
+var restatesDefault = regexp.MustCompile(`^(?:\w*limit_rate 0|auth_delay 0s?|\w+_cache_min_uses 1|\w+_cache_methods(?: GET| HEAD)+|source_charset (?i:utf-8))$`)
+
+// changesNothing reports whether a directive only asks for what Plateau does anyway.
+func changesNothing(d *directive) bool {
+	if slices.Equal(d.Args, []string{"off"}) {
+		return d.Name != "stub_status" && d.Name != "if_modified_since"
+	}
+	return restatesDefault.MatchString(d.String())
+}
 
 // missing says what Plateau lacks, for the directives that it is often asked for.
 var missing = []struct {
@@ -100,7 +115,10 @@ var missing = []struct {
 	{anyOf(`stream mail`), "Plateau speaks only HTTP"},
 	{anyOf(`stub_status`), "Plateau has its status on the admin listener"},
 	{anyOf(`(?:uwsgi|scgi|memcached)_pass`), "Plateau speaks HTTP, gRPC and FastCGI to servers"},
-	{anyOf(`limit_conn`), "Plateau limits a client's connections only for the whole gateway, under self_protection"},
+	{anyOf(`brotli zstd`), "the route compresses only as gzip's settings say; see compress.encodings"},
+	{anyOf(`\w+_cache_min_uses`), "Plateau stores a response the first time"},
+	{anyOf(`\w+_cache_methods`), "Plateau caches only GET and HEAD"},
+	{anyOf(`auth_delay`), "Plateau delays no refusal; give the route a rate limit"},
 	{anyOf(`limit_rate \w+_limit_rate`), "Plateau does not limit bandwidth"},
 	{anyOf(`ssl_crl ssl_ocsp`), "Plateau does not check whether certificates are revoked"},
 }
@@ -119,8 +137,8 @@ var (
 	answers = anyOf(`\w+_pass content_by_lua\w* js_content perl stub_status empty_gif echo\w* passenger_enabled vhost_traffic_status_display`)
 	// mayProtect matches the directives, of any module, that could be keeping clients out.
 	mayProtect = regexp.MustCompile(`auth|access|allow|deny|secur|waf|acl|jwt|oidc|saml|ldap|sso|token|guard|protect|block_|ban|captcha|` +
-		`verify|naxsi|shib|crowdsec|testcookie|^Sec|Rule$|rewrite_by_lua|^ssl_(?:crl|ocsp)$|^limit_conn$|clear_input|set_input|` +
+		`verify|naxsi|shib|crowdsec|testcookie|^Sec|Rule$|rewrite_by_lua|^ssl_(?:crl|ocsp)$|clear_input|set_input|` +
 		`(?:black|white|deny|block)list|(?:geo|ip)_?block|check|valid|sign|hmac|login|passw|permit|policy|restrict|require|(?:^|_)(?:bots?|ip|ipset|cas|pam|crl)(?:_|$)`)
 	// onlySoundsSo matches those of them that refuse nobody by themselves.
-	onlySoundsSo = anyOf(`lua_\w+ js_fetch_\w+ health_check check_status \w+_cache_\w+`)
+	onlySoundsSo = anyOf(`lua_\w+ js_fetch_\w+ health_check check_status \w+_cache_\w+ auth_delay`)
 )

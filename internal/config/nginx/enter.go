@@ -22,7 +22,7 @@ func (im *importer) entryRoutes(st state, e entry) []*route {
 	switch {
 	case !ok:
 		return nil
-	case e.isInternal() && (e.redirects || st.server.isOnlyAsked(e.location)):
+	case e.isInternal() && (e.redirects || st.server.isAsked(e.location)):
 		return im.refuseInternal(st, e.location)
 	case e.redirects:
 		return im.redirect(st.in(e.location), http.StatusMovedPermanently, concat(ofKind(variable.RequestPath), literal("/")))
@@ -106,7 +106,7 @@ func (im *importer) runLocation(st state) (routes []*route) {
 // jump goes on in the location for a path that is known, with the variables as they are.
 func (im *importer) jump(st state, path string) []*route {
 	source, e := st.source, st.server.find(path)
-	st.uri, st.rewritten, st.file = literal(path), true, fileFacts{}
+	st.uri, st.file = literal(path), fileFacts{}
 	for _, form := range e.steps {
 		st, _ = im.whereMatches(st, st.uri, form)
 	}

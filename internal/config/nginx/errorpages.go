@@ -66,6 +66,9 @@ func (im *importer) errorPages(st state, intercept bool) (pages []spec.ErrorPage
 		if err != nil {
 			im.lose(d, "%v", err)
 		} else {
+			if s.Redirect == nil {
+				im.noteAt(d, "a page is fetched with no body or conditions, one from a file loses its caching headers, and one that fails leaves the plain error")
+			}
 			s.For, s.Intercept = strings.Join(statuses, ", "), intercept
 			pages = append(pages, s)
 		}

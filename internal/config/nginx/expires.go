@@ -20,11 +20,15 @@ func parseLifetime(arg string) (l lifetime, ok bool) {
 		return l, true
 	case arg == "max":
 		return lifetime{cacheControl: "max-age=315360000", date: "Thu, 31 Dec 2037 23:55:55 GMT"}, true
-	case arg == "epoch", ok && arg[0] == '-':
+	case arg == "epoch":
 		return lifetime{key: "now"}, true
+	case span == 0:
+		return lifetime{key: "0s"}, ok
+	case arg[0] == '-':
+		return lifetime{key: "-" + specyaml.Duration(min(span, year))}, ok
 	case span > year && span%year == 0 && span <= 100*year:
 		return lifetime{key: strconv.Itoa(int(span/year)) + "y"}, ok
-	case span > 0 && span <= year:
+	case span <= year:
 		return lifetime{key: specyaml.Duration(span)}, ok
 	}
 	// Clients that know Cache-Control ignore Expires.
@@ -41,18 +45,18 @@ func (im *importer) expires(st state, d *directive, edits *spec.HeaderEdits) {
 	keys, controls, dates := table{from: v}, table{from: v, fallback: sent("Cache-Control")}, table{from: v, fallback: sent("Expires")}
 	for _, arg := range args {
 		l, ok := parseLifetime(arg.String())
-		if l.cacheControl != "" && l.date == "" || strings.HasPrefix(arg.String(), "-") {
-			im.note("%s gives nginx's Cache-Control, but not its date in Expires", im.place(d.Position))
+		if l.cacheControl != "" && l.date == "" && ok {
+			im.noteAt(d, "the response has nginx's Cache-Control, but no Expires")
 		}
 		switch {
 		case err != nil || len(d.Args) > 1 || !ok:
 			im.lose(d, "a lifetime counts from the response, and is a time or the result of a map")
 			return
 		case l.key != "":
-			keys.rows = withoutRepeats(append(keys.rows, row{arg.String(), literal(l.key)}))
+			keys.rows = distinctRows(append(keys.rows, row{arg.String(), literal(l.key)}))
 		case l.cacheControl != "":
-			controls.rows = withoutRepeats(append(controls.rows, row{arg.String(), literal(l.cacheControl)}))
-			dates.rows = withoutRepeats(append(dates.rows, row{arg.String(), literal(l.date)}))
+			controls.rows = distinctRows(append(controls.rows, row{arg.String(), literal(l.cacheControl)}))
+			dates.rows = distinctRows(append(dates.rows, row{arg.String(), literal(l.date)}))
 		}
 	}
 	if keys.rows != nil {

@@ -27,8 +27,9 @@ func (im *importer) handOn(st state, next continuation, fits func(*route) bool) 
 func (im *importer) filesFirst(st state, files *route, next continuation) []*route {
 	routes := im.handOn(st, next, func(r *route) bool { return canAdopt(files, r) })
 	for _, r := range routes {
-		if r.Files != nil { // it has tested for a folder, and this for a file
-			r.Files.Try = nil
+		if r.Files != nil { // a later condition has tested for another file
+			r.Files.Try = joinTries(files.Files.Try, r.Files.Try)
+			r.source = files.source
 			continue
 		}
 		if !forwards(&r.Route) {
@@ -41,6 +42,23 @@ func (im *importer) filesFirst(st state, files *route, next continuation) []*rou
 		r.source, r.latest, r.label = files.source, cmp.Or(r.latest, files.latest), files.label
 	}
 	return routes
+}
+
+// usualTries are what files looks for if it has no list.
+var usualTries = []string{"{request.path}", "{request.path}/"}
+
+func joinTries(first, then []string) []string {
+	orUsual := func(tries []string) []string {
+		if tries == nil {
+			return usualTries
+		}
+		return tries
+	}
+	all := distinct(slices.Concat(orUsual(first), orUsual(then)), func(try string) string { return try })
+	if slices.Equal(all, usualTries) {
+		return nil
+	}
+	return all
 }
 
 // canAdopt reports whether one route can do the work of files, and then that of next.

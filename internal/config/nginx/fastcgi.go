@@ -87,8 +87,14 @@ func (im *importer) scriptRoute(st state, to destination) []*route {
 			f.Params = append(f.Params, spec.Pair{Name: "DOCUMENT_URI", Value: text(uri)})
 		}
 	}
-	if params["PATH_TRANSLATED"] != nil {
-		im.note("FastCGI scripts get no PATH_TRANSLATED")
+	if st.scope.get("fastcgi_split_path_info") == nil && runsOwnPath(st, f) && is(st.uri, variable.RequestPath) && possible(plus(st.paths, pattern{regex, `\.php/`}), regexes(`\.php$`)) {
+		im.noteAt(to.directive, "what follows a script's name is its PATH_INFO, and no part of SCRIPT_NAME or SCRIPT_FILENAME")
+	}
+	if d := params["REMOTE_USER"]; d != nil && st.guard.auth == nil && d.Args[1] == "$remote_user" {
+		im.noteAt(d, "REMOTE_USER is empty where no password is checked; in nginx it is any name that the client sends")
+	}
+	if d := params["PATH_TRANSLATED"]; d != nil {
+		im.noteAt(d, "FastCGI scripts get no PATH_TRANSLATED")
 	}
 	if d := last(st.scope.own["try_files"]); d != nil {
 		im.checkScriptExists(st, d, r)

@@ -5,6 +5,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"example.com/plateau/internal/variable"
 )
 
 // fileFacts are what the conditions on the way have found of the request's own file.
@@ -25,6 +27,11 @@ func (im *importer) branchByFile(st state, d *directive, c condition, present, a
 	}
 	own, _ := im.fileName(st)
 	root, _ := im.documentRoot(st)
+	if suffix, ok := cutPrefix(c.subject, own); ok && c.fileTest == "f" && len(suffix) > 0 && suffix.Constant() {
+		if files := servesSibling(present(st), suffix); files != nil {
+			return im.filesFirst(st, files, absent)
+		}
+	}
 	switch known := st.file; {
 	case c.fileTest == "x" || !slices.Equal(c.subject, own) && !slices.Equal(c.subject, concat(root, scriptName)):
 		im.lose(d, "a route can test only the request's own file, so this one counts as missing; see files.try")
@@ -41,6 +48,9 @@ func (im *importer) branchByFile(st state, d *directive, c condition, present, a
 		if c.fileTest == "f" {
 			routes[0].Files.Try = []string{"{request.path}"}
 		}
+		if routes[0].isGuarded() {
+			im.noteAt(d, "a client must be admitted before the file is looked for, also if it is missing")
+		}
 		return im.filesFirst(missing, routes[0], absent)
 	}
 	others := absent(missing)
@@ -50,11 +60,27 @@ func (im *importer) branchByFile(st state, d *directive, c condition, present, a
 		}
 		return routes
 	}
-	if every(routes, (*route).refusesAll) && !every(others, func(r *route) bool { return r.Files == nil }) {
+	if len(routes) > 0 && every(routes, (*route).refusesAll) {
+		if !every(others, func(r *route) bool { return r.refusesAll() && r.Respond.Status == routes[0].Respond.Status }) {
+			im.add(flawf(d, "Plateau looks for a file only to serve it, so a request is refused as if its file were there"), true)
+		}
 		return routes
 	}
 	im.lose(d, "Plateau looks for a file only to serve it, so here it counts as missing")
 	return absent(missing.unsure(d, c))
+}
+
+// servesSibling returns a route that tries the request's path with a suffix, if that file is all that the routes serve.
+func servesSibling(routes []*route, suffix value) *route {
+	if len(routes) != 1 {
+		return nil
+	}
+	r, sibling := routes[0], urlText(concat(ofKind(variable.RequestPath), suffix))
+	if r.Files == nil || r.Rewrite != sibling || r.Files.Try != nil || forwards(&r.Route) || r.Reroute != nil || r.Redirect != nil || r.Respond != nil {
+		return nil
+	}
+	r.Rewrite, r.Files.Try = "", []string{sibling}
+	return r
 }
 
 // unsure closes the routes after an if that is taken to be false, if it could have refused.

@@ -1,6 +1,7 @@
 package nginx
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"slices"
@@ -39,27 +40,21 @@ func (im *importer) eitherSpelling(st state, part variable.Part) value {
 func (im *importer) readsHeader(s *server, reference, name string) variable.Kind {
 	if !describesClient.MatchString(name) {
 		return variable.Header
-	} else if describesURL.MatchString(name) {
-		im.note("%s takes %s from any client, as in nginx; behind a proxy, write {header.%[2]s} for {untrusted.%[2]s} and set trusted_proxies", im.readerOf(reference), name)
+	}
+	reader := cmp.Or(im.firstReaders[reference], s.directive)
+	if describesURL.MatchString(name) {
+		im.noteAt(reader, "%s is taken from any client, as in nginx; behind a proxy, write {header.%[1]s} for {untrusted.%[1]s} and set trusted_proxies", name)
 		return variable.UntrustedHeader
 	}
 	for _, l := range s.listeners {
 		switch {
 		case l.TrustedProxies == nil:
-			im.note("safer default: %s reads %s, which is empty until you name the proxy that sends it in the listener's trusted_proxies", im.readerOf(reference), name)
+			im.noteAt(reader, "safer default: %s is empty until you name the proxy that sends it in the listener's trusted_proxies", name)
 		case name != "X-Forwarded-For" && !slices.Contains(l.TrustedHeaders, name):
 			l.TrustedHeaders = append(l.TrustedHeaders, name)
 		}
 	}
 	return variable.Header
-}
-
-// readerOf returns the place of the first directive that has a variable.
-func (im *importer) readerOf(name string) string {
-	if d := im.firstReaders[name]; d != nil {
-		return im.place(d.Position)
-	}
-	return "the config"
 }
 
 // forwardedFor is $proxy_add_x_forwarded_for. Behind a proxy, nginx adds the client's address, and Plateau by default the proxy's.
@@ -106,7 +101,7 @@ func (im *importer) requestHeaders(st state, module string, r *route) {
 			im.lose(d, "$remote_user is empty where no password is checked; in nginx it is any name that the client sends")
 		}
 		if strings.Contains(name, "_") {
-			im.note("%s also replaces a client's %s", im.place(d.Position), strings.ReplaceAll(name, "_", "-"))
+			im.noteAt(d, "it also replaces a client's %s", strings.ReplaceAll(name, "_", "-"))
 		}
 		im.reportEscapes(st, d, v)
 		v = slices.DeleteFunc(slices.Clone(v), func(p variable.Part) bool { return p.Kind.Phase() == variable.Answering }) // they have no value yet

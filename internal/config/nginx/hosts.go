@@ -75,7 +75,7 @@ func (im *importer) sites() map[*server][]site {
 			if owned[s] != nil {
 				add(s, l, owned[s])
 			} else {
-				im.note("the server at line %d of %s gets no requests on %s, since it has no name of its own there", s.Line, s.File, l.Address)
+				im.noteAt(s.directive, "the server gets no requests on %s, since it has no name of its own there", l.Address)
 			}
 		}
 		// The default server must name the hosts that another's pattern would take.

@@ -12,6 +12,7 @@ import (
 	"io"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"example.com/plateau/gateway/spec"
@@ -39,16 +40,16 @@ type importer struct {
 	reporter
 	// dir is the folder of nginx.conf. Like prefix, it is absolute.
 	dir, prefix string
-	// defaultType is nginx's own in a whole config. A part is taken to get the usual one, which is also Plateau's.
-	defaultType string
-	http        *scope
-	servers     []*server
-	listeners   []*listener
+	// isPart says that the input has no http block. The usual one is taken to be around it.
+	isPart    bool
+	http      *scope
+	servers   []*server
+	listeners []*listener
 	definitions
 
 	spec spec.Spec
-	// origins have the directive behind each named section of spec, by its kind and name.
-	origins map[[2]string]*directive
+	// origins have the directive behind each named section of spec.
+	origins map[sectionID]*directive
 	// results describe the tables in spec, by name.
 	results map[string]results
 	// named are the routes that have no path.
@@ -72,8 +73,12 @@ func Import(name string, input io.Reader, options Options) (*Result, error) {
 		return nil, err
 	}
 	im := &importer{
-		origins: map[[2]string]*directive{}, results: map[string]results{}, addresses: map[*directive]addressRules{},
-		scriptPages: map[string]*directive{}, budget: math.MaxInt,
+		reporter:    newReporter(),
+		origins:     map[sectionID]*directive{},
+		results:     map[string]results{},
+		budget:      math.MaxInt,
+		addresses:   map[*directive]addressRules{},
+		scriptPages: map[string]*directive{},
 	}
 	if im.dir, err = filepath.Abs(file.Dir); err != nil {
 		return nil, err
@@ -84,7 +89,10 @@ func Import(name string, input io.Reader, options Options) (*Result, error) {
 	if file.Borrowed != "" {
 		im.note("files that were not beside %s were taken from %s", name, file.Borrowed)
 	}
-	if err := im.read(name, file.Directives); err != nil {
+	if file.Main != "" {
+		im.note("%s is only a part; to carry over the settings and protections of the blocks around it, import %s", name, file.Main)
+	}
+	if err := im.read(name, file); err != nil {
 		return nil, err
 	}
 	if err := im.addListeners(); err != nil {
@@ -98,6 +106,7 @@ func Import(name string, input io.Reader, options Options) (*Result, error) {
 	if err := im.assemble(); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	im.noteRoutes()
 	im.noteDefaults()
 	text, err := im.write(name)
 	if err != nil {
@@ -110,10 +119,11 @@ func Import(name string, input io.Reader, options Options) (*Result, error) {
 func (im *importer) write(name string) ([]byte, error) {
 	hoistDefaults(&im.spec)
 	layout := im.layout()
-	layout.Comments[&im.spec] = []string{"Imported from " + filepath.Base(name) + " by plateau import nginx."}
+	heading := []string{"Imported from " + filepath.Base(name) + " by plateau import nginx."}
 	for _, loss := range im.report().Lost {
-		layout.Comments[&im.spec] = append(layout.Comments[&im.spec], "Not carried over: "+im.place(loss.Position)+" "+loss.Directive)
+		heading = append(heading, "Not carried over: "+im.place(loss.Position)+" "+loss.Directive)
 	}
+	layout.Comments[&im.spec] = slices.Compact(heading)
 	text, err := specyaml.Marshal(&im.spec, layout)
 	if err != nil {
 		return nil, err

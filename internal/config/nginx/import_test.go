@@ -55,7 +55,7 @@ func TestWhatIsLostIsReported(t *testing.T) {
 		`try_files $uri =404;`:                                   true,
 		`auth_ldap "Staff";`:                                     true,
 		`if (-f /banned/$remote_addr) { return 403; }`:           true,
-		`limit_conn perip 5;`:                                    true,
+		`limit_conn absent 5;`:                                   true,
 		`modsecurity on;`:                                        true,
 		`secure_link $arg_md5;`:                                  true,
 		`include absent.conf;`:                                   true,
@@ -135,12 +135,27 @@ func TestAHeaderWithoutAValueCannotBeForged(t *testing.T) {
 func TestSourceThatNginxWouldSendIsReported(t *testing.T) {
 	root := t.TempDir()
 	text := "server { root " + filepath.ToSlash(root) + ";\nlocation ^~ /open/ {}\nlocation ~ \\.php$ { fastcgi_pass 127.0.0.1:9; } }"
-	if result, _ := imported(t, text); result.Lost != nil || !strings.Contains(fmt.Sprint(result.Notes), "site.conf:2 would send the source") {
+	if result, _ := imported(t, text); result.Lost != nil || !strings.Contains(fmt.Sprint(result.Notes), "site.conf:2: nginx would send the source") {
 		t.Errorf("with no script there: %v", result.Report)
 	}
 	writeFile(t, filepath.Join(root, "open", "deep", "a.php"), "")
 	if result, _ := imported(t, text); len(result.Lost) != 1 || result.Lost[0].Line != 2 {
 		t.Errorf("with a script there: %v", result.Report)
+	}
+}
+
+func TestAPartGetsTheMediaTypesOfItsNginx(t *testing.T) {
+	dir := t.TempDir()
+	writeFile(t, filepath.Join(dir, "nginx.conf"), "http { include mime.types; include sites-enabled/*; }")
+	writeFile(t, filepath.Join(dir, "mime.types"), "types { text/x-own own; }")
+	result, err := nginx.Import(filepath.Join(dir, "sites-enabled", "shop"), strings.NewReader("root /srv; location = /a.own { return 200 a; }"), nginx.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"type_table: " + filepath.Join(dir, "mime.types"), "content_type: text/x-own", "is only a part"} {
+		if got := fmt.Sprint(string(result.YAML), result.Notes); !strings.Contains(got, want) {
+			t.Errorf("there is no %q in\n%s", want, got)
+		}
 	}
 }
 
@@ -159,12 +174,21 @@ func TestSettingsWithNoSignInAResponse(t *testing.T) {
 		`root /absent; location ~ ^/w/(index|api)\.php(/|$) { fastcgi_pass a:1; }`:                                  {"fastcgi: {script: none, scripts: [/w/api.php, /w/index.php]}"},
 		`root /absent; location ~ \.php$ { fastcgi_pass a:1; }`:                                                     {"Not carried over: site.conf:1 fastcgi_pass"},
 		`root /a; location / { auth_request /c; try_files $uri /app.html; } location = /c { proxy_pass http://a; }`: {"reroute: /app.html"},
-		`location / { grpc_pass grpc://a:1; }`:                                                                      {"h2c://a:1"},
-		`resolver 10.0.0.2 valid=5s; location / { set $a app; proxy_pass http://$a; }`:                              {"servers: 10.0.0.2"},
-		`listen 81 proxy_protocol; set_real_ip_from 10.0.0.1; real_ip_header proxy_protocol;`:                       {"proxy_protocol: true, trusted_proxies: 10.0.0.1}"},
-		`listen 80; listen [::]:80; keepalive_timeout 0; location /a/ { proxy_pass http://a; }`:                     {"{name: http, address: ':80', keep_alive: false}", "to: '{request.path}/'"},
-		`split_clients $uri $v { 5% a:1; * b:1; } location / { proxy_pass http://$v; }`:                             {"{upstream: a, weight: 500}, {upstream: b, weight: 9500}"},
-		`access_log /dev/stdout own; log_format own '$status $http_x_a'; server { return 204; }`:                    {"to: stdout", "x_a: '{header.X-A}'"},
+		`limit_conn_zone $binary_remote_addr zone=ip:1m; limit_conn_zone $server_name zone=all:1m; limit_conn ip 2; limit_conn all 9;
+		server { server_name a; location / { proxy_pass http://a; } } server { server_name b; limit_conn_status 429; limit_conn all 9; location / { proxy_pass http://a; } }`: {
+			"ip: {in_flight: 2, by: ip, status: 503}", "all-a: {in_flight: 9, status: 503}", "all-b: {in_flight: 9}", "limits: [ip, all-a]",
+		},
+		`limit_req_zone $remote_addr zone=api2:1m rate=1r/s; limit_req_zone $remote_addr zone=api:1m rate=1r/s;
+		location /a { limit_req zone=api2; proxy_pass http://a; } location /b { limit_req zone=api; proxy_pass http://a; }`: {"  api2: {", "  api: {"},
+		`http { server { root /srv; } }`:                                                         {"type_table: none", "html: text/html", "default_type: text/plain"},
+		`root /srv; gzip on; gzip_types application/javascript;`:                                 {"js: application/javascript"},
+		`location /app.json { return 200 '{}'; }`:                                                {"content_type: application/json"},
+		`location / { grpc_pass grpc://a:1; }`:                                                   {"h2c://a:1"},
+		`resolver 10.0.0.2 valid=5s; location / { set $a app; proxy_pass http://$a; }`:           {"servers: 10.0.0.2"},
+		`listen 81 proxy_protocol; set_real_ip_from 10.0.0.1; real_ip_header proxy_protocol;`:    {"proxy_protocol: true", "trusted_proxies: 10.0.0.1"},
+		`listen 80; listen [::]:80; keepalive_timeout 0; location /a/ { proxy_pass http://a; }`:  {"{name: http, address: ':80', keep_alive: false, refuse_methods: TRACE}", "to: '{request.path}/'"},
+		`split_clients $uri $v { 5% a:1; * b:1; } location / { proxy_pass http://$v; }`:          {"{upstream: a, weight: 500}, {upstream: b, weight: 9500}"},
+		`access_log /dev/stdout own; log_format own '$status $http_x_a'; server { return 204; }`: {"to: stdout", "x_a: '{header.X-A}'"},
 	} {
 		result, _ := imported(t, text)
 		for _, want := range wants {

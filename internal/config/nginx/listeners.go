@@ -3,6 +3,7 @@ package nginx
 import (
 	"cmp"
 	"net"
+	"net/http"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -22,6 +23,8 @@ type listener struct {
 	// servers has the default one first.
 	servers    []*server
 	hasDefault bool
+	// hasIPv6 says that some listen is for an IPv6 address.
+	hasIPv6 bool
 	// remarks are comments for the config file.
 	remarks []string
 }
@@ -78,8 +81,8 @@ func (im *importer) addListeners() error {
 		}
 		im.listenerSettings(l)
 	}
-	if im.spec.DrainTimeout = nil; im.http.timeout("worker_shutdown_timeout") > 0 {
-		im.spec.DrainTimeout = new(im.http.timeout("worker_shutdown_timeout"))
+	if drain := im.http.timeout("worker_shutdown_timeout"); drain > 0 {
+		im.spec.DrainTimeout = &drain
 	}
 	return nil
 }
@@ -95,6 +98,7 @@ func (im *importer) listen(s *server, d *directive) error {
 	}
 	l, has := im.listeners[i], func(flag string) bool { return slices.Contains(d.Args[1:], flag) }
 	l.secure = l.secure || has("ssl") || has("quic") || s.isOn("ssl")
+	l.hasIPv6 = l.hasIPv6 || strings.HasPrefix(d.Args[0], "[")
 	l.ProxyProtocol = l.ProxyProtocol || has("proxy_protocol")
 	l.HTTP3 = l.HTTP3 || has("quic") && !s.isOff("http3")
 	if (has("default_server") || has("default")) && !l.hasDefault {
@@ -135,6 +139,10 @@ func (im *importer) listenerSettings(l *listener) {
 	} else {
 		l.Address = "unix:" + under(im.prefix, strings.TrimPrefix(l.host, "unix:"))
 	}
+	if l.host == "" && !l.hasIPv6 {
+		im.note("port %s is open to IPv6 too; to prevent that, give its listener one of the machine's IPv4 addresses", l.port)
+	}
+	l.RefuseMethods = []string{http.MethodTrace} // as nginx always does
 	main := l.servers[0]
 	l.Timeouts = spec.ListenerTimeouts{Head: main.timeout("client_header_timeout"), Idle: main.timeout("keepalive_timeout")}
 	if main.get("keepalive_timeout") != nil && l.Timeouts.Idle == 0 {

@@ -45,5 +45,5 @@ func (im *importer) addAccessLog() {
 			log.Fields = append(log.Fields, spec.Pair{Name: name, Value: part.String()})
 		}
 	}
-	im.spec.AccessLog, im.origins[[2]string{"AccessLog"}] = log, logs[0]
+	im.spec.AccessLog = log
 }

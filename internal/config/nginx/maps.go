@@ -128,18 +128,13 @@ func (im *importer) patternRows(st state, name string, t table, entries []*direc
 		for _, unless := range forms[0].Unless {
 			rows = append(rows, row{"~" + unless, rest})
 		}
-		return withoutRepeats(slices.Concat(rows, []row{{"~" + forms[0].Match, result}}, later)), err
+		return distinctRows(slices.Concat(rows, []row{{"~" + forms[0].Match, result}}, later)), err
 	}
-	return withoutRepeats(rows), nil
+	return distinctRows(rows), nil
 }
 
-func withoutRepeats(rows []row) []row {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(rows, func(r row) bool {
-		repeated := seen[r.key]
-		seen[r.key] = true
-		return repeated
-	})
+func distinctRows(rows []row) []row {
+	return distinct(rows, func(r row) string { return r.key })
 }
 
 func mayBeEmpty(v value) bool {
@@ -171,7 +166,7 @@ func (im *importer) geoBlock(name string, d *directive) (value, error) {
 			return nil, fmt.Errorf("$%s has %.40q on line %d, which a table cannot", name, entry.Name, entry.Line)
 		}
 	}
-	t.rows = withoutRepeats(t.rows)
+	t.rows = distinctRows(t.rows)
 	if slices.Reverse(t.rows); len(t.rows) == 0 {
 		return t.fallback, nil
 	}

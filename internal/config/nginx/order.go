@@ -8,6 +8,7 @@ import (
 
 	"example.com/plateau/internal/config/nginx/pcre"
 	compiled "example.com/plateau/internal/regex"
+	"example.com/plateau/internal/variable"
 )
 
 // A ranked is a route with what decides whether it wins over another.
@@ -64,6 +65,12 @@ func (im *importer) setSelector(r *route) {
 		r.captures.used = im.usesCaptures(r.Route) || im.usesCaptures(r.subjects())
 	}
 	r.selector = r.simplified()
+	r.when = slices.Clone(r.when)
+	for i, t := range r.when {
+		if r.isGuarded() && (t.isRepeatable() || is(t.subject, variable.Var) && !every(im.results[t.subject[0].Text].values, value.Constant)) {
+			r.when[i] = t.caseSensitive()
+		}
+	}
 	var err error
 	r.Path = []string{r.paths[0].written()}
 	if r.When, r.Unless, err = r.conditions(); err != nil {

@@ -196,7 +196,7 @@ func (im *importer) upstreamRoute(st state, to destination, scripts *spec.FastCG
 	ignored := strings.ToLower(strings.Join(s.args(key("ignore_headers")), " "))
 	if !strings.Contains(ignored, "x-accel-redirect") && st.server.awaitsAccelRedirects() {
 		r.AccelRedirect = new(true)
-		im.note("where X-Accel-Redirect is followed, a client's X-Sendfile-Type and X-Accel-Mapping are dropped, and Vary is kept")
+		im.noteAt(to.directive, "where X-Accel-Redirect is followed, a client's X-Sendfile-Type and X-Accel-Mapping are dropped, and the first response's Vary and Cache-Control stand")
 	}
 	if to.module == "proxy" {
 		im.reportRequestChanges(st)
@@ -206,14 +206,19 @@ func (im *importer) upstreamRoute(st state, to destination, scripts *spec.FastCG
 
 // reportRequestChanges is for the settings that have nginx send another request than the client's.
 func (im *importer) reportRequestChanges(st state) {
-	for _, setting := range [][2]string{
-		{"proxy_method", "Plateau forwards the client's method"},
-		{"proxy_pass_request_body", "Plateau forwards the client's body"},
-		{"proxy_pass_request_headers", "Plateau forwards the client's headers, and here removes only Cookie and Authorization"},
-	} {
-		if d := st.scope.get(setting[0]); d != nil && !st.scope.isOn(d.Name) {
-			im.lose(d, "%s", setting[1])
-		}
+	s := st.scope
+	if d := s.get("proxy_method"); d != nil {
+		im.lose(d, "Plateau forwards the client's method")
+	}
+	if s.isOff("proxy_pass_request_headers") {
+		im.lose(s.get("proxy_pass_request_headers"), "Plateau forwards the client's headers, and here removes only Cookie and Authorization")
+	}
+	switch d := s.get("proxy_pass_request_body"); {
+	case !s.isOff("proxy_pass_request_body"):
+	case st.server.isAsked(st.location): // the directive is there for those requests
+		im.noteAt(d, "a client that calls the auth service itself has its body passed on")
+	default:
+		im.lose(d, "Plateau forwards the client's body")
 	}
 }
 
@@ -231,7 +236,7 @@ func (im *importer) makeRoomFor(limit int64) {
 
 // awaitsAccelRedirects reports whether the server has an internal location that a response could name.
 func (s *server) awaitsAccelRedirects() bool {
-	return slices.ContainsFunc(s.entries, func(e entry) bool { return e.isInternal() && !s.isOnlyAsked(e.location) })
+	return slices.ContainsFunc(s.entries, func(e entry) bool { return e.isInternal() && !s.isAsked(e.location) })
 }
 
 func buffer(s *scope, module string) *spec.Buffer {
@@ -254,7 +259,7 @@ func (im *importer) timeouts(s *scope, read, send string) (t spec.Timeouts) {
 	}
 	for _, name := range []string{send, "client_body_timeout", "send_timeout"} {
 		if own := s.timeout(name); own > 0 && own < cmp.Or(t.Idle, usual) {
-			im.note("a route has one limit for stalls, timeouts.idle, so it is longer than %s", name)
+			im.noteAt(s.get(name), "a route has one limit for stalls, timeouts.idle, which is longer than this")
 		}
 	}
 	if reading > time.Hour && read == "proxy_read_timeout" {

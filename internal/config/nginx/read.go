@@ -22,8 +22,9 @@ type definitions struct {
 }
 
 // read checks the directives, and sorts them into scopes.
-func (im *importer) read(name string, top []*directive) (err error) {
-	http := im.httpBlock(name, top)
+func (im *importer) read(name string, file *conf.Config) (err error) {
+	http := im.httpBlock(name, file.Directives)
+	http.Block = slices.Concat(file.Types, http.Block)
 	im.define(http)
 	if im.http, err = im.newScope(http, nil); err != nil {
 		return err
@@ -45,7 +46,7 @@ func (im *importer) httpBlock(name string, top []*directive) *directive {
 	start := conf.Position{File: name, Line: 1}
 	http := &directive{Position: start, Name: "http"}
 	if i := slices.IndexFunc(top, func(d *directive) bool { return d.Name == "http" }); i >= 0 {
-		http.Position, im.defaultType = top[i].Position, "text/plain"
+		http.Position = top[i].Position
 		for _, d := range top {
 			switch {
 			case d.Name == "http":
@@ -58,6 +59,7 @@ func (im *importer) httpBlock(name string, top []*directive) *directive {
 		}
 		return http
 	}
+	im.isPart = true
 	if slices.ContainsFunc(top, func(d *directive) bool { return d.Name == "server" }) ||
 		!contains(top, "location", "listen", "server_name", "root", "return", "rewrite", "proxy_pass") || contains(top, "stream", "mail") {
 		http.Block = top
@@ -93,7 +95,7 @@ func (im *importer) define(http *directive) {
 			im.upstreamBlocks[strings.ToLower(d.Args[0])] = d
 		case "map", "geo", "split_clients":
 			im.lookups[variableName(last(d.Args))] = d
-		case "limit_req_zone":
+		case "limit_req_zone", "limit_conn_zone":
 			zone, _, _ := strings.Cut(option(d.Args, "zone"), ":")
 			im.zones[zone] = d
 		case "set", "auth_request_set":
@@ -134,13 +136,16 @@ func (im *importer) passOver(d *directive, s *scope) {
 	f := &flaw{d, errors.New(whyMissing(d.Name))}
 	switch {
 	case d.Name == "include" && d.Unread == nil:
-		im.note("include %s matches no file", d.Args[0])
+		im.noteAt(d, "the include matches no file")
 		return
 	case d.Name == "include":
 		f = flawf(d, "cannot read it: %w", d.Unread)
 		s.gaps = append(s.gaps, f)
-	case unneeded.MatchString(d.Name), slices.Equal(d.Args, []string{"off"}) && d.Name != "stub_status" && d.Name != "if_modified_since", d.String() == "limit_rate 0":
+	case unneeded.MatchString(d.Name), changesNothing(d):
 		im.skip(d.Name)
+		return
+	case onlyTunes.MatchString(d.Name):
+		im.noteAt(d, "%s is left out: %v", d.Name, f.error)
 		return
 	case answers.MatchString(d.Name):
 		s.unserved = f

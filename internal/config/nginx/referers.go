@@ -44,7 +44,7 @@ func (im *importer) invalidReferer(st state) (value, error) {
 	if slices.Contains(args, "blocked") {
 		t.rows, t.fallback = append(t.rows, row{"", t.fallback}, row{"~(?i)^https?://", t.fallback}), nil
 	}
-	if t.rows = withoutRepeats(t.rows); len(args) == 0 {
+	if t.rows = distinctRows(t.rows); len(args) == 0 {
 		return nil, nil
 	}
 	return im.addTable("invalid_referer", t, st.scope.get("valid_referers")), nil

@@ -47,7 +47,7 @@ var dispensable = []string{"Cache", "Compress", "ErrorPages", "Mirror", "Retries
 // mend deals with a mistake in the field key.inner of item i of a list in the spec, and reports whether it could.
 func (im *importer) mend(list string, i int, key, inner string, mistake error) bool {
 	s := &im.spec
-	var faulty [2]string
+	var faulty sectionID
 	switch list {
 	case "Routes":
 		return im.mendRoute(im.routes[i], key, mistake)
@@ -58,13 +58,13 @@ func (im *importer) mend(list string, i int, key, inner string, mistake error) b
 		s.AccessLog = &spec.AccessLog{To: "stdout"}
 		return true
 	case "Upstreams":
-		faulty = [2]string{"Upstream", s.Upstreams[i].Name}
+		faulty = sectionID{"Upstream", s.Upstreams[i].Name}
 	case "Auth":
-		faulty = [2]string{"Auth", s.Auth[i].Name}
+		faulty = sectionID{"Auth", s.Auth[i].Name}
 	case "Limits":
-		faulty = [2]string{"Limit", s.Limits[i].Name}
+		faulty = sectionID{"Limit", s.Limits[i].Name}
 	case "Variables":
-		faulty = [2]string{"Variable", s.Variables[i].Name}
+		faulty = sectionID{"Variable", s.Variables[i].Name}
 	default:
 		return false
 	}
@@ -73,7 +73,7 @@ func (im *importer) mend(list string, i int, key, inner string, mistake error) b
 		tables := map[string]bool{}
 		im.eachText(r.Route, tables, func(string) {})
 		switch {
-		case list == "Variables" && tables[faulty[1]]:
+		case list == "Variables" && tables[faulty.name]:
 			im.refuse(r, f)
 			r.When, r.Unless = nil, nil
 		case !slices.Contains(sectionsOf(r.Route, s), faulty):

@@ -32,6 +32,9 @@ func (im *importer) locationRewrites(st state, to destination, upstream string) 
 		if d.Args[0] != "default" {
 			return nil
 		}
+		if strings.HasPrefix(to.authority, "unix:") {
+			continue // nginx looks for a Location that names the socket
+		}
 		host := proxyHost(to)
 		if im.upstreamBlock(to) == nil && upstream != "" {
 			host = "{upstream.host}"
@@ -89,6 +92,9 @@ func (im *importer) replacement(st state, d *directive) (from string, to value, 
 	return from, to, err == nil
 }
 
+// flagOrder is that in which nginx appends flags to a cookie.
+var flagOrder = map[string]int{"secure": -2, "httponly": -1}
+
 func (im *importer) cookieRewrites(st state) *spec.CookieRewrites {
 	pairs := func(name string) (all []spec.Pair) {
 		for _, d := range st.scope.all(name) {
@@ -110,7 +116,9 @@ func (im *importer) cookieRewrites(st state) *spec.CookieRewrites {
 			name = "*"
 		}
 		if len(d.Args) > 1 && !slices.ContainsFunc(c.Flags, func(f spec.CookieFlags) bool { return f.Name == name }) {
-			c.Flags = append(c.Flags, spec.CookieFlags{Name: name, Flags: strings.Fields(strings.ToLower(strings.Join(d.Args[1:], " ")))})
+			flags := strings.Fields(strings.ToLower(strings.Join(d.Args[1:], " ")))
+			slices.SortStableFunc(flags, func(a, b string) int { return flagOrder[a] - flagOrder[b] })
+			c.Flags = append(c.Flags, spec.CookieFlags{Name: name, Flags: flags})
 		}
 	}
 	if c.Domain == nil && c.Path == nil && c.Flags == nil {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/plateau/gateway/spec"
 	"example.com/plateau/internal/config/nginx/conf"
 )
 
@@ -15,7 +14,8 @@ import (
 type Report struct {
 	// Lost is what affects behaviour and was not carried over, by file and line.
 	Lost []Loss
-	// Notes are about Plateau's own defaults, and what the importer had to assume.
+	// Notes are about Plateau's own defaults, what the importer had to assume, and differences
+	// that only unusual requests meet. Those that come from some lines start with their places.
 	Notes []string
 	// Unneeded names the directives that change no response, such as sizes of buffers.
 	Unneeded []string
@@ -43,7 +43,12 @@ func (l Loss) String() string {
 type reporter struct {
 	lost     map[Loss]bool // by the loss as if open, whether it is closed
 	notes    []string
+	places   map[string][]conf.Position // by note
 	unneeded map[string]bool
+}
+
+func newReporter() reporter {
+	return reporter{lost: map[Loss]bool{}, places: map[string][]conf.Position{}, unneeded: map[string]bool{}}
 }
 
 // lose reports a directive that is not carried over.
@@ -62,9 +67,6 @@ func flawf(d *directive, format string, args ...any) *flaw {
 }
 
 func (r *reporter) add(f *flaw, closed bool) {
-	if r.lost == nil {
-		r.lost = map[Loss]bool{}
-	}
 	loss := Loss{Position: f.Position, Directive: brief(f.directive), Reason: f.Error()}
 	r.lost[loss] = r.lost[loss] || closed
 }
@@ -100,55 +102,39 @@ func (r *reporter) note(format string, args ...any) {
 	}
 }
 
+// noteAt is note for what differs a little because of a directive.
+func (r *reporter) noteAt(d *directive, format string, args ...any) {
+	r.note(format, args...)
+	note := fmt.Sprintf(format, args...)
+	r.places[note] = append(r.places[note], d.Position)
+}
+
 func (r *reporter) skip(name string) {
-	if r.unneeded == nil {
-		r.unneeded = map[string]bool{}
-	}
 	r.unneeded[name] = true
 }
 
-func (r *reporter) report() Report {
-	report := Report{Notes: r.notes, Unneeded: slices.Sorted(maps.Keys(r.unneeded))}
-	for loss, closed := range r.lost {
+func (im *importer) report() Report {
+	report := Report{Unneeded: slices.Sorted(maps.Keys(im.unneeded))}
+	for _, note := range im.notes {
+		var places []string
+		for _, p := range slices.Compact(slices.SortedFunc(slices.Values(im.places[note]), comparePositions)) {
+			places = append(places, im.place(p))
+		}
+		if places != nil {
+			note = strings.Join(places, ", ") + ": " + note
+		}
+		report.Notes = append(report.Notes, note)
+	}
+	for loss, closed := range im.lost {
 		loss.Closed = closed
 		report.Lost = append(report.Lost, loss)
 	}
 	slices.SortFunc(report.Lost, func(a, b Loss) int {
-		return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line, strings.Compare(a.String(), b.String()))
+		return cmp.Or(comparePositions(a.Position, b.Position), strings.Compare(a.String(), b.String()))
 	})
 	return report
 }
 
-// noteDefaults names those of Plateau's defaults that stand, as far as they matter to the config.
-func (im *importer) noteDefaults() {
-	has := func(test func(spec.Route) bool) bool { return slices.ContainsFunc(im.spec.Routes, test) }
-	forwarding := has(func(r spec.Route) bool { return forwards(&r) })
-	if forwarding {
-		im.note("safer default: X-Forwarded-For and the other forwarding headers are replaced unless they come from a listener's trusted_proxies")
-	}
-	if forwarding && !every(im.servers, func(s *server) bool { return s.isOn("underscores_in_headers") }) {
-		im.note("a header with an underscore in its name is passed on, unless it could be taken for one that the route sets or removes")
-	}
-	im.note("safer default: ambiguous paths, such as //admin or /a/../admin, are not normalised, and get 400 if they could lead around a protected route")
-	if has(func(r spec.Route) bool { return (&route{Route: r}).refusesAll() && len(r.When)+len(r.Unless) > 0 }) {
-		im.note("a request gets 400 if a condition would refuse it in another spelling, such as another letter case")
-	}
-	if has(func(r spec.Route) bool {
-		return im.usesCaptures(r.Redirect) || forwards(&r) && im.usesCaptures(r.Rewrite)
-	}) {
-		im.note("a capture keeps its escapes in a URL, also where nginx would send it decoded")
-	}
-	if has(func(r spec.Route) bool { return r.Files != nil }) {
-		im.note("safer default: dotfiles are never served, apart from .well-known")
-	}
-	if has(func(r spec.Route) bool { return r.Files != nil }) && has(func(r spec.Route) bool { return r.FastCGI != nil }) {
-		im.note("a script that FastCGI runs is never served as a file")
-	}
-	if has(func(r spec.Route) bool { return r.ErrorPages != nil }) {
-		im.note("an error page from a file loses its caching headers, and one that fails leaves the plain error")
-	}
-	if forwarding {
-		im.note("Plateau's own handling of upstreams applies: overload protection, ejection of failing servers, " +
-			"and 5s to connect unless the config says otherwise")
-	}
+func comparePositions(a, b conf.Position) int {
+	return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line)
 }

@@ -38,7 +38,7 @@ func (im *importer) returned(st state, d *directive) []*route {
 	if status != http.StatusNoContent && status != http.StatusNotModified {
 		r.Respond.Body, r.Respond.ContentType = render(v, escapeBraces), im.contentType(st)
 		if !st.settled(st.uri).Constant() {
-			im.note("the body of %s has one media type, where nginx goes by the extension in the path", im.place(d.Position))
+			im.noteAt(d, "the body has one media type, where nginx goes by the extension in the path")
 		}
 	}
 	r.Compress = compress(st.scope)

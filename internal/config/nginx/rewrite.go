@@ -84,7 +84,7 @@ func (im *importer) set(st state, d *directive) state {
 	name := variableName(d.Args[0])
 	v, err := im.expand(st, d.Args[1])
 	if name == "args" && err == nil {
-		st.args, st.rewritten = v, true
+		st.args = v
 		return st
 	} else if name == "args" || name == "limit_rate" {
 		im.lose(d, "Plateau has no counterpart")
@@ -130,7 +130,7 @@ func (im *importer) rewrite(st state, d *directive, rest []*directive, done cont
 			routes = append(routes, im.redirect(st, http.StatusFound, target(uri, args))...)
 			continue
 		}
-		st.uri, st.args, st.rewritten = uri, args, true
+		st.uri, st.args, st.file = uri, args, fileFacts{}
 		if st.broke = flag == "break" && !st.atServer(); flag == "break" && st.atServer() && st.server.replacesPrefixOf(uri) {
 			im.lose(d, "it counts as last, so the URI in proxy_pass still replaces the location's prefix")
 		}

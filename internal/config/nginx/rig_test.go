@@ -28,8 +28,8 @@ import (
 	"example.com/plateau/internal/testkit/wait"
 )
 
-// Both proxies have the same ports, each on an address of its own.
-const nginxIP, plateauIP = "127.0.0.2", "127.0.0.3"
+// Both proxies have the same ports, each on an address that no other test uses.
+const nginxIP, plateauIP, downIP = "127.19.0.2", "127.19.0.3", "127.19.0.4"
 
 // reservePort holds a port on another address, so that no other test is given it.
 func reservePort(t *testing.T) string {
@@ -166,6 +166,10 @@ func startPlateau(t *testing.T, result *nginx.Result) {
 	t.Cleanup(func() { _ = g.Shutdown(context.Background()) })
 }
 
+// maxSentBody is the largest body that is sent. A larger one is only announced, and must be
+// refused for that: a proxy that closes with much unread may reset its own response.
+const maxSentBody = 1 << 20
+
 // exchange sends a request like "POST /a | Host: b | From: 127.0.0.9 | Body: 10 | On: TLS", and describes the response.
 func exchange(t *testing.T, ip string, ports map[string]string, request string) string {
 	parts := strings.Split(request, " | ")
@@ -193,7 +197,10 @@ func exchange(t *testing.T, ip string, ports map[string]string, request string) 
 	if size > 0 {
 		head += "Content-Length: " + own["Body"] + "\r\n"
 	}
-	go fmt.Fprintf(conn, "%sHost: %s\r\n\r\n%s", head, own["Host"], strings.Repeat("x", size))
+	if size > maxSentBody {
+		size = 0
+	}
+	fmt.Fprintf(conn, "%sHost: %s\r\n\r\n%s", head, own["Host"], strings.Repeat("x", size))
 	method, _, _ := strings.Cut(request, " ")
 	response, err := http.ReadResponse(bufio.NewReader(conn), &http.Request{Method: method})
 	if err != nil {
@@ -206,6 +213,8 @@ func exchange(t *testing.T, ip string, ports map[string]string, request string) 
 	}
 	if location := response.Header.Get("Location"); strings.HasPrefix(location, "/") {
 		response.Header.Set("Location", origin+location)
+	} else if location == "" {
+		response.Header.Del("Location")
 	}
 	if _, charset, _ := strings.Cut(response.Header.Get("Content-Type"), "charset="); charset != "utf-8" {
 		response.Header.Set("X-Charset", charset)

@@ -39,13 +39,6 @@ func (s *scope) all(names ...string) []*directive {
 // get returns the directive that is in effect, or nil.
 func (s *scope) get(names ...string) *directive { return last(s.all(names...)) }
 
-func last[T any](items []T) (item T) {
-	if len(items) > 0 {
-		item = items[len(items)-1]
-	}
-	return item
-}
-
 // arg returns the first argument of the directive that is in effect.
 func (s *scope) arg(name, fallback string) string {
 	if d := s.get(name); d != nil {

@@ -70,9 +70,7 @@ func (im *importer) scripts(st state, d *directive) (_ state, f *spec.FastCGI, r
 	} else if _, err := os.Stat(f.LocalRoot); err != nil && !checksFile {
 		im.lose(st.latest, "Plateau runs only the scripts that it finds in %s, which is not here; without that folder, list them in fastcgi.scripts and remove local_root", f.LocalRoot)
 	}
-	if f.LocalRoot != "" && !checksFile {
-		im.note("a script that is not in %s gets 404, and the server of %s is not asked", f.LocalRoot, im.place(st.latest.Position))
-	}
+	im.noteAt(st.latest, "a script runs only if it exists, has a script's extension, and has no space or non-ASCII letter in its path; any other gets 404 from the gateway")
 	for _, extension := range scriptExtensions(st) {
 		f.Scripts = append(f.Scripts, folders+"*."+extension)
 	}

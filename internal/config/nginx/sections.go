@@ -9,12 +9,18 @@ import (
 	"example.com/plateau/gateway/spec"
 )
 
+// A sectionID names an item of one of the spec's lists. Its kind is the name of the item's type.
+type sectionID struct{ kind, name string }
+
+// numbered matches what unique puts after a name.
+var numbered = regexp.MustCompile(`^(?:-\d+)?$`)
+
 // section adds a named section to a list unless an equal one is there, and returns its name.
 func section[T any](im *importer, list *[]T, name string, item T, origin *directive) string {
 	nameOf := func(item *T) reflect.Value { return reflect.ValueOf(item).Elem().FieldByName("Name") }
 	for i := range *list {
 		other := nameOf(&(*list)[i]).String()
-		if !strings.HasPrefix(other, name) {
+		if suffix, ok := strings.CutPrefix(other, name); !ok || !numbered.MatchString(suffix) {
 			continue
 		}
 		if nameOf(&item).SetString(other); reflect.DeepEqual(item, (*list)[i]) {
@@ -23,11 +29,11 @@ func section[T any](im *importer, list *[]T, name string, item T, origin *direct
 	}
 	kind := reflect.TypeFor[T]().Name()
 	name = unique(name, func(name string) bool {
-		_, taken := im.origins[[2]string{kind, name}]
+		_, taken := im.origins[sectionID{kind, name}]
 		return taken || name == "none" || name == "off"
 	})
 	nameOf(&item).SetString(name)
-	*list, im.origins[[2]string{kind, name}] = append(*list, item), origin
+	*list, im.origins[sectionID{kind, name}] = append(*list, item), origin
 	return name
 }
 
@@ -81,7 +87,7 @@ func (im *importer) fillSpec() {
 	for _, l := range im.listeners {
 		s.Listeners = append(s.Listeners, l.Listener)
 	}
-	used := map[[2]string]bool{}
+	used := map[sectionID]bool{}
 	im.routes = slices.DeleteFunc(im.routes, func(r *route) bool { return r.Path == nil && !im.isReached(r.Name) })
 	for _, r := range im.routes {
 		if r.gaps != nil && !r.refusesAll() && (r.Redirect == nil || r.Files != nil) {
@@ -96,9 +102,9 @@ func (im *importer) fillSpec() {
 			used[name] = true
 		}
 	}
-	s.Upstreams = slices.DeleteFunc(s.Upstreams, func(u spec.Upstream) bool { return !used[[2]string{"Upstream", u.Name}] })
-	s.Auth = slices.DeleteFunc(s.Auth, func(a spec.Auth) bool { return !used[[2]string{"Auth", a.Name}] })
-	s.Limits = slices.DeleteFunc(s.Limits, func(l spec.Limit) bool { return !used[[2]string{"Limit", l.Name}] })
+	s.Upstreams = slices.DeleteFunc(s.Upstreams, func(u spec.Upstream) bool { return !used[sectionID{"Upstream", u.Name}] })
+	s.Auth = slices.DeleteFunc(s.Auth, func(a spec.Auth) bool { return !used[sectionID{"Auth", a.Name}] })
+	s.Limits = slices.DeleteFunc(s.Limits, func(l spec.Limit) bool { return !used[sectionID{"Limit", l.Name}] })
 	rest, tables := *s, map[string]bool{}
 	rest.Variables = nil
 	im.eachText(rest, tables, func(string) {})
@@ -116,23 +122,23 @@ func (im *importer) isReached(name string) bool {
 }
 
 // sectionsOf returns the kinds and names of the upstreams, auths and limits that a route needs.
-func sectionsOf(r spec.Route, s *spec.Spec) (names [][2]string) {
-	names = append(names, [2]string{"Upstream", r.Upstream})
+func sectionsOf(r spec.Route, s *spec.Spec) (names []sectionID) {
+	names = append(names, sectionID{"Upstream", r.Upstream})
 	for _, share := range r.Split {
-		names = append(names, [2]string{"Upstream", share.Upstream})
+		names = append(names, sectionID{"Upstream", share.Upstream})
 	}
 	for _, m := range r.Mirror {
-		names = append(names, [2]string{"Upstream", m.Upstream})
+		names = append(names, sectionID{"Upstream", m.Upstream})
 	}
 	for _, name := range r.Limits {
-		names = append(names, [2]string{"Limit", name})
+		names = append(names, sectionID{"Limit", name})
 	}
 	for _, a := range s.Auth {
 		if !slices.Contains(r.Auth, a.Name) {
 			continue
 		}
-		if names = append(names, [2]string{"Auth", a.Name}); a.Forward != nil {
-			names = append(names, [2]string{"Upstream", a.Forward.Upstream})
+		if names = append(names, sectionID{"Auth", a.Name}); a.Forward != nil {
+			names = append(names, sectionID{"Upstream", a.Forward.Upstream})
 		}
 	}
 	return names

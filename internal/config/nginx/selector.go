@@ -97,13 +97,6 @@ func possible(all, none []pattern) bool {
 	return pcre.Possible(append(exprs(all), anyPath.expr()), exprs(none))
 }
 
-func every[T any](items []T, holds func(T) bool) bool {
-	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
-}
-
-// plus appends to a copy, since the branches of a condition share their slices.
-func plus[T any](items []T, more ...T) []T { return append(slices.Clip(items), more...) }
-
 // A test holds if its subject has one of the values, which are written as in spec.Condition.
 type test struct {
 	subject value
@@ -117,6 +110,23 @@ func equals(subject value, texts ...string) test {
 			text = "=" + text
 		}
 		t.values = append(t.values, text)
+	}
+	return t
+}
+
+// isRepeatable reports whether the subject is one that a request can have several times.
+func (t test) isRepeatable() bool {
+	return is(t.subject, variable.Header) || is(t.subject, variable.Query) || is(t.subject, variable.Cookie)
+}
+
+// caseSensitive writes the test's fixed texts as expressions. A route that refuses for a
+// fixed text also gives 400 to that text in another case.
+func (t test) caseSensitive() test {
+	t.values = slices.Clone(t.values)
+	for i, v := range t.values {
+		if !strings.HasPrefix(v, "~") && strings.ToLower(v) != strings.ToUpper(v) {
+			t.values[i] = "~" + pattern{exact, strings.TrimPrefix(v, "=")}.expr()
+		}
 	}
 	return t
 }

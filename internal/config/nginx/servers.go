@@ -65,7 +65,7 @@ func (im *importer) byTLS(s *server, name, secure, plain string) value {
 func (im *importer) serverRoutes(s *server) []*route {
 	im.arrange(s)
 	if s.isOn("ssl_reject_handshake") && every(s.listeners, func(l *listener) bool { return l.secure }) {
-		im.note("in place of ssl_reject_handshake, the connection is closed at the first request")
+		im.noteAt(s.get("ssl_reject_handshake"), "in place of ssl_reject_handshake, the connection is closed at the first request")
 		return im.status(newState(s), noResponse)
 	}
 	s.reroutes = contains(s.Block, "rewrite", "try_files", "fastcgi_pass", "internal") || s.get("error_page") != nil || contains(s.Block, "error_page")

@@ -23,7 +23,7 @@ func (im *importer) checkSourceIsServed(st state, root string) {
 	if mayHaveScripts(root) {
 		im.lose(l.directive, "nginx sends the source of the scripts in %s, and Plateau takes them for missing", root)
 	} else {
-		im.note("%s would send the source of a script that is put there, and Plateau takes one for missing", im.place(l.Position))
+		im.noteAt(l.directive, "nginx would send the source of a script that is put here, and Plateau takes one for missing")
 	}
 }
 

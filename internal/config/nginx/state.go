@@ -32,8 +32,8 @@ type state struct {
 	changed []string
 	// moved says that a rewrite has changed the path, so that the location is to be chosen again.
 	moved bool
-	// rewritten says that the target is no longer the client's, and broke that it was changed with break.
-	rewritten, broke bool
+	// broke says that the target was changed with break.
+	broke bool
 	// escaped says that the path was made from $request_uri, and so was never decoded.
 	escaped bool
 	// pathless says that the route will be reached by name, so it has no captures.

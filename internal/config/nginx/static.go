@@ -50,7 +50,7 @@ func (im *importer) staticUnder(st state, root value, tries *directive) []*route
 	}
 	asks := st.scope.arg("auth_request", "off") != "off"
 	if asks {
-		im.note("the service of %s is asked once for a folder, where nginx repeats the question for its index", im.place(st.scope.get("auth_request").Position))
+		im.noteAt(st.scope.get("auth_request"), "the service is asked once for a folder, where nginx repeats the question for its index")
 	}
 	if tries == nil {
 		if page, ok := pageFor(st, http.StatusNotFound); ok && page.takesOver() {
@@ -75,7 +75,7 @@ func (im *importer) staticUnder(st state, root value, tries *directive) []*route
 	}
 	if files.Files.Try = im.tryList(st, tries, root, names); files.Files.Try == nil {
 		return im.fallBack(st, tries)
-	} else if slices.Equal(files.Files.Try, []string{"{request.path}", "{request.path}/"}) {
+	} else if slices.Equal(files.Files.Try, usualTries) {
 		files.Files.Try = nil
 	} else if !slices.ContainsFunc(files.Files.Try, func(try string) bool { return strings.HasSuffix(try, "/") }) {
 		files.Files.Index, files.Files.RerouteIndex, files.Files.MissingIndex = nil, false, "forbid"
@@ -129,7 +129,7 @@ func (im *importer) filesRoute(st state, root value) (*route, state) {
 	r.Compress, r.ErrorPages, r.Timeouts = compress(s), im.errorPages(st, false), im.timeouts(s, "send_timeout", "")
 	r.Timeouts.FirstByte = 0
 	r.Files = &spec.Files{
-		Root: filepath.Clean(folder + "/"), TypeTable: im.typeTable(s), Types: im.types(s),
+		Root: filepath.Clean(folder + "/"), TypeTable: im.typeTable(s), Types: im.fileTypes(s),
 		MissingIndex: "forbid", OtherMethods: "refuse", Scripts: []string{"none"}, Precompressed: []string{"none"},
 	}
 	if links := s.arg("disable_symlinks", "off"); links == "off" {
@@ -142,7 +142,7 @@ func (im *importer) filesRoute(st state, root value) (*route, state) {
 			r.Files.Precompressed = append(slices.DeleteFunc(r.Files.Precompressed, func(name string) bool { return name == "none" }), copies[1])
 		}
 	}
-	if name := s.arg("default_type", im.defaultType); name != "application/octet-stream" {
+	if name := s.arg("default_type", "text/plain"); name != "application/octet-stream" && (!im.isPart || s.get("default_type") != nil) {
 		r.Files.DefaultType = name
 	}
 	// nginx takes the type from the path, whatever file an alias names.

@@ -22,6 +22,11 @@ var stockFiles = map[string][][]string{
 	},
 }
 
+// stockTypes are those of nginx's mime.types that a config's own text is likely to be about.
+var stockTypes = map[string]string{
+	"html": "text/html", "css": "text/css", "txt": "text/plain", "xml": "text/xml", "js": "application/javascript", "json": "application/json",
+}
+
 // withStockFiles fills in those of them that are not on this machine.
 func (im *importer) withStockFiles(block []*directive) []*directive {
 	filled := make([]*directive, 0, len(block))

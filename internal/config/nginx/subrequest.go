@@ -53,8 +53,8 @@ func (im *importer) mirrors(st state) (mirrors []spec.Mirror) {
 	return mirrors
 }
 
-// isOnlyAsked reports whether a location is there for auth_request or mirror, which need no route.
-func (s *server) isOnlyAsked(l *location) (asked bool) {
+// isAsked reports whether a location is there for auth_request or mirror, which need no route.
+func (s *server) isAsked(l *location) (asked bool) {
 	walk(slices.Concat(s.Block, s.parent.own["auth_request"], s.parent.own["mirror"]), func(d *directive) {
 		asked = asked || (d.Name == "auth_request" || d.Name == "mirror") && strings.HasPrefix(last(d.Args), "/") && s.find(d.Args[0]).location == l
 	})

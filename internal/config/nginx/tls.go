@@ -43,7 +43,10 @@ func (im *importer) closeListener(l *listener, why, tls string) {
 		l.remarks[0] += " and tls: " + tls
 	}
 	im.add(flawf(l.source, "the listener %s, so a Unix socket stands in for its address", why), true)
-	l.Listener = spec.Listener{Name: l.Name, Address: "unix:" + l.Name + ".sock", Timeouts: l.Timeouts, TrustedProxies: l.TrustedProxies, TrustedHeaders: l.TrustedHeaders}
+	l.Listener = spec.Listener{
+		Name: l.Name, Address: "unix:" + l.Name + ".sock", Timeouts: l.Timeouts, RefuseMethods: l.RefuseMethods,
+		TrustedProxies: l.TrustedProxies, TrustedHeaders: l.TrustedHeaders,
+	}
 }
 
 // certificates returns the pairs that load, and adds the others to unread.

@@ -40,14 +40,22 @@ func (im *importer) typeTable(s *scope) string {
 		}
 		return name
 	}
-	if isPart := im.defaultType == ""; blocks == nil || isPart && slices.Equal(blocks, im.http.own["types"]) {
+	if im.isPart && slices.Equal(blocks, im.http.own["types"]) {
 		return ""
 	}
 	return "none"
 }
 
-// types returns the media types that the config itself lists.
-func (im *importer) types(s *scope) (types []spec.Pair) {
+// fileTypes returns the media types that are laid over the table.
+func (im *importer) fileTypes(s *scope) (types []spec.Pair) {
+	switch {
+	case s.all("types") == nil && !im.isPart:
+		im.note("the config has no types, so as in nginx only HTML, GIF and JPEG files get theirs; to get the usual ones, remove type_table and types")
+		return []spec.Pair{{Name: "html", Value: "text/html"}, {Name: "gif", Value: "image/gif"}, {Name: "jpg", Value: "image/jpeg"}}
+	case im.typeTable(s) == "" && (s.isOn("gzip") || s.arg("charset", "off") != "off"):
+		// These directives go by nginx's names for the two.
+		types = []spec.Pair{{Name: "js", Value: stockTypes["js"]}, {Name: "xml", Value: stockTypes["xml"]}}
+	}
 	for _, block := range s.all("types") {
 		if strings.HasSuffix(block.File, "mime.types") {
 			continue
@@ -68,11 +76,18 @@ var isExtension = regexp.MustCompile(`^[\w+-]+$`)
 
 // contentType returns the type of a body in return, which goes by the path's extension. It is empty for Plateau's default.
 func (im *importer) contentType(st state) string {
+	typical := st.settled(st.uri).String()
+	if l := st.location; l != nil && l.kind == prefix && is(st.settled(st.uri), variable.RequestPath) {
+		typical = l.text
+	}
+	extension := strings.ToLower(strings.TrimPrefix(path.Ext(typical), "."))
 	name := st.scope.arg("default_type", "text/plain")
-	extension := strings.TrimPrefix(path.Ext(st.settled(st.uri).String()), ".")
+	if im.typeTable(st.scope) == "" || extension == "html" && st.scope.all("types") == nil {
+		name = cmp.Or(stockTypes[extension], name)
+	}
 	for _, block := range st.scope.all("types") {
 		for _, d := range block.Block {
-			if slices.Contains(d.Args, strings.ToLower(extension)) {
+			if slices.Contains(d.Args, extension) {
 				name = d.Name
 			}
 		}
@@ -122,9 +137,6 @@ func (im *importer) addCharset(s *scope, builtIn bool, edits *spec.HeaderEdits) 
 	var types []string
 	for _, name := range charsetTypes(s) {
 		types = append(types, strings.ReplaceAll(regexp.QuoteMeta(name), `\*`, "[^;]+"))
-	}
-	if builtIn && hasCharset(s, "application/javascript") {
-		types = append(types, "text/javascript") // as Plateau calls that type
 	}
 	sent := value{{Kind: variable.ResponseHeader, Text: "Content-Type"}}
 	rows := []row{

@@ -54,7 +54,7 @@ func (im *importer) upstream(st state, to destination, scripts *spec.FastCGI) (n
 			u.HTTP2 = new(false)
 		}
 	}
-	if _, taken := im.origins[[2]string{"Upstream", name}]; to.module == "grpc" && (taken || block != nil && !strings.Contains(name, "grpc")) {
+	if _, taken := im.origins[sectionID{"Upstream", name}]; to.module == "grpc" && (taken || block != nil && !strings.Contains(name, "grpc")) {
 		name += "-grpc"
 	}
 	return section(im, &im.spec.Upstreams, name, u, cmp.Or(block, to.directive)), len(u.Servers), nil

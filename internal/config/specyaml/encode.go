@@ -25,7 +25,7 @@ type encoder struct {
 // A section's keys are written in this order, and then in that of their fields.
 var (
 	firstKeys = strings.Fields(`name address listeners host path methods when unless order internal exact servers
-		files upstream redirect respond reroute strip_prefix replace_prefix rewrite rate burst by from to status upstreams variables`)
+		files upstream redirect respond reroute strip_prefix replace_prefix rewrite rate burst in_flight by from to status upstreams variables`)
 	lastKeys = strings.Fields("request_headers response_headers defaults routes")
 )
 

@@ -32,6 +32,9 @@ type Config struct {
 	Dir string
 	// Borrowed is the folder from which includes were taken that Dir lacks, if any were.
 	Borrowed string
+	// Main is the nginx.conf in Dir, if the file is only a part. Types then has the mime.types that goes with it.
+	Main  string
+	Types []*Directive
 }
 
 type reader struct {
@@ -64,8 +67,20 @@ func Read(name string, input io.Reader) (*Config, error) {
 		r.dir = mainDir(r.dir)
 	}
 	r.open = []string{filepath.Clean(name)}
-	directives, err = r.expand(directives)
-	return &Config{directives, r.dir, r.borrowed}, err
+	if directives, err = r.expand(directives); err != nil {
+		return nil, err
+	}
+	c := &Config{Directives: directives, Dir: r.dir, Borrowed: r.borrowed}
+	if main := filepath.Join(r.dir, "nginx.conf"); r.isPart && main != r.open[0] && exists(main) {
+		c.Main, c.Types = main, r.usualTypes()
+	}
+	return c, nil
+}
+
+// usualTypes returns the types blocks of mime.types, or none if that cannot be read.
+func (r *reader) usualTypes() []*Directive {
+	all, _ := r.include(&Directive{Name: "include", Args: []string{"mime.types"}})
+	return slices.DeleteFunc(all, func(d *Directive) bool { return d.Name != "types" })
 }
 
 // decode lets comments be in any encoding.
