@@ -101,6 +101,7 @@ func (b *builder) build() (*Config, error) {
 	c.Limits = b.limits(s.Limits, c.Redis)
 	c.Routes = b.routes(c)
 	b.completeACME(c)
+	b.checkCacheDir(c)
 	b.at(s).require(&s.Listeners, `add one, such as listeners: [{address: ":8080"}]`)
 	if b.fromFile() { // a program may have none yet
 		b.at(s).require(&s.Routes, "add one, such as routes: [{path: /, upstream: NAME}]")

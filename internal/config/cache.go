@@ -3,15 +3,18 @@ package config
 import (
 	"cmp"
 	"errors"
+	"io/fs"
 	"maps"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"time"
 
 	"example.com/plateau/gateway/spec"
+	"example.com/plateau/internal/files"
 	"example.com/plateau/internal/variable"
 )
 
@@ -90,6 +93,37 @@ func (b *builder) cacheStore(s *spec.CacheStore) CacheStore {
 		b.at(&s.MaxObject).fail("%v would store nothing; give a size, such as 10MiB", b.at(&s.MaxObject))
 	}
 	return c
+}
+
+// checkCacheDir must follow the routes. It only warns, since the cache works without its
+// file, and a config may be checked on another machine or by another user.
+func (b *builder) checkCacheDir(c *Config) {
+	if !b.fromFile() || c.CacheStore.Disk == 0 || !slices.ContainsFunc(c.Routes, func(r *Route) bool { return r != nil && r.Cache != nil }) {
+		return
+	}
+	at := b.at(&b.spec.Cache.Dir)
+	if !at.given() {
+		at = b.at(&b.spec.Routes)
+	}
+	if err := tryFolder(c.CacheStore.Dir); err != nil {
+		at.warn("the cache cannot make its file in %s (%v), so it stores no large response; "+
+			"set cache.dir to a writable folder, or cache.disk to none", quote(c.CacheStore.Dir), err)
+	}
+}
+
+// tryFolder returns why no file could be made in dir, which may be yet to create. It leaves nothing behind.
+func tryFolder(dir string) error {
+	for {
+		file, err := files.CreateUnnamed(dir)
+		if err == nil {
+			return file.Close()
+		}
+		parent := filepath.Dir(dir)
+		if _, missing := os.Lstat(dir); !errors.Is(missing, fs.ErrNotExist) || parent == dir {
+			return cmp.Or(errors.Unwrap(err), err)
+		}
+		dir = parent
+	}
 }
 
 func defaultCache() Cache {

@@ -1,7 +1,9 @@
 package config_test
 
 import (
+	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -56,4 +58,34 @@ func TestMistakesInACache(t *testing.T) {
 	wantError("", "upstream: app, cache: 5m", "keys like {ttl: 5m}")
 	wantError("cache: true", "upstream: app", "cache: true on a route")
 	wantError("cache: {memory: 1KiB}", "upstream: app", "at least 1MiB")
+}
+
+func TestAnUnusableCacheFolderIsAWarning(t *testing.T) {
+	dir := t.TempDir()
+	file := filepath.Join(dir, "file")
+	if err := os.WriteFile(file, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		dir, disk, cache string
+		warns            bool
+	}{
+		{dir, "1GiB", "true", false},
+		{filepath.Join(dir, "yet", "to", "create"), "1GiB", "true", false},
+		{file, "1GiB", "true", true},
+		{filepath.Join(file, "below"), "1GiB", "true", true},
+		{file, "none", "true", false},
+		{file, "1GiB", "false", false},
+	} {
+		cfg, err := parseCached(fmt.Sprintf("cache: {dir: %q, disk: %s}", c.dir, c.disk), "{path: /, upstream: app, cache: "+c.cache+"}")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if warns := strings.Contains(fmt.Sprint(cfg.Warnings), "cannot make its file"); warns != c.warns {
+			t.Errorf("%+v: the warnings are %q", c, cfg.Warnings)
+		}
+	}
+	if names, err := os.ReadDir(dir); err != nil || len(names) != 1 {
+		t.Errorf("the check left %v behind: %v", names, err)
+	}
 }
