@@ -94,6 +94,18 @@ func TestCachedResponsesOverEveryProtocol(t *testing.T) {
 	})
 }
 
+func TestEarlyHintsAreRelayedAndNotStored(t *testing.T) {
+	gw := plain.start(t, setup{Route: "cache: true", Origin: withFields(func(w http.ResponseWriter, r *http.Request) {
+		w.WriteHeader(http.StatusEarlyHints)
+		says("page")(w, r)
+	}, fresh)})
+	for _, hints := range []int{1, 0} {
+		req, interim := informed(gw.Request("GET /", nil))
+		gw.WantOK(gw.Do(req), "page")
+		want(t, "interim responses", len(interim), hints)
+	}
+}
+
 func TestFollowersStreamWhateverTheLeadersClientDoes(t *testing.T) {
 	rest := strings.Repeat("x", 8<<20) // more than a stalled client's sockets take
 	for _, leaves := range []bool{true, false} {
@@ -261,17 +273,16 @@ func TestAStaleResponseTakesThePlaceOfAFailure(t *testing.T) {
 		withFields(says("allowed"), fresh, aged, "Cache-Control: stale-if-error=600"),
 		withFields(says("silent"), fresh, aged),
 		withFields(says("forbidden"), fresh, aged, "Cache-Control: must-revalidate"),
-		answersStatus(http.StatusServiceUnavailable),
+		answersStatus(http.StatusServiceUnavailable), answersStatus(http.StatusServiceUnavailable), abort,
 	)})
 	for _, name := range []string{"allowed", "silent", "forbidden"} {
 		gw.WantOK(gw.Call("GET /"+name), name)
 	}
 	gw.WantCached(gw.Call("GET /allowed"), "allowed", "fwd=stale; fwd-status=503", "stale")
 	gw.WantCached(gw.Call("GET /silent"), "", "fwd=stale; fwd-status=503", "miss")
-	gw.Origin.Close()
 	gw.WantCached(gw.Call("GET /silent"), "silent", "hit", "stale")
 	gw.WantLog("sent a stale response")
-	gw.WantRefusal(gw.Call("GET /forbidden"), http.StatusBadGateway, "upstream_unreachable")
+	gw.WantRefusal(gw.Call("GET /forbidden"), http.StatusBadGateway, "upstream_broken")
 }
 
 func TestAnOverloadedUpstreamHoldsUpNoStoredResponse(t *testing.T) {
@@ -329,6 +340,32 @@ func TestASecondRangeFetchesTheWhole(t *testing.T) {
 	gw.WantCached(gw.Call("GET /", "Range: bytes=3-4"), "34", "fwd=uri-miss", "miss")
 	gw.WantMetric(1, "plateau_cache_entries")
 	gw.WantCached(gw.Call("GET /", "Range: bytes=5-6"), "56", "hit", "hit")
+}
+
+func TestARangeOfAChangedResponseDoesNotWaitForTheWhole(t *testing.T) {
+	gw := plain.start(t, setup{Route: "cache: true", Origin: oneAfterAnother(
+		withFields(says("old"), fresh, aged, `ETag: "old"`),
+		withFields(func(w http.ResponseWriter, r *http.Request) {
+			http.ServeContent(w, r, "", time.Time{}, strings.NewReader("0123456789"))
+		}, fresh, `ETag: "new"`),
+	)})
+	gw.WantOK(gw.Call("GET /"), "old")
+	gw.WantCached(gw.Call("GET /", "Range: bytes=8-"), "89", "fwd=stale; fwd-status=206", "miss")
+	gw.WantMetric(0, "plateau_cache_entries")
+}
+
+func TestASecondRangeFetchesTheWholeFromAServerWithoutRanges(t *testing.T) {
+	gw := plain.start(t, setup{Route: "cache: true", Origin: withFields(func(w http.ResponseWriter, r *http.Request) {
+		if flush(w, "01234"); r.Header.Get("Range") != "" || r.Header.Get("If-None-Match") != "" { // a part is nothing to validate
+			hold(w, r)
+			return
+		}
+		flush(w, "56789")
+	}, fresh, `ETag: "a"`, "Content-Length: 10")})
+	gw.WantCached(gw.Call("GET /", "Range: bytes=0-1"), "01", "fwd=uri-miss", "miss")
+	gw.WantCached(gw.Call("GET /", "Range: bytes=2-3"), "23", "fwd=uri-miss", "miss")
+	gw.WantMetric(1, "plateau_cache_entries")
+	gw.WantCached(gw.Call("GET /", "Range: bytes=8-"), "89", "hit", "hit")
 }
 
 func TestWhatChangesTheAnswerKeepsEntriesApart(t *testing.T) {
@@ -486,6 +523,22 @@ func TestThePageOfARefusalIsNotTheStoredResponseThatWasRefused(t *testing.T) {
 	gw.WantCached(gw.Call("GET /admin/a", "X-Forwarded-For: 192.0.2.1"), "/admin/a", "fwd=uri-miss", "miss")
 	gw.WantCached(gw.Call("GET /admin/b", "X-Forwarded-For: 192.0.2.1"), "/admin/b", "fwd=uri-miss", "miss")
 	want(t, "page", gw.Call("GET /admin/a", "X-Forwarded-For: 192.0.2.2").Text, "/index.php")
+}
+
+func TestARefreshOfThePageOfARefusalDoesNotFetchWhatWasRefused(t *testing.T) {
+	php := apptest.PHP(t, apptest.Pool{Workers: 1, Files: map[string]string{"index.php": `<?php
+header("Cache-Control: max-age=600, stale-while-revalidate=600");
+if (!file_exists($mark = __DIR__ . "/asked")) { touch($mark); header("Age: 600"); exit("old"); }
+echo $_SERVER["REQUEST_URI"];`}})
+	s := phpSetup(php, "")
+	s.Routes = []string{
+		"{path: /admin/, allow: 192.0.2.1, reroute: /index.php, error_pages: {403: /index.php}}",
+		"{path: /index.php, upstream: origin, cache: true}",
+	}
+	gw := plain.start(t, s)
+	var page string
+	wait.Until(t, "the refresh", func() bool { page = gw.Call("GET /admin/a").Text; return page != "old" })
+	want(t, "page", page, "/index.php")
 }
 
 func TestAnAccelRedirectIsAskedForEachTimeAndItsFileOnce(t *testing.T) {

@@ -146,7 +146,7 @@ func (e *Entry) updatedBy(update httpmsg.Fields) *httpmsg.Response {
 	return &httpmsg.Response{Status: e.status, Reason: e.reason, Head: httpmsg.Head{Fields: append(fields, update...)}}
 }
 
-// confirmedBy reports whether the validators of a 304, or of a response to HEAD, are the
+// confirmedBy reports whether the validators of a 304, a 206 or a response to HEAD are the
 // entry's (RFC 9111, sections 4.3.4 and 4.3.5).
 func (e *Entry) confirmedBy(fields httpmsg.Fields) bool {
 	// A server that compresses weakens the tag of a 200, and often not that of a 304.

@@ -106,8 +106,9 @@ func (p *Policy) freshnessOf(status int, fields httpmsg.Fields, d *responseDirec
 		f.lifetime = min(max(date.Sub(modified)/10, 0), maxHeuristic)
 	}
 
-	// The route's allowances are not for a response that was never meant to be fresh.
-	if f.lifetime > 0 && !f.strict {
+	// A response that was never meant to be fresh is kept only for its server to confirm. It may
+	// be personal in a way that the gateway cannot see, so max-stale must not fetch it.
+	if f.strict = f.strict || f.lifetime == 0; !f.strict {
 		f.whileRevalidating, f.ifError, f.ifUnanswered = p.StaleWhileRevalidate, p.StaleIfError, p.StaleIfUnanswered
 	}
 	// These two extend s-maxage (RFC 9111, section 5.2.3), which servers send with them for CDNs.

@@ -152,7 +152,10 @@ func (l *Lookup) collapseHash() uint64 {
 
 // isPlain reports whether the server will be asked for the whole response, or to confirm the entry.
 func (l *Lookup) isPlain() bool {
-	return !l.request.IsHEAD() && !l.noStore && (l.entry != nil || !isConditional(l.request))
+	if l.request.IsHEAD() || l.noStore || has(l.request.Fields, "Range") {
+		return false
+	}
+	return l.entry != nil || !isConditional(l.request)
 }
 
 // Join follows a Find that failed. If mayWait is set and another request is fetching the

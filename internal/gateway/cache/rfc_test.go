@@ -128,7 +128,7 @@ func TestWhatMayBeUsedAgain(t *testing.T) {
 			may: []reuse{{response: forAMinute, after: 119, down: true}, {route: "stale_if_error: 1h", response: forAMinute, after: 3000, down: true}},
 			mustNot: []reuse{
 				{response: forAMinute, after: 120, down: true}, {route: "stale_if_error: off", response: forAMinute, after: 60, down: true},
-				{response: cc + `max-age=0|ETag: "a"`, down: true},
+				{response: cc + `max-age=0|ETag: "a"`, down: true}, {response: `200|ETag: "a"`, second: "GET /|Cache-Control: max-stale"},
 				{response: cc + "max-age=1, must-revalidate, stale-if-error=60", after: 1, down: true},
 				{response: cc + "max-age=1, proxy-revalidate", after: 1, down: true},
 				{response: cc + "s-maxage=1", after: 1, down: true}, {response: cc + "s-maxage=1", after: 1, second: "GET /|Cache-Control: max-stale"},
@@ -302,7 +302,7 @@ func TestValidationUpdatesTheHeadAndKeepsTheBody(t *testing.T) {
 	r.exchange("GET /|V: 1", cc+`max-age=1|Vary: V|ETag: "a"|Last-Modified: `+modified+"|Kept: 1|List: 1|List: 2|Content-Encoding: br", "body")
 	r.pass(1)
 	got := r.exchange(`GET /|V: 1|If-None-Match: "other"|Range: bytes=1-`, `304|Cache-Control: max-age=60|ETag: W/"a"|List: 3|Content-Encoding: gzip`, "")
-	wantFields(t, got.asked, `If-None-Match: "a"`, "If-Modified-Since: "+modified, "V: 1", "!Range", `!If-None-Match: "other"`)
+	wantFields(t, got.asked, `If-None-Match: "a"`, "If-Modified-Since: "+modified, "V: 1", "Range: bytes=1-", `!If-None-Match: "other"`)
 	got.want(t, Revalidated, 206, "ody", "Cache-Status: Plateau; fwd=stale; fwd-status=304; ttl=60")
 	r.pass(59)
 	r.exchange("GET /|V: 1", "", "").want(t, Hit, 200, "body", "Kept: 1", "List: 3", "!List: 1", "Content-Encoding: br", `ETag: "a"`, "Age: 59")
@@ -317,6 +317,8 @@ func TestWhatEndsAStoredResponse(t *testing.T) {
 		{"GET /a/b|Cache-Control: no-cache", "304|Cache-Control: private", false},
 		{"GET /a/b|Cache-Control: no-cache", "304|Set-Cookie: s=1", false},
 		{"GET /a/b|Cache-Control: no-cache", "404", false},
+		{"GET /a/b|Cache-Control: no-cache|Range: bytes=0-3", `206|ETag: "other"`, false},
+		{"GET /a/b|Cache-Control: no-cache|Range: bytes=0-3", `206|ETag: "a"`, true},
 		{"GET /a/b|Cache-Control: no-cache", "503", true},
 		{"GET /a/b|Cookie: s=1", cc + "private", true},
 		{"HEAD /a/b|Cache-Control: no-cache", `200|ETag: "other"`, false},

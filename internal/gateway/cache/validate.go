@@ -1,9 +1,7 @@
 package cache
 
 import (
-	"bytes"
 	"net/http"
-	"slices"
 
 	"example.com/plateau/internal/httpmsg"
 )
@@ -17,13 +15,14 @@ func (l *Lookup) AskForWhole() {
 	l.validating = false
 }
 
-// AskToValidate puts the validators of the entry at hand in place of the client's conditions
-// (RFC 9111, section 4.3.1). Without an entry, the request stays the client's.
+// AskToValidate puts the validators of the entry at hand in place of the client's (RFC 9111,
+// section 4.3.1). A range stays, so that it need not wait for all that precedes it in a new
+// response. Without an entry, the request stays the client's.
 func (l *Lookup) AskToValidate() {
 	if l.entry == nil || l.request.IsHEAD() {
 		return
 	}
-	l.AskForWhole()
+	l.request.Fields.RemoveFunc(func(name []byte) bool { return among(name, "If-None-Match", "If-Modified-Since") })
 	if l.entry.status != http.StatusOK {
 		return // conditions are about a successful response
 	}
@@ -69,6 +68,9 @@ func (l *Lookup) Receive(head *httpmsg.Response, at *Arrival) Verdict {
 		l.update(head.Fields, at)
 		l.Outcome, verdict = Revalidated, Confirmed
 	case head.Status == http.StatusNotModified || head.Status == http.StatusPartialContent:
+		if l.entry != nil && !l.entry.confirmedBy(head.Fields) {
+			l.supersede()
+		}
 		if l.wantsWhole(head, at) {
 			verdict = RelayAndFill
 		}
@@ -160,62 +162,4 @@ func (l *Lookup) share(e *Entry, stored bool, at *Arrival) {
 	l.fetch.variant = string(appendVariant(nil, r.vary, l.request.Fields))
 	r.shard.mu.Unlock()
 	l.fetch.answer(e, NoFailure)
-}
-
-// wantsWhole takes a 304 or a 206 to the client's own conditions. It waits for a second one,
-// so that a single small range does not cost a large download.
-func (l *Lookup) wantsWhole(head *httpmsg.Response, at *Arrival) bool {
-	s := l.policy.store
-	_, total, _ := bytes.Cut(head.Fields.Get("Content-Range"), []byte("/"))
-	if size, ok := httpmsg.ParseDecimal(total); head.Status == http.StatusPartialContent && (!ok || size > s.limits.Load().maxBody) {
-		return false
-	}
-	e, _, storable := l.newEntry(&httpmsg.Response{Status: http.StatusOK, Head: head.Head}, at)
-	if !storable || !e.usable(&requestDirectives{}, at.Received, 0) || s.uncollapsed.has(l.collapseHash()) {
-		return false
-	}
-	defer s.wanted.add(l.hash())
-	return s.wanted.has(l.hash())
-}
-
-// Refresh returns a lookup that has begun to fetch the same response, for a request with no
-// client. It returns nil if such a fetch is under way, and otherwise calls detach for the
-// request to send.
-func (l *Lookup) Refresh(detach func() *httpmsg.Request) *Lookup {
-	if l.asks.onlyIfCached || l.noStore {
-		return nil
-	}
-	l.shard.mu.Lock()
-	r := l.resource()
-	if latest := l.selectFrom(r); l.leaderOf(r) != nil || (latest != nil && latest != l.latest) {
-		l.shard.mu.Unlock()
-		return nil
-	}
-	refresh := &Lookup{key: slices.Clone(l.key), variant: slices.Clone(l.variant)}
-	refresh.policy, refresh.personal, refresh.urlLength, refresh.shard = l.policy, l.personal, l.urlLength, l.shard
-	refresh.beginFetch(r, true)
-	l.shard.mu.Unlock()
-
-	refresh.hold(l.entry)
-	refresh.request = detach()
-	refresh.request.Method = []byte(http.MethodGet)
-	refresh.request.Fields.RemoveFunc(func(name []byte) bool { return among(name, "Cache-Control") })
-	refresh.AskForWhole()
-	refresh.AskToValidate()
-	return refresh
-}
-
-// KeepsDespiteError reports whether a refresh that met a server's error has an entry, which
-// that error must not replace. If so it ends the fetch.
-func (l *Lookup) KeepsDespiteError() bool {
-	if l.entry != nil {
-		l.fetch.answer(nil, ServerError)
-	}
-	return l.entry != nil
-}
-
-// EndRefresh is End for a lookup from Refresh, which is no client's request.
-func (l *Lookup) EndRefresh() {
-	l.Outcome = 0
-	l.End()
 }

@@ -178,8 +178,7 @@ func (x *exchange) fetchForCache() record.Cause {
 		}
 		switch x.offerToCache(&c.Lookup) {
 		case cache.Fill:
-			x.startDownload()
-			return x.sendStored()
+			return x.sendDownload()
 		case cache.Confirmed:
 			x.dropReply()
 			return x.sendStored()
@@ -260,7 +259,9 @@ func (x *exchange) sendStaleFor(cause record.Cause) record.Cause {
 func (x *exchange) refresh() {
 	var b *exchange
 	l := x.caching.Refresh(func() *httpmsg.Request {
-		b = x.detach()
+		if b = x.detach(); x.isPageOfRefusal() {
+			b.sentTarget = b.out.Target // or a script would be asked for what the client was refused
+		}
 		return &b.out.Request
 	})
 	if l != nil && !x.site.proxy.refreshes.start(b, func(b *exchange) record.Cause { return b.runRefresh(l) }) {

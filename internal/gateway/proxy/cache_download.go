@@ -55,6 +55,18 @@ func (d *download) store(fetch *cache.Fetch, up *transport.Exchange, piece []byt
 	return false
 }
 
+// sendDownload stores the response that was fetched, and answers from it.
+func (x *exchange) sendDownload() record.Cause {
+	x.startDownload()
+	cause := x.sendStored()
+	if cause == record.OK && x.downloading() {
+		if x.awaitDownload(); x.caching.WantsRest(x.Now) {
+			x.refresh()
+		}
+	}
+	return cause
+}
+
 // startDownload needs no goroutine for a body that came with its head.
 func (x *exchange) startDownload() {
 	fetch, d := x.caching.Fetch(), &download{done: make(chan struct{})}
