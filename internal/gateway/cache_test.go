@@ -411,7 +411,7 @@ upstreams: {a: {servers: %q}, b: {servers: %q}}, routes: [{name: all, path: /, c
 
 func TestHitsComeAfterLimitsAndGetTheirOwnFields(t *testing.T) {
 	body := ordersJSON(4 << 10)
-	gw := plain.start(t, setup{Top: "request_id: true, limits: {few: {rate: 3/h, burst: 3}}", Route: "cache: true, compress: true, limits: few",
+	gw := plain.start(t, setup{Top: "self_protection: off, request_id: true, limits: {few: {rate: 3/h, burst: 3}}", Route: "cache: true, compress: true, limits: few",
 		Origin: asJSON(withFields(says(body), fresh, `ETag: "a"`))})
 	first, second := gw.Call("GET /", "Accept-Encoding: gzip"), gw.Call("GET /")
 	wantDecoded(t, first, "gzip", body)
@@ -559,7 +559,7 @@ func TestAnAccelRedirectIsAskedForEachTimeAndItsFileOnce(t *testing.T) {
 
 func TestABufferedAndCompressedRouteStoresALongResponse(t *testing.T) {
 	body := ordersJSON(300 << 10)
-	gw := plain.start(t, setup{Route: "cache: true, buffer: true, compress: true", Origin: asJSON(withFields(says(body), fresh))})
+	gw := plain.start(t, setup{Top: "self_protection: off", Route: "cache: true, buffer: true, compress: true", Origin: asJSON(withFields(says(body), fresh))})
 	for range 2 {
 		wantDecoded(t, gw.Call("GET /", "Accept-Encoding: gzip"), "gzip", body)
 	}
