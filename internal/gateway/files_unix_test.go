@@ -71,6 +71,24 @@ func TestOnlyPlainFilesInsideTheRootAreServed(t *testing.T) {
 	}
 }
 
+func TestAFolderIsProtectedUnderEitherOfItsPaths(t *testing.T) {
+	t.Parallel()
+	dir := newFolder(t, "v1/open.txt", "v1/private/x.txt")
+	dir.Write("v1/users", "ada:{PLAIN}lovelace")
+	dir.Link("current", "v1")
+	for open, closed := range map[string]string{"current": "v1", "v1": "current"} {
+		s := dir.Routes(
+			`path: /, files: "DIR/`+open+`"`,
+			`path: /mirror/, files: "DIR/`+open+`", strip_prefix: true`,
+			`path: /private/, files: "DIR/`+closed+`", auth: staff`,
+		)
+		s.Top = fmt.Sprintf("auth: {staff: {basic: {file: %q}}}", dir.At(closed+"/users"))
+		plain.start(t, s).WantAnswers(map[string]string{
+			"GET /mirror/open.txt": "v1/open.txt", "GET /mirror/private/x.txt": "404", "GET /users": "404",
+		})
+	}
+}
+
 // It is not parallel, since it may change the user of the process.
 func TestAnUnreadableFileIsForbidden(t *testing.T) {
 	if os.Geteuid() == 0 { // root may read anything

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,10 +14,10 @@ import (
 	"example.com/plateau/internal/gateway/static"
 )
 
-// Routes protect paths, but a file has more paths than its own: its folder's, one without
-// .html, that of a copy with .gz, a link's, and those of other routes to the same folder. So
-// before a file is sent, each URL that leads straight to it is routed. If a route for a more
-// specific place than the request's own would refuse the client, the file counts as missing.
+// Routes protect URLs, but many URLs can lead to one file: /staff/ to staff/index.html, /a to
+// a.html, /a.gz to a copy of a, and any through a link or another route to the same folder. So
+// before a file is sent, the URLs that name it directly are routed. If one has a route that is
+// more specific than the request's own and would refuse the client, the file counts as missing.
 
 // A mount is a place on disk, and the path at which some route serves it. Both have forward
 // slashes, and none at the end.
@@ -25,31 +26,61 @@ type mount struct{ place, path string }
 // routeFiles are the files of a route, with what the guard needs to know.
 type routeFiles struct {
 	*static.Root
-	place    string // the root, written as in a mount
-	patterns []config.Pattern
-	mounts   []mount
-	hidden   []hiddenFiles
+	place string // the root, written as in a mount
+	// spellings has spellingsOf the root and of each folder in links, by its place.
+	spellings map[string][]string
+	patterns  []config.Pattern
+	mounts    []mount
+	hidden    []hiddenFiles
 }
 
 func (p *Proxy) newRouteFiles(r *config.Route) *routeFiles {
 	if r.Files == nil {
 		return nil
 	}
-	f := &routeFiles{Root: static.New(r.Files, &p.files), place: static.Place(r.Files.Root)}
+	f := &routeFiles{Root: static.New(r.Files, &p.files), place: static.Place(r.Files.Root), spellings: map[string][]string{}}
+	for _, folder := range append([]string{r.Files.Root}, r.Files.Links...) {
+		f.spellings[static.Place(folder)] = spellingsOf(folder)
+	}
+	mountAt := func(beneath, path string) {
+		for _, root := range f.spellings[f.place] {
+			f.mounts = append(f.mounts, mount{root + beneath, path})
+		}
+	}
 	replacement, _ := url.PathUnescape(strings.TrimSuffix(r.ReplacePrefix, "/")) // the config has checked it
 	info, err := os.Stat(r.Files.Root)
 	for _, path := range r.Paths() {
 		pattern, _ := config.ParsePattern(path) // likewise
 		switch f.patterns = append(f.patterns, pattern); {
 		case err == nil && !info.IsDir():
-			f.mounts = append(f.mounts, mount{f.place, examplePath(pattern)})
+			mountAt("", examplePath(pattern))
 		case r.ReplacePrefix != "":
-			f.mounts = append(f.mounts, mount{f.place + replacement, examplePath(pattern)})
+			mountAt(replacement, examplePath(pattern))
 		case r.Rewrite == nil:
-			f.mounts = append(f.mounts, mount{f.place, ""})
+			mountAt("", "")
 		}
 	}
 	return f
+}
+
+// spellingsOf returns a path as a place, and also where its links lead if that is elsewhere.
+// The first stays true when a deploy swaps a link. The second shows two paths to be one.
+func spellingsOf(path string) []string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	return slices.Compact([]string{static.Place(path), static.Place(withoutLinks(path))})
+}
+
+// withoutLinks resolves as much of a path as exists.
+func withoutLinks(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(withoutLinks(parent), filepath.Base(path))
+	}
+	return path
 }
 
 // examplePath returns a path that has the pattern's segments.
@@ -95,9 +126,11 @@ func (r *liveRoute) hasOwnPaths() bool { return r.Internal && !r.Pathless }
 func (x *exchange) AdmitsFile(folder string, name []byte, fixed int) bool {
 	chosen := bytes.Count(name, rootPath) - fixed
 	for ; name != nil; name = static.OriginalOf(name) {
-		path := x.keep(append(append(x.scratch, folder...), name...))
-		if x.route.files.hides(path) || chosen > 0 && !x.route.hasOwnPaths() && x.isProtected(path, chosen) {
-			return false
+		for _, place := range x.route.files.spellings[folder] {
+			path := x.keep(append(append(x.scratch, place...), name...))
+			if x.route.files.hides(path) || chosen > 0 && !x.route.hasOwnPaths() && x.isProtected(path, chosen) {
+				return false
+			}
 		}
 	}
 	return true

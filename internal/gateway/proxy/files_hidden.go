@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -25,23 +24,28 @@ func hideFiles(routes []*liveRoute, cfg *config.Config) {
 		return
 	}
 	var all []hiddenFiles
+	hideIn := func(folder string, patterns []cgi.Pattern) {
+		if folder == "" {
+			return
+		}
+		for _, place := range spellingsOf(folder) {
+			all = addHidden(all, hiddenFiles{place, patterns})
+		}
+	}
 	for _, r := range routes {
 		for _, site := range sitesOf(r.Route) {
-			for _, root := range []string{site.Root, site.LocalRoot} {
-				if root != "" {
-					all = addHidden(all, hiddenFiles{placeOf(root), site.Patterns()})
-				}
-			}
+			hideIn(site.Root, site.Patterns())
+			hideIn(site.LocalRoot, site.Patterns())
 		}
 	}
 	for _, l := range cfg.Listeners {
-		if l.TLS != nil && l.TLS.ACME != nil && l.TLS.ACME.Dir != "" {
-			all = addHidden(all, hiddenFiles{placeOf(l.TLS.ACME.Dir), []cgi.Pattern{{"**", "*.pem"}, {"secret"}}})
+		if l.TLS != nil && l.TLS.ACME != nil {
+			hideIn(l.TLS.ACME.Dir, []cgi.Pattern{{"**", "*.pem"}, {"secret"}})
 		}
 	}
 	var secrets []string
 	for _, file := range cfg.SecretFiles {
-		secrets = append(secrets, placeOf(file))
+		secrets = append(secrets, spellingsOf(file)...)
 	}
 	for _, r := range routes {
 		if r.files == nil {
@@ -68,13 +72,6 @@ func sitesOf(r *config.Route) (sites []cgi.Site) {
 	return sites
 }
 
-func placeOf(folder string) string {
-	if absolute, err := filepath.Abs(folder); err == nil {
-		folder = absolute
-	}
-	return static.Place(folder)
-}
-
 func addHidden(list []hiddenFiles, h hiddenFiles) []hiddenFiles {
 	if len(h.patterns) == 0 || slices.ContainsFunc(list, func(other hiddenFiles) bool {
 		return other.place == h.place && slices.EqualFunc(other.patterns, h.patterns, slices.Equal)
@@ -86,11 +83,10 @@ func addHidden(list []hiddenFiles, h hiddenFiles) []hiddenFiles {
 
 // hide leaves out what f would not serve anyway, so that most routes have nothing to check.
 func (f *routeFiles) hide(h hiddenFiles) {
-	overlaps := func(folder string) bool {
-		place := static.Place(folder)
+	overlaps := func(place string) bool {
 		return strings.HasPrefix(h.place+"/", place+"/") || strings.HasPrefix(place, h.place+"/")
 	}
-	if overlaps(f.place) || slices.ContainsFunc(f.Links, overlaps) {
+	if f.anyFolder(overlaps) {
 		h.patterns = slices.DeleteFunc(slices.Clone(h.patterns), func(p cgi.Pattern) bool {
 			return slices.Contains(f.Scripts, strings.TrimPrefix(path.Ext(p.String()), "."))
 		})
@@ -102,10 +98,19 @@ var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
 
 // hideFile costs a route nothing if the file only lies beside its folder.
 func (f *routeFiles) hideFile(file string) {
-	holds := func(folder string) bool { return strings.HasPrefix(file, static.Place(folder)+"/") }
-	if holds(f.place) || slices.ContainsFunc(f.Links, holds) {
+	if f.anyFolder(func(place string) bool { return strings.HasPrefix(file, place+"/") }) {
 		f.hidden = append(f.hidden, hiddenFiles{static.Place(path.Dir(file)), []cgi.Pattern{{escapeGlob.Replace(path.Base(file))}}})
 	}
+}
+
+// anyFolder tries each spelling of the root, and of the folders that links may lead into.
+func (f *routeFiles) anyFolder(matches func(place string) bool) bool {
+	for _, places := range f.spellings {
+		if slices.ContainsFunc(places, matches) {
+			return true
+		}
+	}
+	return false
 }
 
 // hides takes a file's path, written as a place is.
