@@ -63,12 +63,12 @@ func withoutDotfiles(path string) string {
 	})
 }
 
-// hidDotfile: Plateau did for a dotfile what nginx does when it is not there, or refused what nginx found.
+// hidDotfile: Plateau did for a dotfile what nginx does when it is not there, or refused where nginx sent a file.
 func (j *judge) hidDotfile(x exchange, d difference) bool {
 	if !hasDotName(x.path()) || hasDotName(x.plateau.fileName()) {
 		return false
 	}
-	found := hasDotName(x.nginx.fileName())
+	found := x.nginx.fileName() != ""
 	return found && x.plateau.refuses() && len(x.plateau.calls) == 0 || j.agreesWithTwin(x, d, dotfileTwin)
 }
 

@@ -49,6 +49,7 @@ func TestASaferDefaultExcusesOnlyItself(t *testing.T) {
 		{"a double slash gets a file", get("//a"), fresh, plainFile, servers, ""},
 		{"a space is not decoded", get("/a%20b"), fresh, fresh, difference{inSentField, "SCRIPT_NAME", "/a b", "/a%20b"}, ""},
 		{"a dotfile is hidden", get("/.env"), dotfile, notFound, status, "dotfile"},
+		{"a dotfile gets no fallback", get("/.env"), plainFile, notFound, status, "dotfile"},
 		{"a dotfile is served", get("/.env"), notFound, dotfile, status, ""},
 		{"a server's dot path is refused", get("/.env"), fresh, notFound, status, ""},
 		{"a cookie passes the cache", after(get("/", cookie("a", "1"))), cached, fresh, servers, "credentials"},

@@ -220,6 +220,23 @@ func TestTheFallbackIsForPagesOnly(t *testing.T) {
 	wantField(t, gw.Call("GET /assets/a.js").Header, "Cache-Control")
 }
 
+func TestNoPageStandsInForADotfile(t *testing.T) {
+	t.Parallel()
+	dir := newFolder(t, "index.html", ".git/config")
+	for _, keys := range []string{
+		`fallback: /index.html`,
+		`fallback: /index.html, try: ["{request.path}", "{request.path}.html"]`,
+		`try: ["{request.path}", "{request.path}.html", "{request.path}/", /index.html]`,
+	} {
+		gw := plain.start(t, dir.Routes(`path: /, files: {root: "DIR", `+keys+`}`))
+		answers := map[string]string{"GET /docs/": "index.html", "GET /repo/a%2Fb": "index.html", "GET /.well-known/a": "index.html"}
+		for path := range strings.FieldsSeq(`/.git /.git/ /%2egit/ /.git/config /.git%2fconfig /.git/%00 /a%2F.env /a%5C.env /a/.missing/b`) {
+			answers["GET "+path] = "404"
+		}
+		gw.WantAnswers(answers)
+	}
+}
+
 func TestFilesHaveTypes(t *testing.T) {
 	t.Parallel()
 	dir := newFolder(t, "a.MJS", "a.wasm", "a.json", "a.odd", "v1.2/README")

@@ -109,6 +109,9 @@ func (w *Response) tryPath() error {
 func (w *Response) tryEach() error {
 	absence := errMissing
 	for _, template := range w.root.Try {
+		if template.Constant() && errors.Is(absence, errRefused) && hasDotfile(w.Path) {
+			continue // like the fallback, it stands in for no dotfile
+		}
 		switch err := w.try(template); {
 		case !isAbsent(err):
 			return err
@@ -135,7 +138,7 @@ func (w *Response) try(template variable.Template) error {
 	}
 	isFolder := last.Kind == variable.Literal && last.Text[len(last.Text)-1] == '/'
 	switch err := w.setName(path); {
-	case errors.Is(err, errRefused) && bytes.HasSuffix(w.Path, slash) && !isHidden(w.Path):
+	case errors.Is(err, errRefused) && bytes.HasSuffix(w.Path, slash) && !hasDotfile(w.Path):
 		return errMissing // "{request.path}.html" has made a dotfile of /docs/
 	case err != nil && isFolder:
 		return w.forbidDotFolder(err, fixed)
@@ -152,17 +155,17 @@ func (w *Response) try(template variable.Template) error {
 func (w *Response) setName(path []byte) error {
 	var ok bool
 	switch w.name, ok = appendName(w.name[:0], path); {
-	case !ok:
-		return errMissing
 	case w.root.isScript(w.name):
 		return errScript
 	case isHidden(w.name):
 		return errRefused
+	case !ok:
+		return errMissing
 	}
 	return nil
 }
 
-// open opens w.name. fixed is for the Guard.
+// open opens w.name, of which the config has decided the first fixed segments.
 func (w *Response) open(fixed int) error {
 	if w.root.isScript(w.name) {
 		if err := w.exists(rawfile.Regular); err != nil {
@@ -174,12 +177,12 @@ func (w *Response) open(fixed int) error {
 	isThere := err == nil || errors.Is(err, fs.ErrPermission)
 	if isThere && !w.admitsName(fixed) || err == nil && fixed != allFixed && !w.admitsLink() {
 		w.file.close()
-		return errMissing // nor may a client learn that it is there
+		return errMissing // a client must not even learn that a protected file exists
 	}
 	return err
 }
 
-// exists follows any link, so it tells nothing of bounds.
+// exists follows any link, also out of the root, so it is no check of what may be served.
 func (w *Response) exists(kind rawfile.Kind) error {
 	switch info, err := rawfile.Stat(w.root.locate(&w.key, w.name), false); {
 	case err != nil:

@@ -8,7 +8,7 @@ import (
 	"example.com/plateau/internal/sys/rawfile"
 )
 
-// openFolder opens the index of the folder w.name. fixed is for the Guard, and isPath says
+// openFolder opens the index of the folder w.name. fixed is as for open, and isPath says
 // that the folder is the one that the request's path names.
 func (w *Response) openFolder(fixed int, isPath bool) error {
 	folder := len(w.name)
@@ -51,7 +51,7 @@ func (w *Response) openIndex(fixed int, isPath bool) error {
 	for _, index := range w.root.Index {
 		w.name = append(append(w.name[:folder], '/'), index...)
 		if isPath && w.root.RerouteIndex && w.Router.TakesIndex(index) {
-			if err = w.exists(rawfile.Regular); err == nil || w.exists(rawfile.Folder) == nil { // what it is, is for that route to find
+			if err = w.exists(rawfile.Regular); err == nil || w.exists(rawfile.Folder) == nil { // that route judges a folder of this name
 				return errIndexElsewhere
 			}
 		} else {

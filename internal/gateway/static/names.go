@@ -18,13 +18,11 @@ const maxName = 4096
 
 var slash = []byte("/")
 
-// appendName appends the name that a URL's path stands for. It reports false if a segment
-// could be taken for several, or for less than itself.
+// appendName appends the name that a URL's path stands for. It reports false if no file may
+// go by that path: it is too long, or has a bad escape, a control character, a backslash or
+// an escaped slash. Each of those then counts as a slash, so that none hides a dotfile.
 func appendName(dst, path []byte) (_ []byte, ok bool) {
-	if len(path) > maxName {
-		return dst, false
-	}
-	startsSegment := true
+	ok, startsSegment := len(path) <= maxName, true
 	for i := 0; i < len(path); i++ {
 		c := path[i]
 		switch c {
@@ -32,21 +30,26 @@ func appendName(dst, path []byte) (_ []byte, ok bool) {
 			startsSegment = true
 			continue
 		case '%':
-			var decoded [1]byte
-			if n, _ := hex.Decode(decoded[:], path[i+1:min(i+3, len(path))]); n == 0 {
-				return dst, false
-			}
-			c, i = decoded[0], i+2
+			var decoded [1]byte // a bad escape leaves it NUL
+			n, _ := hex.Decode(decoded[:], path[i+1:min(i+3, len(path))])
+			c, i = decoded[0], i+2*n
 		}
 		if c < ' ' || c == '/' || c == '\\' {
-			return dst, false
+			ok, startsSegment = false, true
+			continue
 		}
 		if startsSegment {
 			dst, startsSegment = append(dst, '/'), false
 		}
 		dst = append(dst, c)
 	}
-	return dst, true
+	return dst, ok
+}
+
+// hasDotfile is isHidden for the path of a URL.
+func hasDotfile(path []byte) bool {
+	name, _ := appendName(make([]byte, 0, 256), path)
+	return isHidden(name)
 }
 
 // isHidden reports whether a name has a dotfile in it. "." and ".." are such.

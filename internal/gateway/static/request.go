@@ -17,8 +17,8 @@ type Request struct {
 	// Path is the path to look up, in the encoding of a URL.
 	Path   []byte
 	Router Router
-	// Guard may be nil. Fixed, which is for its sake, counts the segments at the start of
-	// Path that the route decides.
+	// Guard may be nil. If it is not, Fixed counts the segments at the start of Path that
+	// the route decides, and not the client.
 	Guard Guard
 	Fixed int
 	// Now is a past reading of the clock. SentBefore is one before which the client had sent
@@ -26,10 +26,10 @@ type Request struct {
 	Now, SentBefore mono.Time
 }
 
-// precedes reports whether the request was sent before a finding. That is then as good as
-// a new one, so the requests of a batch share their system calls.
-func (r *Request) precedes(finding *atomic.Int64) bool {
-	return r.SentBefore != 0 && r.SentBefore < mono.Time(finding.Load())
+// precedes reports whether the request was sent before the time of a stat. That stat is then
+// as good as one of its own, so the requests of a batch share their system calls.
+func (r *Request) precedes(statAt *atomic.Int64) bool {
+	return r.SentBefore != 0 && r.SentBefore < mono.Time(statAt.Load())
 }
 
 // A Router answers questions about a folder's URLs.
@@ -42,8 +42,9 @@ type Router interface {
 
 // A Guard keeps a request from files that other routes protect.
 type Guard interface {
-	// AdmitsFile is given a folder as Place writes it, the file's name there, and the number of
-	// segments at the name's start that the config decides. The client or a link chose the rest.
+	// AdmitsFile is given the Place of the root or of one of its Links, the file's name there,
+	// and the number of segments at the name's start that the config decides. The client or a
+	// link chose the rest.
 	AdmitsFile(folder string, name []byte, fixed int) bool
 }
 

@@ -43,7 +43,8 @@ type version struct {
 	path string // for messages
 	// linked is where links lead, if that is elsewhere.
 	linked place
-	local  bool
+	// local says that the file system answers from memory what it was asked a moment ago.
+	local bool
 	// settled says that any later write changes the Info.
 	settled bool
 
