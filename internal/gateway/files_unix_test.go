@@ -184,9 +184,10 @@ func TestALinkThatKeepsChangingNeverLeadsOut(t *testing.T) {
 
 func TestAFileThatChangesUnderAResponseIsWholeOrCut(t *testing.T) {
 	t.Parallel()
-	const size = 24 << 20 // more than the buffers on the way hold
+	// Each is more than the sockets or the stream's window hold. The smallest is hashed whole.
+	sizes := map[protocol]int64{h1: beyondSockets, h2c: 9 << 20, h3: 1 << 20}
 	eachOf(t, []protocol{h1, h2c, h3}, onlyPlain, func(t *testing.T, p pairing) {
-		dir := newFolder(t)
+		dir, size := newFolder(t), sizes[p.front]
 		gw := p.start(t, dir.Routes(`path: /, files: "DIR"`))
 		edit := func(offset int64) {
 			file, err := os.OpenFile(dir.At("f"), os.O_WRONLY, 0)
