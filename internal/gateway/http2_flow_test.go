@@ -220,21 +220,18 @@ func TestASmallResponseWaitsForOneTurnOfTheBulkOnes(t *testing.T) {
 		w.Write([]byte("small"))
 	}})
 	p := gw.DialPeer(streamWindow(1 << 30))
+	// The client holds little itself. Left to the kernel, its buffer may grow to tens of megabytes.
+	check(t, p.wire.Conn.(*net.TCPConn).SetReadBuffer(256<<10))
 	check(t, p.WriteWindowUpdate(0, 1<<30))
 	for id := range streamIDs(1, bulk) {
 		p.Headers(id, true, pseudo("GET", "/long")...)
 	}
 	p.Await("all are flowing", func() bool { return p.Count(func(s *streamTally) bool { return s.received > 1<<20 }) == bulk })
 
-	// The client is the bottleneck from here on, and holds little itself.
-	check(t, p.wire.Conn.(*net.TCPConn).SetReadBuffer(256<<10))
-	ahead := 0
-	p.onData = func(_ uint32, size int) { ahead += size }
-	p.Await("its old buffer is empty", func() bool { return ahead > 8<<20 })
 	delay.By(brief)
 	p.Headers(small, true, pseudo("GET", "/")...)
 	delay.By(brief)
-	ahead = 0
+	ahead := 0
 	p.onData = func(_ uint32, size int) {
 		ahead += size
 		delay.By(time.Millisecond)

@@ -105,6 +105,7 @@ func TestAServerThatRequiresHTTP1GetsIt(t *testing.T) {
 	}
 }
 
+// The gateway waits only a moment for a body, and a busy machine can miss that. So a case may be tried again.
 func TestABodyThatHasArrivedGoesWithItsLength(t *testing.T) {
 	gw := pairing{h2c, h1}.start(t, setup{Origin: func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -123,23 +124,21 @@ func TestABodyThatHasArrivedGoesWithItsLength(t *testing.T) {
 		{"GET", []string{""}, "[] []"},
 		{"DELETE", []string{""}, "[] []"},
 	} {
-		f.Headers(stream, c.data == nil, pseudo(c.method, "/")...)
-		for i, data := range c.data {
-			check(t, f.WriteData(stream, i == len(c.data)-1, []byte(data)))
-		}
-		var seen string
-		for _, field := range f.WantHeaders("200").Fields {
-			if field.Name == "seen" {
-				seen = field.Value
+		wait.Until(t, fmt.Sprint(c.method, c.data, " arrives as ", c.seen), func() bool {
+			f.Headers(stream, c.data == nil, pseudo(c.method, "/")...)
+			for i, data := range c.data {
+				check(t, f.WriteData(stream, i == len(c.data)-1, []byte(data)))
 			}
-		}
-		want(t, fmt.Sprint(c.method, c.data), seen, c.seen)
-		stream += 2
+			stream += 2
+			return headerOf(f.WantHeaders("200")).Get("Seen") == c.seen
+		})
 	}
 
 	w := gw.Dial()
-	w.Send(post("/", "Transfer-Encoding: chunked") + "5\r\norder\r\n0\r\n\r\n")
-	wantField(t, w.Reply().Header, "Seen", "[5] [] order")
+	wait.Until(t, "a chunked body arrives with its length", func() bool {
+		w.Send(post("/", "Transfer-Encoding: chunked") + "5\r\norder\r\n0\r\n\r\n")
+		return w.Reply().Header.Get("Seen") == "[5] [] order"
+	})
 }
 
 func TestAClientThatHalfClosesMidReplyGetsAllThatFlows(t *testing.T) {

@@ -279,7 +279,7 @@ func TestEveryOneOfSeveralReadersIsWoken(t *testing.T) {
 
 // No stall limit is set, so only the poller can resume the write.
 func TestAFirstShortWriteResumesAndCorkedBytesLeave(t *testing.T) {
-	l, sent := listen(t), make([]byte, 16<<20+1)
+	l, sent := listen(t), make([]byte, 64<<20+1)
 	for _, corked := range []bool{false, true} {
 		conn, peer := pair(t, l)
 		written := make(chan error, 1)
