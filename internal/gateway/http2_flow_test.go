@@ -134,7 +134,7 @@ func TestStreamsThatWaitTheirTurnOnASlowConnectionAreNotCut(t *testing.T) {
 	for id := range streamIDs(1, streams) {
 		p.Headers(id, true, pseudo("GET", "/")...)
 	}
-	for range delay.Repeat(streams, tick) {
+	for range delay.Repeat(streams, ample/40) {
 		check(t, p.WriteWindowUpdate(0, 16<<10))
 		p.Settle() // unread, the socket would fill, and the connection truly stall
 	}

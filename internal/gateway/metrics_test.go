@@ -41,7 +41,7 @@ func TestRequestsAreCountedByRouteStatusAndCause(t *testing.T) {
 func TestTimeAtTheUpstreamIsNotTimeThatTheGatewayAdded(t *testing.T) {
 	t.Parallel()
 	eachOf(t, cleartext, cleartext, func(t *testing.T, p pairing) {
-		const work = ample / 2
+		work := ample / 2
 		gw := p.start(t, setup{Origin: func(w http.ResponseWriter, _ *http.Request) {
 			delay.By(work)
 			flush(w, "half")

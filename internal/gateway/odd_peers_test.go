@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/net/http2"
 
@@ -155,7 +156,7 @@ func TestAClientThatHalfClosesMidReplyGetsAllThatFlows(t *testing.T) {
 		head, err := http.ReadResponse(w.in, nil)
 		check(t, err)
 		w.CloseWrite()
-		for range delay.Repeat(8, ample/2) { // for longer than a quiet reply would be kept
+		for range delay.Repeat(8, 500*time.Millisecond) { // for longer than a quiet reply would be kept
 			events <- "more"
 			wantNext(t, head.Body, "more")
 		}

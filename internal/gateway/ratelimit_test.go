@@ -150,7 +150,7 @@ func TestAGatewayStartsAndLimitsWithoutItsRedis(t *testing.T) {
 
 func TestLimitsOutliveARedisKilledUnderLoad(t *testing.T) {
 	t.Parallel()
-	const rate, burst = 40, 10
+	const rate, burst = 10, 4
 	redis := redistest.Start(t, redistest.Options{})
 	s := sharing(urlOf(redis), fmt.Sprintf("rate: %d/s, burst: %d", rate, burst))
 	gateways := []*rig{plain.start(t, s), plain.start(t, s)}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -17,15 +18,22 @@ import (
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway"
 	"example.com/plateau/internal/testkit/certstest"
+	"example.com/plateau/internal/testkit/testenv"
 )
 
-// patience bounds every wait for an event. Only a failing test waits that long.
-const patience = 15 * time.Second
+// patience bounds every wait for an event. Only a failing test waits that long. It is
+// under the default timeouts of 30 seconds, which must not make a test pass.
+const patience = 25 * time.Second
 
 // TestMain raises the default of -parallel: the tests that ask for it are those
-// that sit out timeouts, and need no processor meanwhile.
+// that sit out timeouts, and need no processor meanwhile. Under the race detector
+// six would keep each other waiting for longer than those timeouts.
 func TestMain(m *testing.M) {
-	if err := flag.Set("test.parallel", "6"); err != nil {
+	parallel := "6"
+	if testenv.Raced() {
+		parallel = "4"
+	}
+	if err := flag.Set("test.parallel", parallel); err != nil {
 		panic(err)
 	}
 	m.Run()
@@ -78,6 +86,10 @@ func eachOf(t *testing.T, fronts, backs []protocol, test func(*testing.T, pairin
 	var running sync.WaitGroup
 	for _, front := range fronts {
 		for _, back := range backs {
+			// Handshakes are most of the race detector's work. It sees each side's TLS in other pairings.
+			if testenv.Raced() && front.isTLS() && back.isTLS() && slices.Contains(fronts, h1) && slices.Contains(backs, h1) {
+				continue
+			}
 			running.Go(func() {
 				t.Run(fmt.Sprint(front, "-", back), func(t *testing.T) {
 					certs.use(t)

@@ -9,17 +9,24 @@ import (
 	"time"
 
 	"example.com/plateau/internal/testkit/delay"
+	"example.com/plateau/internal/testkit/testenv"
 	"example.com/plateau/internal/testkit/wait"
 )
 
 const (
 	// brief is for a timeout that is meant to expire.
 	brief = 150 * time.Millisecond
-	// ample is for one that something must beat first, even on a busy machine.
-	ample = time.Second
 	// tick paces the traffic that keeps a timeout from expiring.
 	tick = 25 * time.Millisecond
 )
+
+// ample is for a timeout that something must beat first, even on a busy machine.
+var ample = func() time.Duration {
+	if testenv.Raced() {
+		return 2 * time.Second
+	}
+	return time.Second
+}()
 
 // timeouts returns that setting, from names and durations.
 func timeouts(pairs ...any) string {
@@ -88,7 +95,7 @@ func TestConnectionThatSendsNothingIsClosed(t *testing.T) {
 func TestIdleConnectionIsClosed(t *testing.T) {
 	t.Parallel()
 	eachOf(t, anyProtocol, onlyPlain, func(t *testing.T, p pairing) {
-		const idle = ample / 2
+		idle := ample / 2
 		gw := p.start(t, setup{Listener: timeouts("idle", idle), Origin: func(http.ResponseWriter, *http.Request) {
 			delay.Outlast(idle * 3 / 2) // a connection that awaits a reply is not idle
 		}})
@@ -145,7 +152,7 @@ func TestStalledReplyIsCut(t *testing.T) {
 	t.Parallel()
 	eachPairing(t, func(t *testing.T, p pairing) {
 		// The same limit is on the write to the client, which a busy machine may delay.
-		const idle = 5 * brief
+		idle := ample * 3 / 4
 		gw := p.start(t, setup{Origin: stall, Route: timeouts("idle", idle)})
 		began := time.Now()
 		gw.Start(gw.Request("GET /", nil)).WantBroken()
@@ -178,10 +185,10 @@ func TestUpstreamThatStopsReadingGets504(t *testing.T) {
 
 func TestActiveBodiesOutlastEveryTimeout(t *testing.T) {
 	t.Parallel()
-	const ticks = int(ample * 5 / 4 / tick)
+	const ticks = 10
 	dots := strings.Repeat(".", ticks)
 	trickle := func(send func(string)) {
-		for range delay.Repeat(ticks, tick) {
+		for range delay.Repeat(ticks, ample/8) {
 			send(".")
 		}
 	}
@@ -216,7 +223,8 @@ func TestTotalTimeoutCutsAnActiveReply(t *testing.T) {
 	t.Parallel()
 	eachPairing(t, func(t *testing.T, p pairing) {
 		gw := p.start(t, setup{Route: timeouts("total", ample), Origin: func(w http.ResponseWriter, r *http.Request) {
-			for range delay.Every(r.Context(), tick) {
+			flush(w, "")
+			for range delay.Every(r.Context(), ample/8) {
 				flush(w, ".")
 			}
 		}})
