@@ -128,8 +128,9 @@ func TestWhatHasStalledGivesWayToItsOwnAddress(t *testing.T) {
 	})
 }
 
+// An evicted client is told within a quarter of a second or not at all. Parallel tests can
+// delay each other for longer, so those that expect the message are never parallel.
 func TestAnEvictionIsExplainedEverywhere(t *testing.T) {
-	t.Parallel()
 	gw := plain.start(t, setup{Origin: occupiable, Top: "max_connections: 1"})
 	stalled := gw.Fill(1, longUpload)[0]
 	gw.WantServed()
@@ -171,7 +172,6 @@ func TestASlowHeadOrHandshakeGivesWay(t *testing.T) {
 }
 
 func TestAStalledStreamGivesWayAlone(t *testing.T) {
-	t.Parallel()
 	atOnce(t, map[string][]string{"upload": pseudo("POST", "/held"), "unread reply": pseudo("GET", "/endless")}, func(t *testing.T, name string, fields []string) {
 		eachOf(t, anyHTTP2, cleartext, func(t *testing.T, p pairing) {
 			gate := make(chan struct{})
@@ -344,7 +344,6 @@ func TestLowPriorityTakesNoPlaceFromWorkThatProgresses(t *testing.T) {
 }
 
 func TestAnHTTP2ConnectionGivesWayOnlyIfAllItsStreamsHaveStalled(t *testing.T) {
-	t.Parallel()
 	eachOf(t, anyHTTP2, onlyPlain, func(t *testing.T, p pairing) {
 		gw := p.start(t, setup{Origin: occupiable, Top: "max_connections: 2"})
 		mixed := gw.Dial().asClient()
