@@ -94,7 +94,7 @@ func (w *Response) Next() (piece []byte, err error) {
 	if len(w.left) > 0 || len(w.delimiters) > 0 {
 		return piece, nil
 	}
-	if w.file.isOpen && w.head.Status == http.StatusOK && !w.Attrs.Request.IsHEAD() { // all of it has been read
+	if w.file.isOpen && w.head.Status == http.StatusOK && !w.Attrs.IsHEAD() { // all of it has been read
 		w.file.readAt.Store(int64(w.Now))
 	}
 	return piece, io.EOF
