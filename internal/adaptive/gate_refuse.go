@@ -200,5 +200,7 @@ func (g *Gate) reviewLane(l *lane) {
 	losing := l.lost > max(l.waiters.Len(), passedBy)
 	l.lasting = losing && (c.known() || l.reason == DeadlineNear)
 	c.byTurns = c.byTurns || draining || losing || l.lost > 0 && c.strays > 1
-	l.setNewestFirst(draining || g.capped() || l.lasting || l.lost > 0 && (l.reason == BacklogGrew || c.hasPolls(g.now)))
+	// A trial learns only from replies, so it sends the requests whose callers will stay longest.
+	onTrial := c.limit != nil && c.limit.inDoubt()
+	l.setNewestFirst(draining || onTrial || g.capped() || l.lasting || l.lost > 0 && (l.reason == BacklogGrew || c.hasPolls(g.now)))
 }

@@ -20,6 +20,9 @@ func (t *trial) proven() bool { return t.provenAt != 0 }
 // certain needs no trial: a backend with room is not made late by more traffic.
 func (t *trial) certain() bool { return t.surge && t.wasCalm }
 
+// inDoubt reports whether a trial is still to show that the backend is full.
+func (l *limit) inDoubt() bool { return !l.proven() && !l.certain() && l.phase != draining }
+
 func (g *Gate) startTrial(l *limit) {
 	classes, first := l.classes, l.classes[0]
 	l.classes = nil
@@ -95,7 +98,7 @@ func (g *Gate) heldTooLong() *Waiter {
 	}
 	for _, lane := range g.queue.lanes {
 		c, l, w := lane.class, lane.class.limit, lane.oldest()
-		doubtful := l != nil && !l.proven() && !l.certain() && l.phase != draining && c.overtaken >= c.sentBefore
+		doubtful := l != nil && l.inDoubt() && c.overtaken >= c.sentBefore
 		if c.outlasted(g.now, w) || doubtful && g.now-w.since > max(c.level, c.flight)+minRound {
 			return w
 		}

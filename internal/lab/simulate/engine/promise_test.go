@@ -135,6 +135,11 @@ func TestAnOverloadedServiceDeliversItsCapacity(t *testing.T) {
 		"forty paths, soon after a start": must(fortyPaths(), delivers(3.5)), // so few requests a path give a rough limit
 		"another pool beside it": must(surge(250, 1500).and(Callers{Path: "/other", Rate: steady(100), Patience: second, Needs: SecondPool}).
 			with(func(s *Scenario) { s.Second = Backend{Workers: 5, Service: 30 * ms, CV: 1} }), delivers(10), losesAtMost(0.001, wholeOf(1))),
+		"soon after a start, with impatient callers": must(Scenario{
+			Settle: 2500 * ms, Duration: 6 * second,
+			Callers: []Callers{{Path: "/work", Rate: step(50, 500*ms, 300), Patience: 500 * ms}},
+			Backend: Backend{Workers: 4, Service: 40 * ms},
+		}, delivers(4)),
 		"for ten minutes": must(surge(50, 200).with(func(s *Scenario) {
 			s.Backend.Workers, s.Settle, s.Duration = 2, 9*time.Minute, 10*time.Minute
 		}), delivers(2), p99Under(250*ms)),
