@@ -88,6 +88,7 @@ const (
 // A Ticket stands for an admitted request until it is released.
 type Ticket struct {
 	class *class
+	path  uint64 // its own key, where class may be a wider one
 	// number counts the requests that were sent in its class before it.
 	number                  uint64
 	arrived, sent, uploaded float64
@@ -126,7 +127,7 @@ func (g *Gate) Admit(now mono.Time, r Request) (Ticket, bool) {
 	if c.waiting > 0 || !g.hasRoom(c) {
 		return Ticket{}, false
 	}
-	return g.send(c, g.now), true
+	return g.send(c, r.Class.Path, g.now), true
 }
 
 // Enqueue makes w wait until Next returns it or it is passed to Leave.
@@ -165,7 +166,7 @@ func (g *Gate) Next() (w *Waiter, t Ticket, refusal Reason) {
 		c.limit.neededAt = g.now
 	}
 	g.giveTurn(w)
-	if t = g.send(c, w.since); c.outlasted(g.now, w) {
+	if t = g.send(c, w.Class.Path, w.since); c.outlasted(g.now, w) {
 		c.freePlace(t.number)
 	}
 	return w, t, 0
@@ -204,7 +205,12 @@ func (g *Gate) answered(t *Ticket, o Outcome) {
 	c, flight := t.class, g.now-t.sent
 	g.replies.count(g.now)
 	g.answeredAt = g.now
-	if c.freePlace(t.number); c.wasParked(t) {
+	c.freePlace(t.number)
+	parked := c.wasParked(t)
+	if t.path != c.key {
+		g.classes.candidates.compare(t.path, parked || flight < c.work.mean/16)
+	}
+	if parked {
 		return
 	}
 	skipped := c.skippedQueue(g.now, flight)
@@ -299,14 +305,14 @@ func (g *Gate) hasRoom(c *class) bool {
 	return c.limit == nil || g.inFlight < s.MinLimit || c.limit.hasRoom(g.now)
 }
 
-func (g *Gate) send(c *class, arrived float64) Ticket {
+func (g *Gate) send(c *class, path uint64, arrived float64) Ticket {
 	g.inFlight++
 	g.admitted++
 	c.inFlight++
 	if c.limit != nil {
 		c.limit.sentAt = g.now
 	}
-	t := Ticket{class: c, number: c.nextNumber(), arrived: arrived, sent: g.now, uploaded: g.now}
+	t := Ticket{class: c, path: path, number: c.nextNumber(), arrived: arrived, sent: g.now, uploaded: g.now}
 	c.takePlace(g.now)
 	return t
 }

@@ -9,16 +9,15 @@ const (
 	forgetAfter = 60.0
 )
 
-// A classTable finds a request's class. A path gets one of its own when it is seen a
-// second time, if there is room. Until then it shares that of its section or route.
+// A classTable finds a request's class. Until a path deserves one of its own,
+// it shares that of its section or route.
 type classTable struct {
-	byKey map[uint64]*class
-	list  []*class
-	last  *class // the one found last, which often saves a lookup
-	// seen holds keys that have no class, each in the slot that it picks.
-	seen    *[256]uint64
-	sweptAt float64
-	rest    class
+	byKey      map[uint64]*class
+	list       []*class
+	last       *class // the one found last, which often saves a lookup
+	candidates *candidates
+	sweptAt    float64
+	rest       class
 }
 
 func (t *classTable) find(key ClassKey, now float64) *class {
@@ -45,27 +44,27 @@ func (t *classTable) lookUp(key ClassKey) *class {
 
 func (t *classTable) create(key ClassKey, now float64) *class {
 	if t.byKey == nil {
-		t.byKey, t.seen = map[uint64]*class{}, new([256]uint64)
+		t.byKey, t.candidates = map[uint64]*class{}, new(candidates)
 	}
-	if len(t.byKey) >= MaxClasses && now-t.sweptAt > 1 {
+	if len(t.byKey) >= fewClasses && now-t.sweptAt > 1 {
 		t.sweep(now)
 	}
 	wider := t.lookUp(key)
 	for _, k := range [...]uint64{key.Path, key.Section, key.Route} {
-		slot := &t.seen[k>>24%uint64(len(t.seen))]
 		if t.byKey[k] != nil || len(t.byKey) >= MaxClasses {
 			break
 		}
-		if *slot != k {
-			*slot = k
+		seen := t.candidates.count(k, now)
+		if seen == nil || !seen.deserves(len(t.byKey)) {
 			continue
 		}
 		c := &class{key: k, createdAt: now}
-		if l := wider.limit; l != nil {
+		if l := wider.limit; l != nil && !seen.distinct() {
 			// Or else a new URL would be a way past the queue.
 			c.usual, c.spread, c.work, c.patience = wider.usual, wider.spread, wider.work, wider.patience
 			l.join(c)
 		}
+		*seen = candidate{}
 		t.byKey[k], t.list = c, append(t.list, c)
 		return c
 	}

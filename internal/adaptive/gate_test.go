@@ -357,13 +357,13 @@ func TestAFewFailuresAmongDelayedRepliesAreNoCollapse(t *testing.T) {
 func TestClassesAreBoundedAndMakeWayForNewOnes(t *testing.T) {
 	r := newGateRig(GateSettings{})
 	visit := func(key ClassKey) {
-		for range 2 {
+		for range warmUp {
 			r.offer(&Waiter{Request: Request{Class: key}})
 			r.pass(time.Millisecond)
 			r.finish(0, Success)
 		}
 	}
-	for route := range uint64(20 * MaxClasses) {
+	for route := range uint64(10 * MaxClasses) {
 		visit(ClassOf(route, "GET", "/a/b"))
 	}
 	if n := len(r.classes.byKey); n != MaxClasses {

@@ -132,7 +132,11 @@ func TestAnOverloadedServiceDeliversItsCapacity(t *testing.T) {
 		"most are cache hits on its URL": must(surge(100, 750).and(cached).with(func(s *Scenario) {
 			s.Callers[1].Path, s.Callers[1].Rate, s.Backend.Service = "/work", step(400, 4*second, 3000), 40*ms
 		}), delivers(10)),
-		"forty paths, soon after a start": must(fortyPaths(), delivers(3.5)), // so few requests a path give a rough limit
+		"forty paths, soon after a start":      must(manyPaths(40, second), delivers(4)),
+		"many rare paths, and patient callers": must(manyPaths(120, 3*second), delivers(4)),
+		"a rare health check among many paths": must(manyPaths(120, second).and(Callers{
+			Path: "/healthz", Rate: []Point{{2 * second, 0}, {2 * second, 2}}, Paced: true, Patience: second, Needs: NoWorker, Longest: 2 * ms,
+		}), delivers(4), losesAtMost(0, wholeOf(120))),
 		"another pool beside it": must(surge(250, 1500).and(Callers{Path: "/other", Rate: steady(100), Patience: second, Needs: SecondPool}).
 			with(func(s *Scenario) { s.Second = Backend{Workers: 5, Service: 30 * ms, CV: 1} }), delivers(10), losesAtMost(0.001, wholeOf(1))),
 		"soon after a start, with impatient callers": must(Scenario{
@@ -147,12 +151,12 @@ func TestAnOverloadedServiceDeliversItsCapacity(t *testing.T) {
 	})
 }
 
-// fortyPaths share 4 workers, or 30 requests a second. Each is seen about twice before the surge.
-func fortyPaths() Scenario {
+// manyPaths share 4 workers, or 30 requests a second. Each is seen twice at most, on average, before the surge.
+func manyPaths(n int, patience time.Duration) Scenario {
 	s := Scenario{Settle: 20 * second, Duration: 40 * second, Backend: Backend{Workers: 4, Service: 20 * ms}}
-	for i := range 40 {
+	for i := range n {
 		path := fmt.Sprintf("/api/%c/%c", 'a'+i%8, 'a'+i/8)
-		s.Callers = append(s.Callers, Callers{Path: path, Cost: float64(1 + i%12), Rate: step(0.4, 6*second, 2.4), Patience: second})
+		s.Callers = append(s.Callers, Callers{Path: path, Cost: float64(1 + i%12), Rate: step(16/float64(n), 6*second, 96/float64(n)), Patience: patience})
 	}
 	return s
 }
