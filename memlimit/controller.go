@@ -21,10 +21,6 @@ const (
 	// leastHeap is the runtime's smallest heap at GOGC=100, which GOGC scales.
 	leastHeap = 4 << 20
 
-	// cacheGOGC is what a cache on the heap counts for. The garbage allowed for it adds
-	// to its bound, and with less a cache that only misses spends half its CPU on collection.
-	cacheGOGC = 25
-
 	// unknownMemoryAllowance is the garbage allowed where free memory cannot be seen.
 	unknownMemoryAllowance = 80 << 20
 
@@ -75,15 +71,7 @@ func (c *controller) next(now reading, reach reach) int64 {
 		// a fresh window would look costly.
 		c.calmSince = now
 	}
-	return allowForCache(c.gogc, now)
-}
-
-// allowForCache returns the GOGC that has the effect of cacheGOGC on the cache, and of gogc on the rest.
-func allowForCache(gogc int64, now reading) int64 {
-	const step = 5 // so that a heap that wavers changes nothing
-	heap := max(now.live+now.roots, leastHeap)
-	cache := min(now.cache, now.live) // the cache may have grown since the last cycle
-	return (gogc*(heap-cache) + cacheGOGC*cache) / heap / step * step
+	return c.gogc
 }
 
 // measure updates the cost, and reports whether a window with a cycle in it has

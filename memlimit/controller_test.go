@@ -176,12 +176,8 @@ func TestACacheThatFillsTheHeapIsNotMultiplied(t *testing.T) {
 		t.Fatalf("GOGC is %d", got)
 	}
 	tr.state.cache = 40 * mib
-	if got := tr.after(10 * time.Second); got != 50 { // 24 MiB for the rest, and 10 for the cache
+	if got := tr.after(10 * time.Second); got != 100 {
 		t.Errorf("GOGC is %d", got)
-	}
-	tr.state.cache = 0
-	if got := tr.after(10 * time.Second); got <= 100 {
-		t.Errorf("without the cache, GOGC is %d", got)
 	}
 }
 

@@ -136,8 +136,8 @@ func (g *Governor) LiveHeap() int64 { return g.stats.Load().LiveHeap }
 func (g *Governor) Stats() Stats { return *g.stats.Load() }
 
 // SetCache names a function that returns the size of a cache on the heap, in bytes.
-// GOGC is then set so that the cache adds only a quarter of its size in garbage, where by
-// default it would add as much again. size is called from another goroutine.
+// While that is more than half of the live heap, GOGC stays at 100, since a higher
+// one would multiply the cache's bound. size is called from another goroutine.
 func (g *Governor) SetCache(size func() int64) { g.cacheSize.Store(&size) }
 
 // Stop ends the adjusting and puts back the settings that the Governor changed,

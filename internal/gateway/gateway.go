@@ -121,7 +121,6 @@ func Start(cfg *config.Config, options Options) (*Gateway, error) {
 	if options.Memory != nil {
 		memoryLimit = options.Memory.Limit
 		options.Memory.SetCache(g.proxy.Cache.Memory)
-		g.proxy.Cache.Paced = !options.Memory.Stats().UserGOGC
 		g.registry.MustRegister(prom.NewMemlimitCollector(options.Memory))
 	}
 	g.proxy.Guard = selfprotect.New(g.log, memoryLimit, g.closeIdleUpstream)

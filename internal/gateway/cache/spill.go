@@ -9,10 +9,16 @@ const leastSpilled = blockSize / 4
 // spillTo returns the disk that a whole body of that size should move to, or nil.
 func (s *Store) spillTo(size int64) *disk {
 	limits := s.limits.Load()
-	if !limits.spills || size <= leastSpilled || s.memory.Load() < limits.memory/4*3 || limits.disk.failedLately() {
+	d := limits.disk
+	switch {
+	case d == nil || size <= leastSpilled || s.memory.Load() < limits.memory/4*3:
+		return nil
+	case d.size/blockSize < limits.memory/leastSpilled: // it might hold fewer than memory does
+		return nil
+	case d.failedLately():
 		return nil
 	}
-	return limits.disk
+	return d
 }
 
 // spill moves a body that has all its bytes in memory to d. If that fails, the body stays.

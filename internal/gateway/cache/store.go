@@ -12,10 +12,6 @@ import (
 
 // A Store holds the responses of all routes. A hit takes only the read lock of one shard.
 type Store struct {
-	// Paced says that Go's collector is told of Memory, and allows little garbage for it.
-	// It must be set before Configure.
-	Paced bool
-
 	log    *slog.Logger
 	seed   maphash.Seed
 	shards [64]shard
@@ -42,8 +38,6 @@ type limits struct {
 	// maxInMemory is the largest body that is kept in memory, and maxBody the largest of all.
 	maxInMemory, maxBody int64
 	disk                 *disk // nil means none
-	// spills says that the disk is large enough to take what memory has no room for.
-	spills bool
 }
 
 // A shard holds the resources whose URLs hash to it.
@@ -89,15 +83,25 @@ func (s *Store) Configure(cfg *config.Config, memoryLimit int64) *Policies {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	settings, old := cfg.CacheStore, s.limits.Load()
+	next := &limits{memory: settings.Memory}
 	for _, limit := range []int64{memoryLimit, cfg.SelfProtection.MaxHeap} {
 		if limit > 0 {
-			settings.Memory = min(settings.Memory, limit/2) // requests need room too
+			next.memory = min(next.memory, limit/2) // requests need room too
 		}
 	}
+	next.memory /= 4 // the collector lets the heap grow to twice what is live, and bodies of mixed sizes fragment it
 	if s.countRoutes(cfg.Routes); len(s.counts) == 0 {
-		settings = config.CacheStore{}
+		next.memory, settings.Disk = 0, 0
 	}
-	next := s.limitsOf(settings, old.disk)
+	next.maxInMemory = min(settings.MaxObject, next.memory/8)
+	next.maxBody = next.maxInMemory
+	if settings.Disk > 0 {
+		next.maxInMemory = min(settings.MaxObject, next.memory/32, largestInMemory)
+		next.maxBody = max(next.maxInMemory, min(settings.MaxObject, settings.Disk/2))
+		if next.disk = old.disk; old.disk == nil || old.disk.dir != settings.Dir || old.disk.size != settings.Disk {
+			next.disk = &disk{dir: settings.Dir, size: settings.Disk}
+		}
+	}
 	s.limits.Store(next)
 
 	if old.disk != nil && old.disk != next.disk {
@@ -110,27 +114,6 @@ func (s *Store) Configure(cfg *config.Config, memoryLimit int64) *Policies {
 		return nil
 	}
 	return s.newPolicies(cfg)
-}
-
-// limitsOf keeps the disk in use if the settings still describe it.
-func (s *Store) limitsOf(settings config.CacheStore, inUse *disk) *limits {
-	// The rest is for garbage, and for the holes that bodies of mixed sizes leave in the heap.
-	l := &limits{memory: settings.Memory / 4}
-	if s.Paced {
-		l.memory = settings.Memory / 2
-	}
-	if settings.Disk == 0 {
-		l.maxInMemory = min(settings.MaxObject, settings.Memory/32)
-		l.maxBody = l.maxInMemory
-		return l
-	}
-	l.maxInMemory = min(settings.MaxObject, settings.Memory/128, largestInMemory)
-	l.maxBody = max(l.maxInMemory, min(settings.MaxObject, settings.Disk/2))
-	l.spills = settings.Disk >= settings.Memory
-	if l.disk = inUse; inUse == nil || inUse.dir != settings.Dir || inUse.size != settings.Disk {
-		l.disk = &disk{dir: settings.Dir, size: settings.Disk}
-	}
-	return l
 }
 
 // Memory returns the bytes of the heap that the store holds.

@@ -329,11 +329,8 @@ func TestAFetchFromBeforeAPurgeStoresNothing(t *testing.T) {
 
 func TestTheGatewaysMemoryLimitBoundsTheStore(t *testing.T) {
 	r := newRig(t, "", "")
-	for paced, want := range map[bool]int64{false: 16 << 20, true: 32 << 20} {
-		r.store.Paced = paced
-		r.store.Configure(r.config, 128<<20)
-		if limit := r.store.limits.Load().memory; limit != want {
-			t.Errorf("paced: %v; the limit is %d, want %d", paced, limit, want)
-		}
+	r.store.Configure(r.config, 128<<20)
+	if limit := r.store.limits.Load().memory; limit != 16<<20 {
+		t.Errorf("the limit is %d", limit)
 	}
 }
