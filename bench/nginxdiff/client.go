@@ -176,7 +176,8 @@ func (r *request) overHTTP1(conn net.Conn) (*http.Response, error) {
 		header.Set("Content-Length", strconv.Itoa(len(body)))
 	}
 	var out bytes.Buffer
-	if fmt.Fprintf(&out, "%s %s %s\r\n", r.method, r.target, version); r.host != "" {
+	fmt.Fprintf(&out, "%s %s %s\r\n", r.method, r.target, version)
+	if r.host != "" {
 		fmt.Fprintf(&out, "Host: %s\r\n", r.authority())
 	}
 	_ = header.Write(&out) // a buffer does not fail
@@ -208,7 +209,8 @@ func (r *request) overHTTP2(conn net.Conn) (*http.Response, error) {
 	}
 	target.Scheme, target.Host = r.scheme(), r.authority()
 	req := &http.Request{Method: r.method, URL: target, Header: r.header.Clone()}
-	if req.Header.Set(idField, strconv.Itoa(r.id)); r.body > 0 {
+	req.Header.Set(idField, strconv.Itoa(r.id))
+	if r.body > 0 {
 		req.Body = io.NopCloser(strings.NewReader(r.content()))
 	}
 	return client.RoundTrip(req)
@@ -222,7 +224,8 @@ func readOutcome(response *http.Response) *outcome {
 	body, err := io.ReadAll(response.Body)
 	if err == nil && len(body) > 0 && response.Header.Get("Content-Encoding") == "gzip" {
 		var plain io.Reader
-		if plain, err = gzip.NewReader(bytes.NewReader(body)); err == nil {
+		plain, err = gzip.NewReader(bytes.NewReader(body))
+		if err == nil {
 			body, err = io.ReadAll(plain)
 		}
 	}

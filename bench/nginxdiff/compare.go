@@ -283,7 +283,8 @@ func (c *comparison) setsType() bool {
 
 // contentType leaves out the character set where nobody chose one, and gives JavaScript its name of RFC 9239.
 func (c *comparison) contentType(value string) string {
-	if value = strings.ToLower(strings.ReplaceAll(value, " ", "")); c.nginx.isRelayed() {
+	value = strings.ToLower(strings.ReplaceAll(value, " ", ""))
+	if c.nginx.isRelayed() {
 		return value
 	}
 	if !c.trail.isOn("charset") {

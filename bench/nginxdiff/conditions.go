@@ -43,7 +43,8 @@ func needsEscape(c byte) bool {
 // field sets a field, or removes it if the value is empty.
 func field(name, value string) change {
 	return func(r *request) {
-		if r.header.Del(name); value != "" {
+		r.header.Del(name)
+		if value != "" {
 			r.header.Set(name, value)
 		}
 	}
@@ -139,7 +140,8 @@ func tested(d *directive) (subject string, values []string) {
 		words[0] = strings.TrimPrefix(words[0], "(")
 		words[len(words)-1] = strings.TrimSuffix(words[len(words)-1], ")")
 		words = slices.DeleteFunc(words, func(word string) bool { return word == "" })
-		if subject = first(words); len(words) < 3 {
+		subject = first(words)
+		if len(words) < 3 {
 			return subject, []string{"1", "0", ""}
 		}
 		test = strings.Trim(words[1], "!=") + words[2]

@@ -172,7 +172,8 @@ func (c *config) reads(d *directive) (names []string) {
 	note(d)
 	for i := 0; i < len(names); i++ {
 		for _, definition := range c.definitions(names[i]) {
-			if note(definition); definition.isEntry() {
+			note(definition)
+			if definition.isEntry() {
 				note(definition.parent)
 			}
 		}

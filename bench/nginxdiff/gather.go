@@ -63,7 +63,8 @@ func findBeside(config, include string) []string {
 			break
 		}
 		paths, _ := filepath.Glob(filepath.Join(filepath.Dir(config), filepath.Join(parts[i:]...))) // a bad pattern matches nothing
-		if paths = slices.DeleteFunc(paths, func(path string) bool { return path == config }); len(paths) > 0 {
+		paths = slices.DeleteFunc(paths, func(path string) bool { return path == config })
+		if len(paths) > 0 {
 			return paths
 		}
 	}
@@ -84,7 +85,8 @@ func (s *site) gather() error {
 		return err
 	}
 	if first(top.own("http")) != nil {
-		if s.imported = "nginx.conf"; first(top.own("events")) == nil {
+		s.imported = "nginx.conf"
+		if first(top.own("events")) == nil {
 			f.replace(span{}, "events {} ")
 		}
 		return writeFile(s.inScratch("conf", s.imported), f.edited())
@@ -92,7 +94,8 @@ func (s *site) gather() error {
 	s.imported, s.isPart = "site.conf", true
 	around := "include site.conf;"
 	if first(top.own("server", "upstream", "map")) == nil {
-		if around = "server { include site.conf; }"; first(top.own("listen")) == nil {
+		around = "server { include site.conf; }"
+		if first(top.own("listen")) == nil {
 			f.replace(span{}, "listen 80; ")
 		}
 	}

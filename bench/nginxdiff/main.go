@@ -157,8 +157,10 @@ func run(ctx context.Context, o options, w io.Writer) (exitCode int, err error) 
 			table.Add(append([]string{name}, slices.Repeat([]string{"-"}, len(table[0])-1)...)...)
 			continue
 		}
-		if table.Add(res.row(name)...); res.count(disagreed) == 0 {
-			if agreeing++; res.count(byLine) == 0 {
+		table.Add(res.row(name)...)
+		if res.count(disagreed) == 0 {
+			agreeing++
+			if res.count(byLine) == 0 {
 				withoutLine++
 			}
 		}
@@ -168,7 +170,8 @@ func run(ctx context.Context, o options, w io.Writer) (exitCode int, err error) 
 }
 
 func chooseConfigs(o options) (paths []string, err error) {
-	if paths, err = findConfigs(o.folder); err != nil || o.only == "" && len(paths) > 0 {
+	paths, err = findConfigs(o.folder)
+	if err != nil || o.only == "" && len(paths) > 0 {
 		return paths, err
 	}
 	if len(paths) == 0 {

@@ -90,7 +90,8 @@ func (s *site) printDetails(w io.Writer, r *result, verbose bool) {
 
 func (v verdict) kind() (kind string) {
 	for _, d := range v.unexcused {
-		if kind += d.subject() + ", "; d.aspect == inStatus {
+		kind += d.subject() + ", "
+		if d.aspect == inStatus {
 			kind += d.nginx + d.plateau
 		}
 	}

@@ -52,21 +52,24 @@ func readHTTP1(conn peekedConn, c *call) error {
 	}
 	c.method, c.target, _ = strings.Cut(line[:max(0, strings.LastIndexByte(line, ' '))], " ")
 	fields, err := in.ReadMIMEHeader()
-	if c.fields = http.Header(fields); err != nil {
+	c.fields = http.Header(fields)
+	if err != nil {
 		return err
 	}
 	if c.field("Expect") != "" {
 		fmt.Fprint(conn, "HTTP/1.1 100 Continue\r\n\r\n")
 	}
 	if c.field("Transfer-Encoding") != "" {
-		if c.body, err = digest(httputil.NewChunkedReader(conn.in)); err == nil {
+		c.body, err = digest(httputil.NewChunkedReader(conn.in))
+		if err == nil {
 			_, err = in.ReadMIMEHeader()
 		}
 		return err
 	}
 	length, _ := strconv.ParseInt(c.field("Content-Length"), 10, 64) // none is 0
 	body := &io.LimitedReader{R: conn, N: length}
-	if c.body, err = digest(body); body.N > 0 {
+	c.body, err = digest(body)
+	if body.N > 0 {
 		return io.ErrUnexpectedEOF
 	}
 	return err
@@ -77,7 +80,8 @@ func (a answer) encode(start string, to call) []byte {
 	var b bytes.Buffer
 	fmt.Fprintf(&b, "%s %d %s\r\n", start, a.status, http.StatusText(a.status))
 	_ = a.header.Write(&b) // a buffer does not fail
-	if b.WriteString("\r\n"); to.method != http.MethodHead && a.status != http.StatusNoContent {
+	b.WriteString("\r\n")
+	if to.method != http.MethodHead && a.status != http.StatusNoContent {
 		b.WriteString(a.body)
 	}
 	return b.Bytes()

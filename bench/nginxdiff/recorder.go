@@ -222,7 +222,8 @@ func (r *recorder) record(c call) answer {
 	if id != r.current.id || slices.Contains(r.mirrors, c.server) {
 		return a
 	}
-	if r.answered++; r.current.wish != nil && (r.answered == r.current.wishedCall+1 || r.current.wish.hangUp) {
+	r.answered++
+	if r.current.wish != nil && (r.answered == r.current.wishedCall+1 || r.current.wish.hangUp) {
 		r.current.wish.grant(c, &a)
 	}
 	return a

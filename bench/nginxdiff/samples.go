@@ -115,7 +115,8 @@ func classSamples(class []rune, word string) (texts []string) {
 			texts = append(texts, string(r))
 		}
 	}
-	if texts = unique(texts); len(texts) > 4 {
+	texts = unique(texts)
+	if len(texts) > 4 {
 		return texts[:1]
 	}
 	return texts

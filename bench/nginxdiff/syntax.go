@@ -93,7 +93,8 @@ func closingBrace(text string, open int) int {
 		case '{':
 			depth++
 		case '}':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i
 			}
 		}
@@ -129,7 +130,8 @@ func (d *directive) setArg(i int, value string) {
 	if value == d.args[i] {
 		return
 	}
-	if d.args[i] = value; strings.ContainsAny(value, " \t\n;{}#\"'\\") {
+	d.args[i] = value
+	if strings.ContainsAny(value, " \t\n;{}#\"'\\") {
 		value = `"` + escape.Replace(value) + `"`
 	}
 	d.file.replace(d.argSpans[i], value)

@@ -42,7 +42,8 @@ func (s *site) trace(ctx context.Context, r *recorder, requests []*request) (map
 			continue
 		}
 		// Nothing is set for a request that is refused first, so the log names the last block as well.
-		if d.begin(fmt.Sprintf(`set $diff_trail "$diff_trail\t%d";`, d.id)); !d.is("if") {
+		d.begin(fmt.Sprintf(`set $diff_trail "$diff_trail\t%d";`, d.id))
+		if !d.is("if") {
 			c.http().begin(fmt.Sprintf(`log_format diff%d escape=json '["$http_x_diff_id", "$diff_trail\\t%[1]d"]';`, d.id))
 			d.begin(fmt.Sprintf("access_log %s diff%d;", log, d.id))
 		}

@@ -33,7 +33,8 @@ func (w *wish) String() string {
 func (w *wish) grant(c call, a *answer) {
 	a.status, a.hangUp = w.status, w.hangUp
 	for name, value := range w.fields {
-		if a.header.Del(name); value != "" {
+		a.header.Del(name)
+		if value != "" {
 			a.header.Set(name, strings.ReplaceAll(value, "{host}", c.field("Host")))
 		}
 	}

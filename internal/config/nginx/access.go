@@ -37,7 +37,8 @@ type verdict struct {
 
 // checkAccess is nginx's access phase. Each verdict is for the requests that those before it leave.
 func (im *importer) checkAccess(st state) (verdicts []verdict) {
-	if st.guard = (guard{}); st.asked {
+	st.guard = guard{}
+	if st.asked {
 		return []verdict{{state: st}}
 	}
 	rules := im.addressRules(st.scope.all("allow", "deny"))

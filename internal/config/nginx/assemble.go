@@ -27,26 +27,35 @@ func (im *importer) assemble() error {
 	}
 	for _, s := range im.servers {
 		for _, site := range sites[s] {
-			g := group{server: s, name: cmp.Or(slug(strings.Trim(s.primaryName(), "_")), site.listeners[0])}
-			if len(s.listeners) == 1 && !s.listeners[0].secure && g.name != site.listeners[0] && slices.ContainsFunc(im.servers, func(other *server) bool {
-				return other != s && other.primaryName() == s.primaryName()
-			}) {
-				g.name += "-" + strings.TrimPrefix(site.listeners[0], "http-")
-			}
+			g := group{server: s, name: im.siteName(s, site)}
 			routes := im.setPaths(im.apart(s, site, sites))
 			if len(site.listeners) == len(im.listeners) && (len(im.listeners) == 1 || !upgrades) {
 				site.listeners = nil
 			}
 			for _, r := range routes {
-				if r.Listeners, r.Host, r.Name = site.listeners, site.hosts, nameOf(r); len(im.servers) > 1 {
+				r.Listeners, r.Host, r.Name = site.listeners, site.hosts, nameOf(r)
+				if len(im.servers) > 1 {
 					r.Name = strings.TrimSuffix(g.name+"-"+r.Name, "-root")
 				}
 				r.Name = unique(r.Name, func(name string) bool { return names[name] })
-				names[r.Name], g.routes = true, append(g.routes, r)
+				names[r.Name] = true
 			}
-			im.groups, im.routes = append(im.groups, g), append(im.routes, g.routes...)
+			g.routes = routes
+			im.groups = append(im.groups, g)
+			im.routes = append(im.routes, routes...)
 		}
 	}
 	im.routes = append(im.routes, im.named...)
 	return im.repair()
+}
+
+// siteName is the server's name. A plain server that shares that with another gets its listener's after it.
+func (im *importer) siteName(s *server, site site) string {
+	listener := site.listeners[0]
+	name := slug(strings.Trim(s.primaryName(), "_"))
+	hasTwin := slices.ContainsFunc(im.servers, func(other *server) bool { return other != s && other.primaryName() == s.primaryName() })
+	if name != "" && hasTwin && len(s.listeners) == 1 && !s.listeners[0].secure {
+		return name + "-" + strings.TrimPrefix(listener, "http-")
+	}
+	return cmp.Or(name, listener)
 }

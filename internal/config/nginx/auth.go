@@ -80,7 +80,8 @@ func (im *importer) forwardAuth(st state) (verdicts []verdict) {
 // withAuthService returns the state once the service that r forwards to has admitted the request.
 func (im *importer) withAuthService(st state, d *directive, r *route) state {
 	f := &spec.ForwardAuth{Upstream: r.Upstream, URL: cmp.Or(strings.TrimSuffix(r.Rewrite, "?"), "{request.target}"), Timeout: cmp.Or(r.Timeouts.FirstByte, time.Minute)}
-	if f.Host = cmp.Or(r.UpstreamHost, "{request.authority}"); f.Host == "{server}" {
+	f.Host = cmp.Or(r.UpstreamHost, "{request.authority}")
+	if f.Host == "{server}" {
 		f.Host = ""
 	}
 	if edits := r.RequestHeaders; edits != nil {
@@ -90,7 +91,8 @@ func (im *importer) withAuthService(st state, d *directive, r *route) state {
 		}
 	}
 	asked := st.server.find(d.Args[0])
-	if f.Method = asked.arg("proxy_method", ""); asked.isOff("proxy_pass_request_headers") {
+	f.Method = asked.arg("proxy_method", "")
+	if asked.isOff("proxy_pass_request_headers") {
 		f.SendHeaders = []string{"Cookie"}
 	}
 	if asked.arg("proxy_cache", "off") != "off" {

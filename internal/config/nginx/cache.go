@@ -11,7 +11,8 @@ import (
 )
 
 func (im *importer) cache(st state, module string) *spec.Cache {
-	s, key := st.scope, func(name string) string { return module + "_" + name }
+	s := st.scope
+	key := func(name string) string { return module + "_" + name }
 	zone := s.arg(key("cache"), "off")
 	if zone == "off" {
 		return nil
@@ -26,7 +27,8 @@ func (im *importer) cache(st state, module string) *spec.Cache {
 	}
 	inactive := im.useCacheZone(key("cache_path"), zone)
 	stale := s.args(key("cache_use_stale"))
-	if c.StaleIfError = spec.None; slices.ContainsFunc(stale, func(name string) bool { return name != "updating" && name != "off" }) {
+	c.StaleIfError = spec.None
+	if slices.ContainsFunc(stale, func(name string) bool { return name != "updating" && name != "off" }) {
 		c.StaleIfError = inactive
 		for _, name := range stale {
 			if status, ok := strings.CutPrefix(name, "http_"); ok {
@@ -42,8 +44,10 @@ func (im *importer) cache(st state, module string) *spec.Cache {
 	}
 	refresh, refreshOK := im.cacheTests(st, key("cache_bypass"))
 	noStore, noStoreOK := im.cacheTests(st, key("no_cache"))
-	if c.Refresh, c.NoStore = refresh, noStore; slices.Equal(refresh, noStore) {
-		c.Bypass, c.Refresh, c.NoStore = refresh, nil, nil
+	if slices.Equal(refresh, noStore) {
+		c.Bypass = refresh
+	} else {
+		c.Refresh, c.NoStore = refresh, noStore
 	}
 	if !refreshOK || !noStoreOK || !im.cacheKey(st, s.get(key("cache_key")), c) {
 		return nil

@@ -25,14 +25,16 @@ type condition struct {
 func (im *importer) parseCondition(st state, d *directive) (c condition, err error) {
 	words := slices.Clone(d.Args)
 	first, opened := strings.CutPrefix(words[0], "(")
-	if words[0] = first; first == "" {
+	words[0] = first
+	if first == "" {
 		words = words[1:]
 	}
 	end, closed := strings.CutSuffix(last(words), ")")
 	if !opened || !closed {
 		return c, errors.New("its condition is not in parentheses")
 	}
-	if words[len(words)-1] = end; end == "" {
+	words[len(words)-1] = end
+	if end == "" {
 		words = words[:len(words)-1]
 	}
 	var operator string
@@ -50,7 +52,8 @@ func (im *importer) parseCondition(st state, d *directive) (c condition, err err
 	if words[0] == "$ssl_protocol" && (len(words) == 1 || words[2] == "") {
 		words[0] = "$https"
 	}
-	if c.subject, err = im.expand(st, words[0]); err != nil || len(words) < 3 {
+	c.subject, err = im.expand(st, words[0])
+	if err != nil || len(words) < 3 {
 		return c, err
 	}
 	if is(c.subject, variable.Query) && (strings.Contains(words[2], "%") || operator == "=" && strings.Contains(words[2], "+") || strings.Contains(words[2], `\+`)) {
@@ -62,10 +65,12 @@ func (im *importer) parseCondition(st state, d *directive) (c condition, err err
 		return c, err
 	}
 	other, err := im.expand(st, words[2])
-	if other = st.settled(other); st.settled(c.subject).Constant() {
+	other = st.settled(other)
+	if st.settled(c.subject).Constant() {
 		c.subject, other = other, st.settled(c.subject)
 	}
-	if c.texts = []string{other.String()}; err == nil && !other.Constant() {
+	c.texts = []string{other.String()}
+	if err == nil && !other.Constant() {
 		err = errors.New("a route cannot compare two variables")
 	}
 	return c, err
@@ -121,7 +126,8 @@ func (im *importer) branch(st state, d *directive, rest []*directive, done conti
 	// In a location, an if that holds replaces the settings of an earlier one, and drops try_files.
 	isBare := len(body) == len(d.Block) && (st.atServer() || st.scope == st.location.scope && st.scope.own["try_files"] == nil)
 	enter := func(st state) state {
-		if st.source = d; !st.atServer() {
+		st.source = d
+		if !st.atServer() {
 			st.scope = block
 		}
 		return st

@@ -14,7 +14,8 @@ func hoistDefaults(s *spec.Spec) {
 	var all, answering, sending, forwarding []*spec.Route
 	for i := range s.Routes {
 		r := &s.Routes[i]
-		if all = append(all, r); r.Reroute == nil || r.Files != nil {
+		all = append(all, r)
+		if r.Reroute == nil || r.Files != nil {
 			answering = append(answering, r)
 		}
 		if forwards(r) || r.Files != nil || r.Respond != nil && r.Respond.Body != "" {
@@ -24,15 +25,14 @@ func hoistDefaults(s *spec.Spec) {
 			forwarding = append(forwarding, r)
 		}
 	}
-	failing := slices.DeleteFunc(slices.Clone(answering), func(r *spec.Route) bool { return r.Redirect != nil && r.Files == nil })
-	proxying := slices.DeleteFunc(slices.Clone(forwarding), func(r *spec.Route) bool { return r.FastCGI != nil })
+	failing := filter(answering, func(r *spec.Route) bool { return r.Redirect == nil || r.Files != nil })
 	d := &s.Defaults
 	hoist(d, all, func(r *spec.Route) *int64 { return &r.MaxBody }, spec.None)
 	hoist(d, sending, func(r *spec.Route) **spec.Compress { return &r.Compress }, &spec.Compress{Off: true})
 	hoist(d, forwarding, func(r *spec.Route) **spec.Buffer { return &r.Buffer }, &spec.Buffer{Off: true})
-	upgrading := slices.DeleteFunc(slices.Clone(all), func(r *spec.Route) bool { return !forwards(r) && r.Upgrades == nil })
+	upgrading := filter(all, func(r *spec.Route) bool { return forwards(r) || r.Upgrades != nil })
 	hoist(d, upgrading, func(r *spec.Route) **bool { return &r.Upgrades }, new(true))
-	stripping := slices.DeleteFunc(slices.Clone(forwarding), func(r *spec.Route) bool { return r.DropEmptyQuery == nil })
+	stripping := filter(forwarding, func(r *spec.Route) bool { return r.DropEmptyQuery != nil })
 	hoist(d, stripping, func(r *spec.Route) **bool { return &r.DropEmptyQuery }, new(false))
 	hoist(d, forwarding, func(r *spec.Route) **bool { return &r.AccelRedirect }, new(false))
 	hoist(d, forwarding, func(r *spec.Route) *string { return &r.UpstreamHost }, "{client}")
@@ -42,7 +42,7 @@ func hoistDefaults(s *spec.Spec) {
 	if every(forwarding, func(r *spec.Route) bool { return r.Timeouts == forwarding[0].Timeouts }) {
 		hoist(d, forwarding, func(r *spec.Route) *spec.Timeouts { return &r.Timeouts }, spec.Timeouts{})
 	}
-	if len(proxying) == len(forwarding) {
+	if every(forwarding, func(r *spec.Route) bool { return r.FastCGI == nil }) {
 		hoistEdits(d, forwarding, nil, func(r *spec.Route) **spec.HeaderEdits { return &r.RequestHeaders })
 	}
 	hoistEdits(d, answering, forwarding, func(r *spec.Route) **spec.HeaderEdits { return &r.ResponseHeaders })
@@ -58,7 +58,8 @@ func hoist[T any](defaults *spec.Route, routes []*spec.Route, key func(*spec.Rou
 	}
 	for _, r := range routes {
 		v := *key(r)
-		if counts[identity(v)]++; counts[identity(v)] > counts[identity(best)] {
+		counts[identity(v)]++
+		if counts[identity(v)] > counts[identity(best)] {
 			best = v
 		}
 	}
@@ -82,17 +83,19 @@ func hoist[T any](defaults *spec.Route, routes []*spec.Route, key func(*spec.Rou
 func hoistEdits(defaults *spec.Route, routes, removing []*spec.Route, key func(*spec.Route) **spec.HeaderEdits) {
 	var edits, removals []*spec.HeaderEdits
 	var plain []*spec.Route
+	removes := func(r *spec.Route) bool { return removing == nil || slices.Contains(removing, r) }
 	for _, r := range routes {
 		e := new(spec.HeaderEdits)
 		if *key(r) != nil {
 			*e = **key(r)
 		}
-		removes := removing == nil || slices.Contains(removing, r)
-		if *key(r) = e; unlessEmpty(e) == nil {
+		*key(r) = e
+		if unlessEmpty(e) == nil {
 			plain = append(plain, r)
 			continue
 		}
-		if edits = append(edits, e); removes {
+		edits = append(edits, e)
+		if removes(r) {
 			removals = append(removals, e)
 		}
 	}
@@ -106,7 +109,7 @@ func hoistEdits(defaults *spec.Route, routes, removing []*spec.Route, key func(*
 		}
 	}
 	cancels := unlessEmpty(common) != nil
-	plainRemovers := slices.DeleteFunc(slices.Clone(plain), func(r *spec.Route) bool { return removing != nil && !slices.Contains(removing, r) })
+	plainRemovers := filter(plain, removes)
 	if len(removals) > len(plainRemovers) {
 		common.Remove = takeCommon(removals, func(e *spec.HeaderEdits) *[]string { return &e.Remove })
 	}
@@ -150,7 +153,7 @@ func takeCommon[T any](all []*spec.HeaderEdits, list func(*spec.HeaderEdits) *[]
 		}
 	}
 	for _, e := range all {
-		*list(e) = slices.DeleteFunc(slices.Clone(*list(e)), func(item T) bool { return has(common, item) })
+		*list(e) = filter(*list(e), func(item T) bool { return !has(common, item) })
 	}
 	return common
 }

@@ -55,7 +55,8 @@ func (st state) in(l *location) state {
 	if st.location != nil && !st.asked {
 		st.gaps = plus(st.gaps, st.scope.allGaps()...)
 	}
-	if st.location, st.scope, st.source, st.latest = l, l.scope, l.directive, l.directive; st.hops == 0 {
+	st.location, st.scope, st.source, st.latest = l, l.scope, l.directive, l.directive
+	if st.hops == 0 {
 		st.kind = l.kind
 	}
 	st.moved, st.broke, st.hops = false, false, st.hops+1
@@ -68,7 +69,8 @@ func (st state) in(l *location) state {
 
 // enter returns the routes of a location.
 func (im *importer) enter(st state, l *location) (routes []*route) {
-	if st = st.in(l); st.hops > maxHops {
+	st = st.in(l)
+	if st.hops > maxHops {
 		st.inPage = true
 		return im.status(st, http.StatusInternalServerError)
 	}
@@ -76,7 +78,8 @@ func (im *importer) enter(st state, l *location) (routes []*route) {
 		return im.runLocation(st)
 	}
 	return im.run(st, st.deferred, func(st state) []*route {
-		if st.deferred = nil; st.moved {
+		st.deferred = nil
+		if st.moved {
 			return im.reroute(st)
 		}
 		st.source = l.directive
@@ -126,7 +129,8 @@ func (im *importer) jumpByName(st state, d *directive, name string) []*route {
 	if l == nil {
 		return im.unserved(st, &flaw{d, errors.New("there is no location " + name)})
 	}
-	if st.deferred = nil; reflect.DeepEqual(st.guard, guard{}) {
+	st.deferred = nil
+	if reflect.DeepEqual(st.guard, guard{}) {
 		return im.enter(st, l)
 	}
 	routes := im.handOn(st, func(st state) []*route { return im.enter(st, l) }, st.guard.standsFor)

@@ -77,7 +77,8 @@ func (im *importer) errorPages(st state, intercept bool) (pages []spec.ErrorPage
 }
 
 func (im *importer) errorPage(st state, p page) (s spec.ErrorPage, err error) {
-	if s.Status = strings.TrimPrefix(p.override, "="); p.override == "=" {
+	s.Status = strings.TrimPrefix(p.override, "=")
+	if p.override == "=" {
 		s.Status = "page"
 	}
 	if strings.HasPrefix(p.target, "@") {
@@ -90,7 +91,8 @@ func (im *importer) errorPage(st state, p page) (s spec.ErrorPage, err error) {
 	status, _ := strconv.Atoi(s.Status)
 	if isPath := strings.HasPrefix(start(to), "/") || len(to) > 0 && im.isPath(to[0]); isPath && !isRedirect(status) {
 		s.Path = urlText(to)
-		if st.server.startsAgainAt(to); is(to, variable.RequestPath) {
+		st.server.startsAgainAt(to)
+		if is(to, variable.RequestPath) {
 			im.lose(p.directive, "if the request's own file is missing, the client gets the first error and not 404")
 		}
 		if path, _, _ := cut(to, "?"); st.server.find(start(path)).own["fastcgi_pass"] != nil {
@@ -140,7 +142,8 @@ func (im *importer) namedPage(st state, p page, s spec.ErrorPage) (spec.ErrorPag
 		if r.Respond != nil && r.Respond.Body == "" || r.Redirect != nil {
 			s.Status = "page"
 		}
-		if s.Route = im.addNamed(r); r.Upstream != "" {
+		s.Route = im.addNamed(r)
+		if r.Upstream != "" {
 			im.lose(p.directive, "%s gets a GET with no body, whatever the client sent", p.target)
 		}
 	}

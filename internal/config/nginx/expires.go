@@ -15,7 +15,8 @@ type lifetime struct{ key, cacheControl, date string }
 
 func parseLifetime(arg string) (l lifetime, ok bool) {
 	span, ok := parseTime(strings.TrimLeft(arg, "+-"))
-	switch span = span.Truncate(time.Second); {
+	span = span.Truncate(time.Second)
+	switch {
 	case arg == "off", arg == "":
 		return l, true
 	case arg == "max":

@@ -33,8 +33,9 @@ func (im *importer) filesFirst(st state, files *route, next continuation) []*rou
 			continue
 		}
 		if !forwards(&r.Route) {
-			r.Rewrite, r.ResponseHeaders, r.Timeouts, r.MaxBody = files.Rewrite, files.ResponseHeaders, files.Timeouts, cmp.Or(files.MaxBody, r.MaxBody)
+			r.Rewrite, r.ResponseHeaders, r.Timeouts = files.Rewrite, files.ResponseHeaders, files.Timeouts
 			r.Compress, r.ErrorPages = files.Compress, files.ErrorPages
+			r.MaxBody = cmp.Or(files.MaxBody, r.MaxBody)
 			r.Upgrades = new(false) // so that a request for one finds the file too
 		}
 		guardOf(files.Route).applyTo(&r.Route)
@@ -71,10 +72,7 @@ func canAdopt(files, next *route) bool {
 			edits = *r.ResponseHeaders
 		}
 		// Files have none of the headers that are removed, and their charset is in their type.
-		edits.Remove, edits.Set = nil, slices.DeleteFunc(slices.Clone(edits.Set), func(p spec.Pair) bool { return p.Name == "Content-Type" })
-		if len(edits.Set) == 0 {
-			edits.Set = nil
-		}
+		edits.Remove, edits.Set = nil, filter(edits.Set, func(p spec.Pair) bool { return p.Name != "Content-Type" })
 		return edits
 	}
 	switch {
@@ -122,7 +120,8 @@ func (im *importer) addNamed(r *route) string {
 	named := &route{Route: r.Route, source: r.source, latest: r.latest, label: r.label, gaps: r.gaps}
 	named.Internal, named.MaxBody = true, 0 // the route before it has the limit
 	for _, other := range im.named {
-		if named.Name = other.Name; reflect.DeepEqual(named.Route, other.Route) && slices.Equal(named.gaps, other.gaps) {
+		named.Name = other.Name
+		if reflect.DeepEqual(named.Route, other.Route) && slices.Equal(named.gaps, other.gaps) {
 			return other.Name
 		}
 	}

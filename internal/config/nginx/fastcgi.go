@@ -69,7 +69,8 @@ func (im *importer) scriptRoute(st state, to destination) []*route {
 	if err != nil {
 		return im.unserved(st, &flaw{to.directive, err})
 	}
-	if f.Root, r.FastCGI = "", f; !is(rewrite, variable.RequestPath) {
+	f.Root, r.FastCGI = "", f
+	if !is(rewrite, variable.RequestPath) {
 		r.Rewrite = urlText(rewrite)
 	}
 	for _, d := range st.scope.all("fastcgi_param") {
@@ -128,15 +129,14 @@ func (im *importer) addParam(st state, d *directive, f *spec.FastCGI) {
 
 // splitByDirective returns the script's name or the path after it, as fastcgi_split_path_info says.
 func (im *importer) splitByDirective(st state, wantsScript bool) value {
-	t := table{from: st.uri}
-	group := 2
+	t, name, group := table{from: st.uri}, "path_info", 2
 	if wantsScript {
-		group, t.fallback = 1, st.uri
+		t.fallback, name, group = st.uri, "script_name", 1
 	}
 	forms, err := pcre.Translate(st.scope.arg("fastcgi_split_path_info", ""), false)
 	if err != nil || regexp.MustCompile(forms[0].Match).NumSubexp() != 2 {
 		return t.fallback
 	}
 	t.rows = []row{{"~" + forms[0].Match, matchGroup(group)}}
-	return im.addTable([]string{1: "script_name", 2: "path_info"}[group], t, nil)
+	return im.addTable(name, t, nil)
 }

@@ -85,7 +85,8 @@ func servesSibling(routes []*route, suffix value) *route {
 
 // unsure closes the routes after an if that is taken to be false, if it could have refused.
 func (st state) unsure(d *directive, c condition) state {
-	if !c.negated && contains(d.Block, "return") {
+	// A rewrite for a file that is named after the client is a ban. Others are a page cache.
+	if !c.negated && (contains(d.Block, "return") || contains(d.Block, "rewrite") && c.subject.Uses(variable.ClientIP)) {
 		st.gaps = plus(st.gaps, flawf(d, "it could refuse a request"))
 	}
 	return st

@@ -68,7 +68,8 @@ func (im *importer) forwardedFor(st state) value {
 
 // isSentAnyway reports whether Plateau gives a request header this value without being told.
 func (im *importer) isSentAnyway(s *server, name string, v value) bool {
-	switch name = strings.ToLower(name); {
+	name = strings.ToLower(name)
+	switch {
 	case !describesClient.MatchString(name):
 		return is(v, variable.Header) && strings.EqualFold(v[0].Text, name)
 	case s.trustsProxies():
@@ -104,9 +105,10 @@ func (im *importer) requestHeaders(st state, module string, r *route) {
 			im.noteAt(d, "it also replaces a client's %s", strings.ReplaceAll(name, "_", "-"))
 		}
 		im.reportEscapes(st, d, v)
-		v = slices.DeleteFunc(slices.Clone(v), func(p variable.Part) bool { return p.Kind.Phase() == variable.Answering }) // they have no value yet
+		v = filter(v, func(p variable.Part) bool { return p.Kind.Phase() != variable.Answering }) // the others have no value yet
 		repeated := seen[strings.ToLower(name)]
-		switch seen[strings.ToLower(name)] = true; {
+		seen[strings.ToLower(name)] = true
+		switch {
 		case strings.EqualFold(name, "Host") && is(v, variable.RequestAuthority):
 			r.UpstreamHost = ""
 		case strings.EqualFold(name, "Host") && len(v) > 0:
@@ -203,7 +205,8 @@ func (im *importer) responseHeaders(st state) *spec.HeaderEdits {
 // setHeader replaces a header, or removes it if v is empty.
 func setHeader(e *spec.HeaderEdits, name string, v value) {
 	e.Set = slices.DeleteFunc(e.Set, func(p spec.Pair) bool { return strings.EqualFold(p.Name, name) })
-	if e.Remove = slices.DeleteFunc(e.Remove, func(other string) bool { return strings.EqualFold(other, name) }); len(v) == 0 {
+	e.Remove = slices.DeleteFunc(e.Remove, func(other string) bool { return strings.EqualFold(other, name) })
+	if len(v) == 0 {
 		e.Remove = append(e.Remove, name)
 	} else {
 		e.Set = append(e.Set, spec.Pair{Name: name, Value: text(v)})

@@ -33,7 +33,8 @@ func (im *importer) layout() specyaml.Layout {
 		for _, r := range g.routes {
 			shared.Sections = append(shared.Sections, sections[r])
 		}
-		if l.Groups = append(l.Groups, shared); len(im.groups) > 1 && len(g.routes) > 0 {
+		l.Groups = append(l.Groups, shared)
+		if len(im.groups) > 1 && len(g.routes) > 0 {
 			first := sections[g.routes[0]]
 			heading := fmt.Sprintf("--- server %s (%s)", cmp.Or(strings.Join(g.args("server_name"), " "), "with no name"), im.place(g.Position))
 			l.Comments[first] = append([]string{heading}, l.Comments[first]...)

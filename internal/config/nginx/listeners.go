@@ -68,7 +68,8 @@ func (im *importer) addListeners() error {
 	im.mergeAddresses()
 	taken := map[string]bool{}
 	for _, l := range im.listeners {
-		if l.Name = "http"; l.secure {
+		l.Name = "http"
+		if l.secure {
 			l.Name = "https"
 		}
 		if !l.hasUsualPort() {
@@ -94,15 +95,18 @@ func (im *importer) listen(s *server, d *directive) error {
 	}
 	i := slices.IndexFunc(im.listeners, func(l *listener) bool { return l.host == host && l.port == port })
 	if i < 0 {
-		i, im.listeners = len(im.listeners), append(im.listeners, &listener{source: d, host: host, port: port})
+		i = len(im.listeners)
+		im.listeners = append(im.listeners, &listener{source: d, host: host, port: port})
 	}
-	l, has := im.listeners[i], func(flag string) bool { return slices.Contains(d.Args[1:], flag) }
+	l := im.listeners[i]
+	has := func(flag string) bool { return slices.Contains(d.Args[1:], flag) }
 	l.secure = l.secure || has("ssl") || has("quic") || s.isOn("ssl")
 	l.hasIPv6 = l.hasIPv6 || strings.HasPrefix(d.Args[0], "[")
 	l.ProxyProtocol = l.ProxyProtocol || has("proxy_protocol")
 	l.HTTP3 = l.HTTP3 || has("quic") && !s.isOff("http3")
 	if (has("default_server") || has("default")) && !l.hasDefault {
-		l.servers, l.hasDefault = slices.Insert(slices.DeleteFunc(l.servers, func(other *server) bool { return other == s }), 0, s), true
+		l.hasDefault = true
+		l.servers = append([]*server{s}, filter(l.servers, func(other *server) bool { return other != s })...)
 	} else if !slices.Contains(l.servers, s) {
 		l.servers = append(l.servers, s)
 	}
@@ -134,7 +138,8 @@ func (im *importer) mergeAddresses() {
 }
 
 func (im *importer) listenerSettings(l *listener) {
-	if l.Address = l.host; l.port != "" {
+	l.Address = l.host
+	if l.port != "" {
 		l.Address = net.JoinHostPort(l.host, l.port)
 	} else {
 		l.Address = "unix:" + under(im.prefix, strings.TrimPrefix(l.host, "unix:"))
@@ -190,13 +195,15 @@ func (im *importer) trustProxies(l *listener) {
 	for _, s := range l.servers {
 		shared = cmp.Or(shared, im.realIP(s))
 	}
-	if l.TrustedProxies = strings.Fields(shared.from); shared.header != "proxy_protocol" {
+	l.TrustedProxies = strings.Fields(shared.from)
+	if shared.header != "proxy_protocol" {
 		l.ClientIPHeader = shared.header
 	} else if !l.ProxyProtocol {
 		l.TrustedProxies = nil
 	}
 	if len(l.TrustedProxies) == 0 {
-		if l.TrustedProxies = nil; l.ProxyProtocol {
+		l.TrustedProxies = nil
+		if l.ProxyProtocol {
 			l.TrustedProxies = []string{"all"}
 			im.lose(l.source, "the address in the PROXY header always counts as the client's; name the balancers in trusted_proxies")
 		}
@@ -213,7 +220,8 @@ func (im *importer) trustProxies(l *listener) {
 			continue
 		}
 		f := flawf(s.directive, "it trusts other proxies than a server that shares its port, and Plateau has one list for a listener")
-		if im.add(f, false); contains(s.Block, "allow", "deny") || s.get("allow", "deny") != nil {
+		im.add(f, false)
+		if contains(s.Block, "allow", "deny") || s.get("allow", "deny") != nil {
 			s.gaps = append(s.gaps, f)
 		}
 	}

@@ -64,7 +64,8 @@ func (im *importer) locations(s *server, in *scope) (all []*location) {
 	for _, d := range in.own["location"] {
 		l := &location{scope: in.inner[d]}
 		modifier, text := locationPath(d)
-		switch l.pattern, l.nested = (pattern{prefix, text}), im.locations(s, l.scope); {
+		l.pattern, l.nested = pattern{prefix, text}, im.locations(s, l.scope)
+		switch {
 		case modifier == "" && strings.HasPrefix(text, "@"):
 			s.named[text] = l
 			continue
@@ -93,7 +94,8 @@ func flatten(locations []*location, top bool) (final, rest []entry) {
 	var prefixes, expressions []*location
 	spelled := map[string]bool{}
 	for _, l := range locations {
-		switch spelled[l.text] = spelled[l.text] || l.kind != regex; l.kind {
+		spelled[l.text] = spelled[l.text] || l.kind != regex
+		switch l.kind {
 		case exact:
 			final = append(final, entry{location: l, all: []pattern{l.pattern}})
 		case regex:
@@ -108,7 +110,8 @@ func flatten(locations []*location, top bool) (final, rest []entry) {
 	}
 	for _, l := range locations {
 		if bare := strings.TrimSuffix(l.text, "/"); l.addsSlash() && !spelled[bare] {
-			spelled[bare], final = true, append(final, entry{location: l, all: []pattern{{exact, bare}}, redirects: true})
+			spelled[bare] = true
+			final = append(final, entry{location: l, all: []pattern{{exact, bare}}, redirects: true})
 		}
 	}
 	var waiting, blocking []pattern // the prefixes so far that are among the rest; those that have ^~
@@ -122,15 +125,16 @@ func flatten(locations []*location, top bool) (final, rest []entry) {
 		}
 		var longer []pattern
 		if len(innerFinal) > 0 {
-			longer = slices.DeleteFunc(slices.Clone(waiting), func(p pattern) bool { return !l.matches(p.text) })
+			longer = filter(waiting, func(p pattern) bool { return l.matches(p.text) })
 		}
-		final, rest = append(final, inside(innerFinal, l.pattern, longer)...), append(rest, inside(innerRest, l.pattern, nil)...)
+		final = append(final, inside(innerFinal, l.pattern, longer)...)
+		rest = append(rest, inside(innerRest, l.pattern, nil)...)
 		if innerRest != nil {
 			waiting = append(waiting, l.pattern)
 		}
 	}
 	for _, l := range expressions {
-		inner, _ := flatten(slices.DeleteFunc(slices.Clone(l.nested), func(l *location) bool { return l.kind != regex }), false)
+		inner, _ := flatten(filter(l.nested, func(l *location) bool { return l.kind == regex }), false)
 		for _, form := range l.forms {
 			for _, e := range append(inner, entry{location: l}) {
 				e.steps, e.none = append([]pcre.Form{form}, e.steps...), plus(e.none, blocking...)

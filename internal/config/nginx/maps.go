@@ -68,7 +68,8 @@ func (im *importer) mapBlock(st state, name string, d *directive) (value, error)
 	if !hasEmpty && mayBeEmpty(t.from) && !slices.Equal(table{rows: rows, fallback: t.fallback}.find(""), t.fallback) {
 		t.rows = append(t.rows, row{"", t.fallback})
 	}
-	if t.rows = append(t.rows, rows...); err != nil || len(t.rows) == 0 {
+	t.rows = append(t.rows, rows...)
+	if err != nil || len(t.rows) == 0 {
 		return t.fallback, err
 	}
 	return im.addTable(name, t, d), nil
@@ -150,7 +151,8 @@ func (im *importer) geoBlock(name string, d *directive) (value, error) {
 	t := table{from: ofKind(variable.ClientIP)}
 	if len(d.Args) == 2 {
 		part, _ := variable.FromNginx(variableName(d.Args[0]))
-		if t.from = (value{part}); part.Kind != variable.ClientIP && part.Kind != variable.PeerIP {
+		t.from = value{part}
+		if part.Kind != variable.ClientIP && part.Kind != variable.PeerIP {
 			return nil, fmt.Errorf("$%s looks up %s, but only an address of the connection can be", name, d.Args[0])
 		}
 	}
@@ -167,7 +169,8 @@ func (im *importer) geoBlock(name string, d *directive) (value, error) {
 		}
 	}
 	t.rows = distinctRows(t.rows)
-	if slices.Reverse(t.rows); len(t.rows) == 0 {
+	slices.Reverse(t.rows)
+	if len(t.rows) == 0 {
 		return t.fallback, nil
 	}
 	return im.addTable(name, t, d), nil

@@ -44,7 +44,8 @@ func (im *importer) setPaths(routes []*route) []*route {
 		}
 		next.first, list = first[next.path], append(list, next)
 		if !r.isConditional() {
-			if taken[next.path] = true; next.path.kind != exact {
+			taken[next.path] = true
+			if next.path.kind != exact {
 				total = append(total, next)
 			}
 		}
@@ -67,7 +68,7 @@ func (im *importer) setSelector(r *route) {
 	r.selector = r.simplified()
 	r.when = slices.Clone(r.when)
 	for i, t := range r.when {
-		if r.isGuarded() && (t.isRepeatable() || is(t.subject, variable.Var) && !every(im.results[t.subject[0].Text].values, value.Constant)) {
+		if r.isGuarded() && im.testsClientsText(t) {
 			r.when[i] = t.caseSensitive()
 		}
 	}
@@ -76,6 +77,11 @@ func (im *importer) setSelector(r *route) {
 	if r.When, r.Unless, err = r.conditions(); err != nil {
 		im.refuse(r, &flaw{r.source, err})
 	}
+}
+
+// testsClientsText reports whether the subject is a header, parameter or cookie, or a table that passes one on.
+func (im *importer) testsClientsText(t test) bool {
+	return t.isRepeatable() || is(t.subject, variable.Var) && !every(im.results[t.subject[0].Text].values, value.Constant)
 }
 
 // replacePrefix says a rewrite of ^/a/(.*) to /b/$1 without the regular expression.
@@ -94,12 +100,14 @@ func (im *importer) replacePrefix(r *route) {
 	rest.Rewrite = ""
 	// Plateau puts one slash where the two meet. To a file's name that makes no difference.
 	keepsSlashes := strings.HasSuffix(text, "/") == strings.HasSuffix(replacement, "/") || !forwards(&r.Route) && replacement == "/"
-	narrowed := selector{kind: prefix, paths: plus(slices.DeleteFunc(slices.Clone(r.paths), func(other pattern) bool { return other == r.captures.pattern }), p)}.simplified()
+	others := filter(r.paths, func(other pattern) bool { return other != r.captures.pattern })
+	narrowed := selector{kind: prefix, paths: append(others, p)}.simplified()
 	if !isLiteral || !keepsSlashes || narrowed.paths[0] != p || im.usesCaptures(rest) || im.usesCaptures(r.subjects()) {
 		return
 	}
 	r.paths, r.kind, r.captures, r.Rewrite = narrowed.paths, prefix, nil, ""
-	if r.ReplacePrefix = replacement; replacement == "/" {
+	r.ReplacePrefix = replacement
+	if replacement == "/" {
 		r.ReplacePrefix, r.StripPrefix = "", new(true)
 	}
 	if forwards(&r.Route) {
@@ -174,7 +182,8 @@ func spellTargets(list []*ranked) {
 	targets, bare := map[string]bool{}, map[string]int{}
 	for _, r := range list {
 		target, _, _ := strings.Cut(r.ReplacePrefix+r.Rewrite, "{")
-		if targets[target] = true; r.path.kind == exact && !r.isConditional() {
+		targets[target] = true
+		if r.path.kind == exact && !r.isConditional() {
 			bare[r.path.text+"/"] = r.Order
 		}
 	}

@@ -105,7 +105,8 @@ func (im *importer) forward(st state, to destination) []*route {
 	if err != nil {
 		return im.unserved(st, &flaw{to.directive, err})
 	}
-	if r.Rewrite, r.UpstreamHost = urlText(rewrite), host; im.upstreamBlock(to) == nil {
+	r.Rewrite, r.UpstreamHost = urlText(rewrite), host
+	if im.upstreamBlock(to) == nil {
 		r.UpstreamHost = "{server}"
 	}
 	im.requestHeaders(st, to.module, r)
@@ -139,7 +140,8 @@ func (im *importer) upstreamTarget(st state, to destination) (state, value) {
 		v = im.whole(to.uri)
 	default:
 		var rest value
-		if st, rest = im.afterLocation(st); !hasQuery {
+		st, rest = im.afterLocation(st)
+		if !hasQuery {
 			v = target(concat(to.uri, rest), st.args)
 		} else {
 			v = concat(to.uri, rest)
@@ -167,13 +169,14 @@ func (im *importer) afterLocation(st state) (state, value) {
 
 // upstreamRoute has what routes to all kinds of servers have in common.
 func (im *importer) upstreamRoute(st state, to destination, scripts *spec.FastCGI) (*route, error) {
-	s, key := st.scope, func(name string) string { return to.module + "_" + name }
+	s := st.scope
+	key := func(name string) string { return to.module + "_" + name }
 	name, servers, err := im.upstream(st, to, scripts)
 	if err != nil {
 		return nil, err
 	}
 	r := im.newRoute(st)
-	r.Upstream, r.Retries = name, retries(s, to.module, servers)
+	r.Upstream, r.Retries = name, ownRetries(s, to.module, servers)
 	r.ResponseHeaders = hideHeaders(s, to.module, r.ResponseHeaders)
 	r.Timeouts = im.timeouts(s, key("read_timeout"), key("send_timeout"))
 	if st.asked {
@@ -182,7 +185,8 @@ func (im *importer) upstreamRoute(st state, to destination, scripts *spec.FastCG
 	if to.module != "grpc" {
 		r.Buffer, r.Compress, r.Cache = buffer(s, to.module), compress(s), im.cache(st, to.module)
 	}
-	if r.Upgrades = new(false); to.module == "proxy" && passesUpgrade(s) {
+	r.Upgrades = new(false)
+	if to.module == "proxy" && passesUpgrade(s) {
 		r.Upgrades = nil
 	}
 	isPage := st.inPage && st.pathless // whose request has no body

@@ -80,7 +80,13 @@ func (im *importer) httpBlock(name string, top []*directive) *directive {
 var namedGroup = regexp.MustCompile(`\(\?P?[<'](\w+)[>']`)
 
 func (im *importer) define(http *directive) {
-	im.definitions = definitions{map[string]*directive{}, map[string]*directive{}, map[string]*directive{}, map[string]bool{}, map[string]*directive{}}
+	im.definitions = definitions{
+		upstreamBlocks: map[string]*directive{},
+		zones:          map[string]*directive{},
+		lookups:        map[string]*directive{},
+		assigned:       map[string]bool{},
+		firstReaders:   map[string]*directive{},
+	}
 	walk(http.Block, func(d *directive) {
 		if len(d.Args) == 0 {
 			return

@@ -35,7 +35,8 @@ func (im *importer) invalidReferer(st state) (value, error) {
 		default:
 			host, path, hasPath := strings.Cut(arg, "/")
 			expr := strings.NewReplacer("(?:^|", "(?:|[^/:]+", "^", "", "$", "", ".+", "[^/:]+").Replace(hostExpr(host)) + `(?::\d*)?`
-			if expr += "(?:/|$)"; hasPath {
+			expr += "(?:/|$)"
+			if hasPath {
 				expr = strings.TrimSuffix(expr, "(?:/|$)") + regexp.QuoteMeta("/"+path)
 			}
 			t.rows = append(t.rows, row{key: "~(?i)^https?://" + expr})
@@ -44,7 +45,8 @@ func (im *importer) invalidReferer(st state) (value, error) {
 	if slices.Contains(args, "blocked") {
 		t.rows, t.fallback = append(t.rows, row{"", t.fallback}, row{"~(?i)^https?://", t.fallback}), nil
 	}
-	if t.rows = distinctRows(t.rows); len(args) == 0 {
+	t.rows = distinctRows(t.rows)
+	if len(args) == 0 {
 		return nil, nil
 	}
 	return im.addTable("invalid_referer", t, st.scope.get("valid_referers")), nil

@@ -76,7 +76,8 @@ func (im *importer) replacement(st state, d *directive) (from string, to value, 
 	if expr, isRegex := strings.CutPrefix(d.Args[0], "~"); isRegex {
 		expr, ignoreCase := strings.CutPrefix(expr, "*")
 		var forms []pcre.Form
-		if forms, err = pcre.Translate(expr, ignoreCase); err == nil && !forms[0].IsPlain() {
+		forms, err = pcre.Translate(expr, ignoreCase)
+		if err == nil && !forms[0].IsPlain() {
 			err = errors.New("RE2 cannot look ahead or behind")
 		}
 		from, st = "~"+forms[0].Match, st.withGroups(forms[0].Match, matchGroup)

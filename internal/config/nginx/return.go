@@ -14,7 +14,8 @@ func isRedirect(status int) bool { return slices.Contains([]int{301, 302, 303, 3
 
 // returned returns the routes for a return directive.
 func (im *importer) returned(st state, d *directive) []*route {
-	if st.latest = d; st.source == st.server.directive {
+	st.latest = d
+	if st.source == st.server.directive {
 		st.source = d
 	}
 	status, err := strconv.Atoi(d.Args[0])

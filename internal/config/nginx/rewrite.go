@@ -47,9 +47,7 @@ func isRewrite(d *directive) bool {
 	return slices.Contains([]string{"set", "if", "rewrite", "return", "break"}, d.Name)
 }
 
-func rewritesOf(block []*directive) []*directive {
-	return slices.DeleteFunc(slices.Clone(block), func(d *directive) bool { return !isRewrite(d) })
-}
+func rewritesOf(block []*directive) []*directive { return filter(block, isRewrite) }
 
 // run follows the directives of nginx's rewrite module, and returns the routes in the order in which they are tried.
 func (im *importer) run(st state, program []*directive, done continuation) (routes []*route) {
@@ -72,7 +70,8 @@ func (im *importer) run(st state, program []*directive, done continuation) (rout
 		case "if":
 			taken, left = im.branch(st, d, rest, done)
 		}
-		if routes = append(routes, taken...); left == nil {
+		routes = append(routes, taken...)
+		if left == nil {
 			return routes
 		}
 		st = *left
@@ -126,15 +125,18 @@ func (im *importer) rewrite(st state, d *directive, rest []*directive, done cont
 		if flag == "permanent" {
 			routes = append(routes, im.redirect(st, http.StatusMovedPermanently, target(uri, args))...)
 			continue
-		} else if flag == "redirect" || absoluteURL.MatchString(replacement) {
+		}
+		if flag == "redirect" || absoluteURL.MatchString(replacement) {
 			routes = append(routes, im.redirect(st, http.StatusFound, target(uri, args))...)
 			continue
 		}
 		st.uri, st.args, st.file = uri, args, fileFacts{}
-		if st.broke = flag == "break" && !st.atServer(); flag == "break" && st.atServer() && st.server.replacesPrefixOf(uri) {
+		st.broke = flag == "break" && !st.atServer()
+		if flag == "break" && st.atServer() && st.server.replacesPrefixOf(uri) {
 			im.lose(d, "it counts as last, so the URI in proxy_pass still replaces the location's prefix")
 		}
-		if st.moved = !st.broke; flag != "" {
+		st.moved = !st.broke
+		if flag != "" {
 			routes = append(routes, done(st)...)
 		} else {
 			routes = append(routes, im.run(st, rest, done)...)

@@ -105,13 +105,16 @@ func (im *importer) status(st state, status int) []*route {
 		return im.jumpByName(st, page.directive, page.target)
 	}
 	r := im.newRoute(st)
-	if r.Respond = (&spec.Respond{Status: status}); status == noResponse {
+	r.Respond = &spec.Respond{Status: status}
+	if status == noResponse {
 		r.Respond, r.ResponseHeaders = &spec.Respond{Close: true}, nil
 	} else if status >= http.StatusBadRequest {
 		r.ErrorPages = im.errorPages(st, false)
 	}
 	return []*route{r}
 }
+
+func forwards(r *spec.Route) bool { return r.Upstream != "" || r.Split != nil }
 
 func (r *route) refusesAll() bool {
 	return r.Files == nil && r.Respond != nil && (r.Respond.Status >= http.StatusBadRequest || r.Respond.Close)

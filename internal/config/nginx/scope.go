@@ -30,7 +30,7 @@ func (s *scope) all(names ...string) []*directive {
 			return s.own[names[0]]
 		}
 		if slices.ContainsFunc(names, func(name string) bool { return s.own[name] != nil }) {
-			return slices.DeleteFunc(slices.Clone(s.Block), func(d *directive) bool { return !slices.Contains(names, d.Name) })
+			return filter(s.Block, func(d *directive) bool { return slices.Contains(names, d.Name) })
 		}
 	}
 	return nil

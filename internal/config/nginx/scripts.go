@@ -34,7 +34,8 @@ func (im *importer) scripts(st state, d *directive) (_ state, f *spec.FastCGI, r
 	case d == nil && !strings.Contains(st.location.text, "php"): // it is an application of its own
 		return st, &spec.FastCGI{Root: "/"}, target(name, st.args), nil
 	case file.Constant():
-		if f.Root = path.Dir(file.String()); root.Constant() && strings.HasPrefix(file.String(), root.String()+"/") {
+		f.Root = path.Dir(file.String())
+		if root.Constant() && strings.HasPrefix(file.String(), root.String()+"/") {
 			f.Root = root.String()
 		}
 		f.Script = strings.TrimLeft(strings.TrimPrefix(file.String(), f.Root), "/")
@@ -61,7 +62,8 @@ func (im *importer) scripts(st state, d *directive) (_ state, f *spec.FastCGI, r
 		return st, f, target(name, st.args), nil
 	}
 	folders := "/**/"
-	if f.LocalRoot = root.String(); st.scope.get("root", "alias") == nil || !root.Constant() {
+	f.LocalRoot = root.String()
+	if st.scope.get("root", "alias") == nil || !root.Constant() {
 		f.LocalRoot = f.Root
 		if _, err := os.Stat(f.Root); err != nil {
 			f.LocalRoot, folders = "", "/"
@@ -130,10 +132,10 @@ func scriptExtensions(st state) (extensions []string) {
 // checkScriptExists translates a try_files before fastcgi_pass. With local_root, a missing script gets 404.
 func (im *importer) checkScriptExists(st state, d *directive, r *route) {
 	isOwn := d.Args[0] == "$uri" || d.Args[0] == "$fastcgi_script_name"
-	rest := slices.DeleteFunc(slices.Clone(d.Args[1:]), func(name string) bool { return name == "$uri/" })
+	rest := filter(d.Args[1:], func(name string) bool { return name != "$uri/" })
 	switch {
 	case isOwn && (r.FastCGI.Script != "none" || slices.Equal(rest, []string{"=404"})):
-	case isOwn && strings.HasPrefix(rest[0], "/") && !st.inPage:
+	case isOwn && len(rest) > 0 && strings.HasPrefix(rest[0], "/") && !st.inPage:
 		if to, err := im.expand(st, rest[0]); err == nil {
 			pages := slices.DeleteFunc(r.ErrorPages, func(p spec.ErrorPage) bool { return p.For == "404" })
 			r.ErrorPages = append([]spec.ErrorPage{{For: "404", Path: urlText(to), Status: "page"}}, pages...)

@@ -23,7 +23,8 @@ func section[T any](im *importer, list *[]T, name string, item T, origin *direct
 		if suffix, ok := strings.CutPrefix(other, name); !ok || !numbered.MatchString(suffix) {
 			continue
 		}
-		if nameOf(&item).SetString(other); reflect.DeepEqual(item, (*list)[i]) {
+		nameOf(&item).SetString(other)
+		if reflect.DeepEqual(item, (*list)[i]) {
 			return other
 		}
 	}
@@ -60,7 +61,8 @@ var tableUse = regexp.MustCompile(`(?:^|\{)var\.([\w-]+)`)
 // eachText is eachString for a value and the tables that it uses, whose names it adds to seen.
 func (im *importer) eachText(v any, seen map[string]bool, visit func(string)) {
 	eachString(reflect.ValueOf(v), func(text string) {
-		if visit(text); !strings.Contains(text, "var.") {
+		visit(text)
+		if !strings.Contains(text, "var.") {
 			return
 		}
 		for _, use := range tableUse.FindAllStringSubmatch(text, -1) {
@@ -137,7 +139,8 @@ func sectionsOf(r spec.Route, s *spec.Spec) (names []sectionID) {
 		if !slices.Contains(r.Auth, a.Name) {
 			continue
 		}
-		if names = append(names, sectionID{"Auth", a.Name}); a.Forward != nil {
+		names = append(names, sectionID{"Auth", a.Name})
+		if a.Forward != nil {
 			names = append(names, sectionID{"Upstream", a.Forward.Upstream})
 		}
 	}

@@ -169,7 +169,15 @@ func (s selector) simplified() selector {
 	paths := slices.Clone(s.paths)
 	needed := func(p pattern) bool { return s.usesCaptures() && p == s.captures.pattern }
 	rank := func(p pattern) int {
-		return slices.Index([]bool{p.kind == exact && !s.usesCaptures(), needed(p), p.kind == s.kind, true}, true)
+		switch {
+		case p.kind == exact && !s.usesCaptures():
+			return 0
+		case needed(p):
+			return 1
+		case p.kind == s.kind:
+			return 2
+		}
+		return 3
 	}
 	slices.SortStableFunc(paths, func(a, b pattern) int { return rank(a) - rank(b) })
 	paths = slices.Compact(paths)
@@ -183,7 +191,7 @@ func (s selector) simplified() selector {
 	}
 	paths[0] = paths[0].writable()
 	s.paths = paths
-	s.notPaths = slices.DeleteFunc(slices.Clone(s.notPaths), func(p pattern) bool { return !possible(plus(paths, p), nil) })
+	s.notPaths = filter(s.notPaths, func(p pattern) bool { return possible(plus(paths, p), nil) })
 	return s
 }
 

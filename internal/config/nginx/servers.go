@@ -94,11 +94,12 @@ func (im *importer) serverRoutes(s *server) []*route {
 func (im *importer) locationRoutes(st state) (routes []*route) {
 	// A rewritten path gets past the server's rules, so what those have taken may still come.
 	st.changed, st.takenPaths = nil, nil
-	st.taken = slices.DeleteFunc(slices.Clone(st.taken), func(t test) bool { return im.uses(text(t.subject), "{request.path") })
+	st.taken = filter(st.taken, func(t test) bool { return !im.uses(text(t.subject), "{request.path") })
 	var slashes []*route
 	for _, e := range st.server.entries {
 		own := im.entryRoutes(st, e)
-		routes, slashes = append(routes, own...), append(slashes, im.folderRedirect(st, e, own)...)
+		routes = append(routes, own...)
+		slashes = append(slashes, im.folderRedirect(st, e, own)...)
 	}
 	return append(slashes, routes...)
 }

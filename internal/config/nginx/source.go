@@ -31,7 +31,8 @@ func (im *importer) checkSourceIsServed(st state, root string) {
 func mayHaveScripts(folder string) (found bool) {
 	left := 100_000
 	_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, _ fs.DirEntry, _ error) error { // what cannot be read is not served
-		if left--; left < 0 || path.Ext(name) == ".php" {
+		left--
+		if left < 0 || path.Ext(name) == ".php" {
 			found = true
 			return fs.SkipAll
 		}

@@ -33,7 +33,8 @@ func (im *importer) passByWeight(st state, d *directive, block splitError) []*ro
 		}
 		r := routes[0]
 		shares, left = append(shares, spec.Share{Upstream: r.Upstream, Weight: &weight}), left-weight
-		if r.Upstream = ""; first == nil {
+		r.Upstream = ""
+		if first == nil {
 			first = r
 		} else if r.UpstreamHost != first.UpstreamHost {
 			r.UpstreamHost, first.UpstreamHost = "{server}", "{server}"
@@ -49,5 +50,3 @@ func (im *importer) passByWeight(st state, d *directive, block splitError) []*ro
 	first.Split = shares
 	return []*route{first}
 }
-
-func forwards(r *spec.Route) bool { return r.Upstream != "" || r.Split != nil }

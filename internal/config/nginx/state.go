@@ -77,7 +77,8 @@ func (st state) withGroups(expr string, group func(n int) value) state {
 	}
 	for i, name := range regexp.MustCompile(expr).SubexpNames()[1:] {
 		b := func() (value, error) { return group(i + 1), nil }
-		if st.vars[strconv.Itoa(i+1)] = b; name != "" {
+		st.vars[strconv.Itoa(i+1)] = b
+		if name != "" {
 			st.vars[strings.ToLower(name)], st.changed = b, plus(st.changed, strings.ToLower(name))
 		}
 	}
@@ -170,7 +171,8 @@ func (im *importer) splitByRegex(st state, subject value, forms []pcre.Form) (s 
 		var remain bool
 		switch p := (pattern{regex, first.Match}); {
 		case is(subject, variable.RequestPath):
-			if _, remain = st.within(nil, []pattern{p}); len(st.takenPaths) < maxTakenPaths {
+			_, remain = st.within(nil, []pattern{p})
+			if len(st.takenPaths) < maxTakenPaths {
 				st.takenPaths = plus(st.takenPaths, p)
 			}
 		case pcre.Possible([]string{shape(subject)}, []string{first.Match}):

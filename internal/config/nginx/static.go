@@ -73,7 +73,8 @@ func (im *importer) staticUnder(st state, root value, tries *directive) []*route
 	if endsHere {
 		names = plus(names, end)
 	}
-	if files.Files.Try = im.tryList(st, tries, root, names); files.Files.Try == nil {
+	files.Files.Try = im.tryList(st, tries, root, names)
+	if files.Files.Try == nil {
 		return im.fallBack(st, tries)
 	} else if slices.Equal(files.Files.Try, usualTries) {
 		files.Files.Try = nil
@@ -119,7 +120,8 @@ func (im *importer) filesRoute(st state, root value) (*route, state) {
 		return im.unserved(st, flawf(s.get("root", "alias"), "it does not start with a fixed folder"))[0], st
 	}
 	st, name := im.pathUnderRoot(st)
-	if name = concat(inFolder, name); st.aliased() != nil && len(inFolder) == 0 && (len(name) > 0 || strings.HasSuffix(folder, "/")) && !strings.HasPrefix(start(name), "/") {
+	name = concat(inFolder, name)
+	if st.aliased() != nil && len(inFolder) == 0 && (len(name) > 0 || strings.HasSuffix(folder, "/")) && !strings.HasPrefix(start(name), "/") {
 		name = concat(literal("/"), name)
 	}
 	r := im.newRoute(st)
@@ -130,17 +132,12 @@ func (im *importer) filesRoute(st state, root value) (*route, state) {
 	r.Timeouts.FirstByte = 0
 	r.Files = &spec.Files{
 		Root: filepath.Clean(folder + "/"), TypeTable: im.typeTable(s), Types: im.fileTypes(s),
-		MissingIndex: "forbid", OtherMethods: "refuse", Scripts: []string{"none"}, Precompressed: []string{"none"},
+		MissingIndex: "forbid", OtherMethods: "refuse", Scripts: []string{"none"}, Precompressed: precompressed(s),
 	}
 	if links := s.arg("disable_symlinks", "off"); links == "off" {
 		r.Files.Links = []string{"/"}
 	} else {
 		im.lose(s.get("disable_symlinks"), "links that stay inside the root are followed")
-	}
-	for _, copies := range [][2]string{{"brotli_static", "br"}, {"gzip_static", "gzip"}} {
-		if s.arg(copies[0], "off") != "off" {
-			r.Files.Precompressed = append(slices.DeleteFunc(r.Files.Precompressed, func(name string) bool { return name == "none" }), copies[1])
-		}
 	}
 	if name := s.arg("default_type", "text/plain"); name != "application/octet-stream" && (!im.isPart || s.get("default_type") != nil) {
 		r.Files.DefaultType = name

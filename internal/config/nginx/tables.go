@@ -145,7 +145,8 @@ func (im *importer) choices(st state, v value, i int) (all []choice, err error) 
 			}
 		}
 	}
-	if collect(v[i].Text); err != nil {
+	collect(v[i].Text)
+	if err != nil {
 		return nil, err
 	}
 	for n, text := range texts {

@@ -129,14 +129,17 @@ func (im *importer) clientCertificates(l *listener) {
 // upstreamTLS returns how a module connects to servers by TLS. Like nginx, it verifies them only if told to.
 func (im *importer) upstreamTLS(st state, module, host string) *spec.ClientTLS {
 	s, t := st.scope, new(spec.ClientTLS)
-	if t.Insecure = !s.isOn(module + "_ssl_verify"); t.Insecure {
+	t.Insecure = !s.isOn(module + "_ssl_verify")
+	if t.Insecure {
 		im.note("as in nginx, the certificates of https servers are not verified; replace insecure with ca under the upstream's tls")
 	} else if d := s.get(module + "_ssl_trusted_certificate"); d != nil {
 		t.CA = []string{under(im.dir, d.Args[0])}
 	}
-	if t.ServerName = host; s.get(module+"_ssl_name") != nil {
+	t.ServerName = host
+	if s.get(module+"_ssl_name") != nil {
 		name, err := im.expand(st, s.arg(module+"_ssl_name", ""))
-		if name = st.settled(name); err == nil && name.Constant() {
+		name = st.settled(name)
+		if err == nil && name.Constant() {
 			t.ServerName, _, _ = strings.Cut(name.String(), ":")
 		} else {
 			im.lose(s.get(module+"_ssl_name"), "the name that is sent to a server cannot have variables")

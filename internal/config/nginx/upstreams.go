@@ -42,7 +42,8 @@ func (im *importer) upstream(st state, to destination, scripts *spec.FastCGI) (n
 			im.useResolver(st.scope)
 		}
 	} else {
-		if name, serverName = block.Args[0], block.Args[0]; !strings.Contains(name, ".") && !st.scope.isOn(to.module+"_ssl_verify") {
+		name, serverName = block.Args[0], block.Args[0]
+		if !strings.Contains(name, ".") && !st.scope.isOn(to.module+"_ssl_verify") {
 			serverName = ""
 		}
 		if err := im.readUpstreamBlock(st, block, scheme, &u); err != nil {
@@ -50,7 +51,8 @@ func (im *importer) upstream(st state, to destination, scripts *spec.FastCGI) (n
 		}
 	}
 	if scheme == "https" {
-		if u.TLS = im.upstreamTLS(st, to.module, serverName); to.module == "proxy" {
+		u.TLS = im.upstreamTLS(st, to.module, serverName)
+		if to.module == "proxy" {
 			u.HTTP2 = new(false)
 		}
 	}
@@ -135,11 +137,12 @@ func (im *importer) readUpstreamBlock(st state, block *directive, scheme string,
 	case 0:
 		return errors.New("its upstream has no server that is up")
 	case 1:
-		if u.Servers[0].Weight = 0; u.Balance.Hash == "" {
+		u.Servers[0].Weight = 0
+		if u.Balance.Hash == "" {
 			u.Balance.Method = ""
 		}
 	default:
-		u.Retries = retries(nil, "", len(u.Servers))
+		u.Retries = retries(nil, 0, len(u.Servers))
 	}
 	if u.Balance.Hash != "" {
 		im.note("a hash keeps each key on one server, but not on the one that nginx chose")
@@ -175,20 +178,27 @@ func (im *importer) addServer(st state, d *directive, scheme string, u *spec.Ups
 	return nil
 }
 
-// retries translates proxy_next_upstream. With a scope, it returns nil unless that has settings of its own.
-func retries(s *scope, module string, servers int) *spec.Retries {
-	const most = 10
-	if s != nil && (s.get(module+"_next_upstream", module+"_next_upstream_tries") == nil || servers == 1) {
+// ownRetries returns nil unless the scope has settings that replace those of the upstream.
+func ownRetries(s *scope, module string, servers int) *spec.Retries {
+	cases, tries := module+"_next_upstream", module+"_next_upstream_tries"
+	if s.get(cases, tries) == nil || servers == 1 {
 		return nil
 	}
-	cases := s.args(module + "_next_upstream")
+	return retries(s.args(cases), s.number(tries, 0), servers)
+}
+
+// retries translates the arguments of proxy_next_upstream. With no limit on tries, each server gets one.
+func retries(cases []string, tries, servers int) *spec.Retries {
+	const most = 10
 	r := &spec.Retries{OnTimeout: cases == nil || slices.Contains(cases, "timeout"), AnyMethod: slices.Contains(cases, "non_idempotent")}
 	for _, name := range cases {
 		if status, err := strconv.Atoi(strings.TrimPrefix(name, "http_")); err == nil {
 			r.Statuses = append(r.Statuses, status)
 		}
 	}
-	tries := min(cmp.Or(max(s.number(module+"_next_upstream_tries", 0), 0), servers), servers)
+	if tries <= 0 || tries > servers {
+		tries = servers
+	}
 	if slices.Contains(cases, "off") || tries == 1 {
 		return &spec.Retries{Count: new(0)}
 	}

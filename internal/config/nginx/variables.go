@@ -19,7 +19,8 @@ func (im *importer) expand(st state, source string) (v value, err error) {
 	from := 0
 	for _, at := range reference.FindAllStringIndex(source, -1) {
 		filled, failed := im.lookUp(st, variableName(source[at[0]:at[1]]))
-		if v, from = concat(v, literal(source[from:at[0]]), filled), at[1]; err == nil {
+		v, from = concat(v, literal(source[from:at[0]]), filled), at[1]
+		if err == nil {
 			err = failed
 		}
 		if len(v) > maxValueLength>>10 || len(v.String()) > maxValueLength {

@@ -18,7 +18,8 @@ func show(block []*conf.Directive) (text string) {
 		if d.Block != nil {
 			text += "{" + show(d.Block) + "}"
 		}
-		if text += ";"; d.Unread != nil {
+		text += ";"
+		if d.Unread != nil {
 			text += "unread;"
 		}
 	}

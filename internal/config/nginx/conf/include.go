@@ -63,7 +63,8 @@ func Read(name string, input io.Reader) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.isPart = !slices.ContainsFunc(directives, func(d *Directive) bool { return d.Name == "http" }); r.isPart {
+	r.isPart = !slices.ContainsFunc(directives, func(d *Directive) bool { return d.Name == "http" })
+	if r.isPart {
 		r.dir = mainDir(r.dir)
 	}
 	r.open = []string{filepath.Clean(name)}
@@ -180,7 +181,8 @@ func (r *reader) include(d *Directive) (all []*Directive, err error) {
 		return []*Directive{d}, nil
 	}
 	for _, name := range names {
-		switch r.includes++; {
+		r.includes++
+		switch {
 		case slices.Contains(r.open, name):
 			return nil, d.Errorf("%s includes itself", name)
 		case len(r.open) >= maxDepth:
@@ -189,7 +191,8 @@ func (r *reader) include(d *Directive) (all []*Directive, err error) {
 			return nil, d.Errorf("the config includes more than %d files", maxIncludes)
 		}
 		text, err := r.text(name)
-		if r.bytes += len(text); r.bytes > maxBytes || errors.Is(err, errTooLarge) {
+		r.bytes += len(text)
+		if r.bytes > maxBytes || errors.Is(err, errTooLarge) {
 			return nil, d.Errorf("%w", errTooLarge)
 		} else if err != nil {
 			all = append(all, &Directive{Position: d.Position, Name: d.Name, Args: []string{name}, Unread: files.WithoutPath(err)})
@@ -214,7 +217,8 @@ func (r *reader) find(pattern string) (names []string, err error) {
 	} else if !filepath.IsAbs(pattern) {
 		pattern = r.locate(pattern)
 	}
-	switch pattern = filepath.Clean(pattern); {
+	pattern = filepath.Clean(pattern)
+	switch {
 	case !isGlob:
 		return []string{pattern}, nil
 	case r.dumped != nil:

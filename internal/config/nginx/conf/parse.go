@@ -202,7 +202,8 @@ func (p *parser) skipLua(d *Directive) error {
 			p.take(1)
 		case c == '}':
 			p.take(1)
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return nil
 			}
 		case c == '"' || c == '\'':

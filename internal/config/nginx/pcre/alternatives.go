@@ -42,7 +42,8 @@ func alternatives(tokens []token) [][]token {
 			}
 			return parts
 		}
-		if from, to = inner+1, end(tokens, inner)-1; inner == look || to+1 < len(tokens) && tokens[to+1].kind == quantifier {
+		from, to = inner+1, end(tokens, inner)-1
+		if inner == look || to+1 < len(tokens) && tokens[to+1].kind == quantifier {
 			return nil
 		}
 	}
@@ -64,7 +65,8 @@ func formsOfEach(parts [][]token) (all []Form, err error) {
 		if slices.ContainsFunc(part, token.isLook) {
 			forms, err = splitLooks(part)
 		}
-		if all = append(all, forms...); err != nil || len(all) > maxForms {
+		all = append(all, forms...)
+		if err != nil || len(all) > maxForms {
 			return nil, errLook
 		}
 	}

@@ -97,7 +97,8 @@ func follow(prog *syntax.Prog, from []uint32, context syntax.EmptyOp) (t threads
 	seen := map[uint32]bool{}
 	for todo := append(slices.Clone(from), uint32(prog.Start)); len(todo) > 0; {
 		pc := todo[len(todo)-1]
-		if todo = todo[:len(todo)-1]; seen[pc] {
+		todo = todo[:len(todo)-1]
+		if seen[pc] {
 			continue
 		}
 		seen[pc] = true
@@ -168,7 +169,8 @@ func Prefix(expr string) string {
 		} else if c > unicode.MaxASCII || strings.Contains(`\.+*?()[]{}|^$`, rest[:1]) {
 			break
 		}
-		if rest = rest[size:]; rest != "" && strings.Contains("*?{", rest[:1]) {
+		rest = rest[size:]
+		if rest != "" && strings.Contains("*?{", rest[:1]) {
 			break
 		}
 		prefix = append(prefix, c)

@@ -36,7 +36,8 @@ func texts(re *syntax.Regexp) (all []string) {
 		}
 		for _, sub := range re.Sub {
 			own := texts(sub)
-			if all = append(all, own...); own == nil {
+			all = append(all, own...)
+			if own == nil {
 				return nil
 			}
 		}
@@ -49,7 +50,8 @@ func texts(re *syntax.Regexp) (all []string) {
 					longer = append(longer, start+end)
 				}
 			}
-			if all = longer; len(all) > maxTexts {
+			all = longer
+			if len(all) > maxTexts {
 				return nil
 			}
 		}
