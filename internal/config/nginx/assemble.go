@@ -18,7 +18,7 @@ func (im *importer) assemble() error {
 	sites := im.sites()
 	// Beside a redirect to https, a route must show that it is meant for clear text too.
 	upgrades := slices.ContainsFunc(im.servers, func(s *server) bool {
-		return slices.ContainsFunc(s.routes, func(r *route) bool { return r.Redirect != nil && strings.HasPrefix(r.Redirect.To, "https") }) &&
+		return slices.ContainsFunc(s.routes, (*route).redirectsToHTTPS) &&
 			slices.ContainsFunc(s.listeners, func(l *listener) bool { return !l.secure })
 	})
 	names := map[string]bool{}

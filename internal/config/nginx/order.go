@@ -68,7 +68,7 @@ func (im *importer) setSelector(r *route) {
 	r.selector = r.simplified()
 	r.when = slices.Clone(r.when)
 	for i, t := range r.when {
-		if r.isGuarded() && im.testsClientsText(t) {
+		if (r.isGuarded() || r.redirectsToHTTPS()) && im.testsClientsText(t) {
 			r.when[i] = t.caseSensitive()
 		}
 	}

@@ -3,6 +3,7 @@ package nginx
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"example.com/plateau/gateway/spec"
 )
@@ -118,4 +119,8 @@ func forwards(r *spec.Route) bool { return r.Upstream != "" || r.Split != nil }
 
 func (r *route) refusesAll() bool {
 	return r.Files == nil && r.Respond != nil && (r.Respond.Status >= http.StatusBadRequest || r.Respond.Close)
+}
+
+func (r *route) redirectsToHTTPS() bool {
+	return r.Redirect != nil && strings.HasPrefix(r.Redirect.To, "https")
 }

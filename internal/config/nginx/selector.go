@@ -116,7 +116,7 @@ func equals(subject value, texts ...string) test {
 
 // isRepeatable reports whether the subject is one that a request can have several times.
 func (t test) isRepeatable() bool {
-	return is(t.subject, variable.Header) || is(t.subject, variable.Query) || is(t.subject, variable.Cookie)
+	return is(t.subject, variable.Header) || is(t.subject, variable.UntrustedHeader) || is(t.subject, variable.Query) || is(t.subject, variable.Cookie)
 }
 
 // caseSensitive writes the test's fixed texts as expressions. A route that refuses for a

@@ -144,7 +144,7 @@ func (im *importer) runServerRulesOnce(s *server, routes []*route) (all []*route
 	mayBeSkipped := false // otherwise a rule that ignores the path has had its say already
 	for _, rule := range routes {
 		mayBeSkipped = mayBeSkipped || rule.goesTo != ""
-		readsPath := slices.ContainsFunc(slices.Concat(rule.paths, rule.notPaths), func(p pattern) bool { return p != anyPath })
+		readsPath := len(rule.notPaths) > 0 || slices.ContainsFunc(rule.paths, func(p pattern) bool { return possible([]pattern{anyPath}, []pattern{p}) })
 		all = append(all, rule)
 		if !rule.ofServer || !mayBeSkipped && !readsPath || !rule.mayTake(targets) {
 			continue
