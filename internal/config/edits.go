@@ -116,7 +116,10 @@ func (b *builder) ownEdits(s *spec.HeaderEdits, phase variable.Phase) (edits Hea
 }
 
 // These stand for a lifetime of zero, and for one that ended in 1970.
-const ZeroLifetime, ExpiredLongAgo = time.Nanosecond, -time.Nanosecond
+const (
+	ZeroLifetime   = time.Nanosecond
+	ExpiredLongAgo = -time.Nanosecond
+)
 
 // ParseExpires reads the value of expires, in the terms of HeaderEdits.Expires.
 func ParseExpires(text string) (time.Duration, error) {

@@ -199,7 +199,7 @@ func TestAFolderWithNoIndexCanBeForbidden(t *testing.T) {
 	gw.WantRefusal(gw.Call("GET /.git/"), 403, "no_index")
 	gw.WantAnswers(map[string]string{
 		"GET /bare?q": "301 /bare/?q", "GET /docs": "301 /docs/", "GET /docs/": "docs/index.html",
-		"GET /none/": "origin", "GET /bare/x.txt/": "origin", "GET /.git": "origin", "GET /.none/": "origin",
+		"GET /none/": "origin", "GET /bare/x.txt/": "origin", "GET /.git": "301 /.git/", "GET /.none/": "origin",
 	})
 }
 

@@ -28,11 +28,14 @@ func (w *Response) openFolder(fixed int, isPath bool) error {
 // forbidDotFolder takes an error of setName. With ForbidFolders, a dot folder such as /.git/ counts
 // as one with no index, so that no fallback answers for it.
 func (w *Response) forbidDotFolder(err error, fixed int) error {
-	if errors.Is(err, errRefused) && w.root.ForbidFolders && bytes.HasSuffix(w.Path, slash) &&
-		path.Clean(string(w.name)) == string(w.name) && w.exists(rawfile.Folder) == nil && w.admitsFolder(fixed) {
-		return errNoIndex
+	isDotFolder := errors.Is(err, errRefused) && path.Clean(string(w.name)) == string(w.name)
+	switch {
+	case !w.root.ForbidFolders || !isDotFolder || w.exists(rawfile.Folder) != nil || !w.admitsFolder(fixed):
+		return err
+	case fixed != allFixed && w.Router.LacksSlash():
+		return errAddSlash
 	}
-	return err
+	return errNoIndex
 }
 
 // admitsFolder asks for the folder's path with the ending that the request gave it.
