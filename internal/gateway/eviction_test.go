@@ -207,8 +207,9 @@ func TestAStalledStreamGivesWayAlone(t *testing.T) {
 	})
 }
 
+// A pause of fair.Grace in the test itself would be a stall, so this is never parallel.
 func TestWhatMovesOrWaitsAloneForTheServiceIsKeptFromItsOwnAddress(t *testing.T) {
-	eachCap(t, func(t *testing.T, _, top string) {
+	atOnce(t, caps, func(t *testing.T, _, top string) {
 		gw := plain.start(t, setup{Top: top, Origin: func(w http.ResponseWriter, r *http.Request) {
 			if r.Header.Get("Expect") != "" {
 				<-r.Context().Done() // without asking for the body
@@ -323,8 +324,8 @@ func TestAFullHeapEvictsWhatHasStalledWithNoNewcomer(t *testing.T) {
 	gw.WantLog("is evicting stalled requests and connections: its live heap has reached the ceiling")
 }
 
+// A pause of fair.Grace in the test itself would be a stall, so this is never parallel.
 func TestAReaderThatIsSlowButSteadyIsKept(t *testing.T) {
-	t.Parallel()
 	gw := plain.start(t, setup{Origin: occupiable, Top: "self_protection: {max_in_flight: 1}"})
 	reader := gw.Fill(1, get("/endless"))[0]
 	for range delay.Repeat(30, fair.Grace/10) {

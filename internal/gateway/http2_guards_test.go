@@ -154,9 +154,9 @@ func TestAFieldBlockCannotGoOnForEver(t *testing.T) {
 	}
 }
 
+// The GOAWAY has a quarter of a second to leave, so this is never parallel.
 func TestAFieldBlockMustArriveInTime(t *testing.T) {
-	t.Parallel()
-	for name, send := range map[string]func(p *framePeer, i int){
+	atOnce(t, map[string]func(p *framePeer, i int){
 		"one frame": func(p *framePeer, i int) {
 			p.wire.Send(("\x00\x10\x00\x01\x04\x00\x00\x00\x01" + string(fullFrame))[i : i+1])
 		},
@@ -166,17 +166,15 @@ func TestAFieldBlockMustArriveInTime(t *testing.T) {
 			}
 			_ = p.WriteContinuation(1, false, nil)
 		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			gw := h2cFront.start(t, setup{Listener: timeouts("head", ample)})
-			p := gw.DialPeer()
-			for i := range delay.Repeat(10, tick) {
-				send(p, i)
-			}
-			gw.WantOthersServed()
-			p.WantEnd(http2.ErrCodeEnhanceYourCalm)
-		})
-	}
+	}, func(t *testing.T, _ string, send func(*framePeer, int)) {
+		gw := h2cFront.start(t, setup{Listener: timeouts("head", ample)})
+		p := gw.DialPeer()
+		for i := range delay.Repeat(10, tick) {
+			send(p, i)
+		}
+		gw.WantOthersServed()
+		p.WantEnd(http2.ErrCodeEnhanceYourCalm)
+	})
 }
 
 func TestABlockThatCannotBeDecodedEndsTheConnection(t *testing.T) {
@@ -275,7 +273,7 @@ func TestAClientThatResetsTooManyStreamsGetsNoMore(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			gate := make(chan struct{})
-			gw := h2cBoth.start(t, setup{Origin: onPath("/held", after(gate, says("late"))), Top: "self_protection: off"}) // a busy machine would shed
+			gw := h2cBoth.start(t, setup{Origin: onPath("/held", after(gate, says("late")))})
 			p := gw.DialPeer()
 			p.Headers(1, true, pseudo("GET", "/held")...)
 			gw.Origin.Received()

@@ -113,7 +113,8 @@ type setup struct {
 	Address string
 
 	// Top, Listener, Upstream and Route are further settings in those places.
-	// A tls among them replaces the rig's own.
+	// A tls among them replaces the rig's own. Self-protection only observes,
+	// unless Top sets it or max_connections.
 	Top, Listener, Upstream, Route string
 	// Listeners are further ones, beside "main".
 	Listeners []string
@@ -180,7 +181,11 @@ func (gw *rig) Config(s setup) *config.Config {
 	if s.Routes == nil {
 		s.Routes = []string{mapping("name: all, path: /, upstream: origin", s.Route)}
 	}
-	var listenerTLS, upstreamTLS string
+	var listenerTLS, upstreamTLS, selfProtection string
+	// On a busy machine the gateway would rightly shed the bursts that many tests send.
+	if !strings.Contains(s.Top, "self_protection:") && !strings.Contains(s.Top, "max_connections:") {
+		selfProtection = "self_protection: observe"
+	}
 	if gw.front.isTLS() && !strings.Contains(s.Listener, "tls:") {
 		listenerTLS = fmt.Sprintf("tls: {cert: %q, key: %q}", certs.server.CertFile, certs.server.KeyFile)
 	}
@@ -203,7 +208,7 @@ func (gw *rig) Config(s setup) *config.Config {
 		`admin: {address: "127.0.0.1:0"}, access_log: stdout`,
 		"upstreams: "+mapping("origin: "+mapping("servers: "+list(servers...), upstreamTLS, s.Upstream), s.Upstreams),
 		"routes: "+list(s.Routes...),
-		s.Top,
+		selfProtection, s.Top,
 	))
 }
 

@@ -219,8 +219,8 @@ func TestTotalTimeoutBeforeTheReplyGets504(t *testing.T) {
 	})
 }
 
+// Every pairing must connect within the timeout, so this is never parallel.
 func TestTotalTimeoutCutsAnActiveReply(t *testing.T) {
-	t.Parallel()
 	eachPairing(t, func(t *testing.T, p pairing) {
 		gw := p.start(t, setup{Route: timeouts("total", ample), Origin: func(w http.ResponseWriter, r *http.Request) {
 			flush(w, "")

@@ -147,7 +147,7 @@ func TestOnlyTheTunnelTimeoutEndsASilentTunnel(t *testing.T) {
 			Route: timeouts("idle", brief, "tunnel", ample)})
 		w := gw.Tunnel()
 		var lastSent time.Time
-		for range delay.Repeat(3, ample*2/5) { // silences longer than the other timeouts, together longer than its own
+		for range delay.Repeat(6, ample/5) { // silences longer than the other timeouts, together longer than its own
 			lastSent = time.Now()
 			w.Send("ping")
 			wantNext(t, w, "ping")

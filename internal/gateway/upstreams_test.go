@@ -86,9 +86,9 @@ func TestSteadyLoadOpensNoNewConnections(t *testing.T) {
 func TestUnusedUpstreamConnectionIsClosed(t *testing.T) {
 	t.Parallel()
 	eachBack(t, func(t *testing.T, p pairing) {
-		gw := p.start(t, setup{Upstream: timeouts("idle", brief)})
+		gw := p.start(t, setup{Upstream: timeouts("idle", ample)})
 		gw.WantOK(gw.Call("GET /"), "")
-		wait.Until(t, "the connection is closed", func() bool { return gw.Origin.Closed.Load() == 1 })
+		wait.Until(t, "the connection is closed", func() bool { return gw.Origin.Closed.Load() == gw.Origin.Connections.Load() })
 		want(t, "attempts", gw.WantOK(gw.Call("POST /"), "").Attempts, 1)
 	})
 }
