@@ -162,7 +162,7 @@ func TestStreamResetFlood(t *testing.T) {
 	}
 	for name, handler := range handlers {
 		t.Run(name, func(t *testing.T) {
-			each(t, onlyHTTP2, func(t *testing.T, p protocol) {
+			eachAlone(t, onlyHTTP2, func(t *testing.T, p protocol) {
 				g := start(t, p, server.Config{}, func(_ http.ResponseWriter, r *http.Request) { handler(t, r) })
 				peer := g.dialHTTP2()
 				for stream := uint32(1); stream < 10_000; stream += 2 {
@@ -183,7 +183,6 @@ func TestStreamResetFlood(t *testing.T) {
 }
 
 func TestClientThatCancelsOftenIsNoFlood(t *testing.T) {
-	t.Parallel()
 	var served atomic.Int32
 	entered := make(chan struct{})
 	g := start(t, h2c, server.Config{}, func(_ http.ResponseWriter, r *http.Request) {

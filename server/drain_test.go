@@ -110,7 +110,7 @@ func TestShutdownAnswersARequestThatHasBegunToArrive(t *testing.T) {
 }
 
 func TestShutdownUnderLoadLosesNoRequest(t *testing.T) {
-	each(t, onlyHTTP1, func(t *testing.T, p protocol) {
+	eachAlone(t, onlyHTTP1, func(t *testing.T, p protocol) {
 		const clients = 8
 		g := start(t, p, server.Config{}, hello)
 		var wg sync.WaitGroup

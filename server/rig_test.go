@@ -18,6 +18,7 @@ import (
 	"go.uber.org/goleak"
 
 	"example.com/plateau/internal/testkit/certstest"
+	"example.com/plateau/internal/testkit/testenv"
 	"example.com/plateau/internal/testkit/wait"
 	"example.com/plateau/server"
 )
@@ -30,12 +31,16 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-const (
-	// patience bounds every wait for something that should happen.
-	patience = 20 * time.Second
-	// short is a timeout that a test waits out. Handshakes must fit within it.
-	short = 700 * time.Millisecond
-)
+// patience bounds every wait for something that should happen.
+const patience = 20 * time.Second
+
+// short is a timeout that a test waits out. Handshakes must fit within it.
+var short = func() time.Duration {
+	if testenv.Raced() {
+		return 1200 * time.Millisecond
+	}
+	return 700 * time.Millisecond
+}()
 
 type protocol struct {
 	name       string
@@ -57,6 +62,12 @@ var (
 // each runs test on all protocols at once, since most of its time is waiting.
 func each(t *testing.T, protocols []protocol, test func(*testing.T, protocol)) {
 	t.Parallel()
+	eachAlone(t, protocols, test)
+}
+
+// eachAlone is each for a test that keeps the processors busy. Beside it, the clients
+// of other tests would wait so long that they seem to have stalled.
+func eachAlone(t *testing.T, protocols []protocol, test func(*testing.T, protocol)) {
 	var wg sync.WaitGroup
 	for _, p := range protocols {
 		wg.Go(func() { t.Run(p.name, func(t *testing.T) { test(t, p) }) })

@@ -111,7 +111,7 @@ func TestSlowDownloadIsNotCut(t *testing.T) {
 	}
 	for name, handler := range handlers {
 		t.Run(name, func(t *testing.T) {
-			each(t, everyProtocol, func(t *testing.T, p protocol) {
+			eachAlone(t, everyProtocol, func(t *testing.T, p protocol) {
 				g := startOn(t, smallBuffers(t), p, everyTimeoutShort, handler)
 				g.client.Transport.(*http.Transport).HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 128 << 10}
 				resp := g.get("/")
