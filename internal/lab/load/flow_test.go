@@ -95,7 +95,7 @@ func shop(declined string) http.HandlerFunc {
 func TestFlowsCarryValuesAndCookies(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p protocol) {
 		g := connect(t, withScenario(t, p.serve(t, shop("")), shopScenario))
-		for _, plan := range []Plan{{Count: 100, Connections: 3}, {Count: 100, Rate: 1000}} {
+		for _, plan := range []Plan{{Count: 100, Connections: 3}, {Count: 100, Rate: 1000, Connections: 10}} {
 			res := runPlan(t, g, plan)
 			buys := endpointCounts(res)["login"]
 			if buys.OK < 9 || buys.OK > 11 {

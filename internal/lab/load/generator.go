@@ -20,11 +20,15 @@ import (
 	"example.com/plateau/internal/lab/scenario"
 )
 
+const defaultGrace = 500 * time.Millisecond
+
 // A Generator runs plans against one set of targets, one at a time. The
 // connections that a run used stay open for the next.
 type Generator struct {
 	options Options
 	timeout time.Duration
+	// grace is how long after the end of a schedule its backlog may still be sent.
+	grace time.Duration
 	workload
 	// users are a scenario's, as its setup left them.
 	users []*scenario.Session
@@ -47,7 +51,7 @@ func New(ctx context.Context, options Options) (*Generator, error) {
 	if err := checkSources(options.Sources); err != nil {
 		return nil, err
 	}
-	g := &Generator{options: options, workload: compiled, timeout: cmp.Or(options.Timeout, DefaultTimeout), dials: new(dialLog)}
+	g := &Generator{options: options, workload: compiled, timeout: cmp.Or(options.Timeout, DefaultTimeout), grace: defaultGrace, dials: new(dialLog)}
 	hosts := map[target.Origin]*host{}
 	for i, r := range g.requests {
 		if hosts[r.Origin] == nil {

@@ -25,12 +25,17 @@ import (
 	"example.com/plateau/internal/lab/load/target"
 	"example.com/plateau/internal/lab/result"
 	"example.com/plateau/internal/testkit/certstest"
+	"example.com/plateau/internal/testkit/testenv"
 )
 
 // TestMain lets more tests overlap than there are cores, since most only wait
-// for a schedule to pass.
+// for a schedule to pass. Under the race detector their handshakes hold each other up.
 func TestMain(m *testing.M) {
-	if err := flag.Set("test.parallel", "8"); err != nil {
+	parallel := "8"
+	if testenv.Raced() {
+		parallel = "4"
+	}
+	if err := flag.Set("test.parallel", parallel); err != nil {
 		log.Fatal(err)
 	}
 	m.Run()
@@ -182,6 +187,7 @@ func connect(t *testing.T, options Options) *Generator {
 		t.Fatal(err)
 	}
 	t.Cleanup(g.Close)
+	g.grace = patient // or a busy machine would leave the last requests unsent
 	return g
 }
 

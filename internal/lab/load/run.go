@@ -17,8 +17,6 @@ import (
 )
 
 const (
-	// grace is how long after the end of a schedule its backlog may still be sent.
-	grace = 500 * time.Millisecond
 	// reconnectPause keeps a closed loop from spinning on a server that is down.
 	reconnectPause = 10 * time.Millisecond
 	maxTallies     = 16
@@ -144,7 +142,7 @@ func (r *run) closedLoop(w *worker) {
 // maintain does what no request sets off.
 func (r *run) maintain() {
 	if now := mono.Now(); r.dispatcher != nil {
-		r.dispatcher.sweep(now, now.Sub(r.start) >= r.fallenDue.End()+grace)
+		r.dispatcher.sweep(now, now.Sub(r.start) >= r.fallenDue.End()+r.grace)
 	}
 	if r.options.Tokens != nil {
 		r.tokensErr = cmp.Or(r.options.Tokens.Refresh(), r.tokensErr)

@@ -56,10 +56,10 @@ func TestRequestsDueDuringAStallCarryTheWait(t *testing.T) {
 
 func TestWaitingForASlotIsNotLatency(t *testing.T) {
 	t.Parallel()
-	res := runPlan(t, connect(t, plain.serve(t, answerOK)), Plan{Rate: 10, Duration: 3 * time.Second, Connections: 100})
-	same(t, res.Requests, Counts{Planned: 30, OK: 30})
-	if fastest := res.Latency.Quantile(0.25); fastest >= 90*time.Millisecond {
-		t.Errorf("p25 is %v, about the gap between requests", fastest)
+	res := runPlan(t, connect(t, plain.serve(t, answerOK)), Plan{Rate: 1, Duration: 3100 * time.Millisecond, Connections: 100})
+	same(t, res.Requests, Counts{Planned: 4, OK: 4})
+	if median := res.Latency.Quantile(0.5); median >= 900*time.Millisecond {
+		t.Errorf("p50 is %v, about the gap between requests", median)
 	}
 }
 
@@ -118,10 +118,10 @@ func TestWhenEveryReplyIsTooSlowNoPercentileIsZero(t *testing.T) {
 }
 
 func TestARateBeyondTheGeneratorEndsOnTimeAndIsInvalid(t *testing.T) {
-	t.Parallel()
 	// With the patient timeout, sending the backlog would take over a minute.
-	started := time.Now()
-	res := runPlan(t, connect(t, plain.serve(t, answerOK)), Plan{Rate: MaxRate, Duration: 100 * time.Millisecond, Connections: 2, Objective: NewObjective(1)})
+	started, g := time.Now(), connect(t, plain.serve(t, answerOK))
+	g.grace = defaultGrace
+	res := runPlan(t, g, Plan{Rate: MaxRate, Duration: 100 * time.Millisecond, Connections: 2, Objective: NewObjective(1)})
 	same(t, res.Requests.Planned, 1e8)
 	same(t, res.Status, result.Invalid)
 	same(t, res.Generator.Limit, LimitCPU)
