@@ -13,6 +13,14 @@ import (
 	"example.com/plateau/internal/variable"
 )
 
+// AccessLog is where a JSON line for each request goes.
+type AccessLog struct {
+	// File is appended to, and opened anew on reload and on SIGUSR1. Empty means standard output.
+	File string
+	// Fields are further keys of each line.
+	Fields []LogField
+}
+
 const maxLogFields = 64
 
 // A LogField is a key that the config adds to the access log's lines.

@@ -12,6 +12,20 @@ import (
 	"unicode"
 )
 
+// An Address is a place to listen on or connect to, as package net spells it.
+type Address struct {
+	Network string // "tcp" or "unix"
+	Address string // host:port, or the socket's file
+}
+
+// String returns the address as a config file spells it.
+func (a Address) String() string {
+	if a.Network == "unix" {
+		return "unix:" + a.Address
+	}
+	return a.Address
+}
+
 func (b *builder) parseListenAddress(text string) (Address, error) {
 	if file, ok := strings.CutPrefix(text, "unix:"); ok {
 		return b.parseSocketFile(file)
@@ -138,22 +152,11 @@ func splitAuthority(authority string) (host, port string, err error) {
 	return host, port, nil
 }
 
-// ranges parses addresses and CIDR ranges.
-func (b *builder) ranges(list *[]string) Ranges {
-	return slices.SortedFunc(slices.Values(parseEach(b, list, parseRange)), netip.Prefix.Compare)
-}
-
-func parseRange(text string) (netip.Prefix, error) {
-	prefix, err := netip.ParsePrefix(text)
-	if addr, addrErr := netip.ParseAddr(text); addrErr == nil && isIP(text) {
-		prefix, err = addr.Prefix(addr.BitLen())
+// Bound returns one spelling for all the addresses that bind the same socket,
+// such as ":80" and "0.0.0.0:80".
+func (a Address) Bound() Address {
+	if host, port, err := net.SplitHostPort(a.Address); a.Network == "tcp" && err == nil {
+		a.Address = net.JoinHostPort(boundHost(host), port)
 	}
-	if err != nil {
-		return prefix, errors.New("is not an IP address or range; write it like 10.0.0.1, 10.0.0.0/8 or 2001:db8::/32")
-	}
-	// Clients' addresses are unmapped, so a mapped range would match nobody.
-	if prefix = prefix.Masked(); prefix.Addr().Is4In6() {
-		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
-	}
-	return prefix, nil
+	return a
 }

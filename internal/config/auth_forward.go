@@ -98,10 +98,6 @@ func (b *builder) authHeaders(list *[]string) []string {
 	return names
 }
 
-func hasHeaderName(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
-}
-
 // addHeaderNames stops one past the limit.
 func addHeaderNames(names []string, more ...string) []string {
 	for _, name := range more[:min(len(more), maxAuthHeaders+1)] {

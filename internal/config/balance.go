@@ -11,6 +11,15 @@ import (
 	"example.com/plateau/internal/variable"
 )
 
+// Balance is a way of choosing among servers.
+type Balance uint8
+
+// The ways of choosing. Both honour weights.
+const (
+	LeastLoaded Balance = iota // the less busy of two picked at random
+	RoundRobin
+)
+
 // Affinity keeps related requests on one server. Those that it says nothing about go by
 // the upstream's Balance.
 type Affinity struct {

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"os"
-	"slices"
 
 	"example.com/plateau/gateway/spec"
 )
@@ -34,11 +33,6 @@ const (
 // For reports whether the body is held on its way to or from u.
 func (b Buffering) For(u *Upstream) bool {
 	return b == BufferAlways || (b == BufferForFastCGI && u.FastCGI != nil)
-}
-
-// MayServeGRPC reports whether some server of u's may speak HTTP/2.
-func (u *Upstream) MayServeGRPC() bool {
-	return u.HTTP2 && u.hasHTTPS() || slices.ContainsFunc(u.Servers, func(s Server) bool { return s.Scheme == H2C })
 }
 
 func (b *builder) buffers(s *spec.Buffers) Buffers {

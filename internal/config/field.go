@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"example.com/plateau/gateway/spec"
@@ -147,4 +148,15 @@ func find(v reflect.Value, ptr any, key string, tag reflect.StructTag) (path, fo
 		}
 	}
 	return "", "", false
+}
+
+// requireOne reports a section that has none of the fields, or several.
+func (f field) requireOne(advice string, ptrs ...any) {
+	if f.lacks(ptrs...) {
+		f.fail("%s is empty; %s", f.key(), advice)
+	}
+	given := slices.DeleteFunc(ptrs, func(ptr any) bool { return !f.b.at(ptr).given() })
+	if len(given) > 1 {
+		f.b.at(given[1]).fail("%s has both %s and %s; keep one", f.key(), f.b.at(given[0]).key(), f.b.at(given[1]).key())
+	}
 }

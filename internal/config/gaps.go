@@ -55,23 +55,6 @@ func (l layout) checkBeneath(r routePath, listeners []*Listener) {
 	}
 }
 
-// shareServer sees through two names for one upstream.
-func shareServer(a, b *Upstream) bool {
-	if a == b || b == nil {
-		return a == b
-	}
-	return slices.ContainsFunc(b.Servers, hasServer(a))
-}
-
-// hasServer returns a test for whether u has a server's address.
-func hasServer(u *Upstream) func(Server) bool {
-	addresses := map[Address]bool{}
-	for _, server := range u.Servers {
-		addresses[server.Address] = true
-	}
-	return func(server Server) bool { return addresses[server.Address] }
-}
-
 func (r routePath) failBeneath(key string, beneath *placedRoute) {
 	remedy := "write path: " + quote(r.Text+"/")
 	for _, p := range beneath.patterns {

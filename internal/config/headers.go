@@ -2,12 +2,18 @@ package config
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
 	"example.com/plateau/internal/variable"
 )
+
+// A Header is one field.
+type Header struct {
+	Name, Value string
+}
 
 const (
 	maxHeaderEdits = 256 // of one message
@@ -67,4 +73,8 @@ func (b *builder) headerValue(name string, s *string, fallback string) string {
 		b.at(s).fail("the value of %s is too long; the limit is %d KiB", name, maxHeaderValue>>10)
 	}
 	return text
+}
+
+func hasHeaderName(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
 }

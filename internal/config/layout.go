@@ -123,11 +123,6 @@ func (b *branch) appendPrefixes(groups []group, path []Segment) []group {
 	return groups
 }
 
-// IsOn reports whether the route applies to the named listener.
-func (r *Route) IsOn(listener string) bool {
-	return len(r.Listeners) == 0 || slices.Contains(r.Listeners, listener)
-}
-
 // isOn reports whether the group decides on a listener, if only by a 405.
 func (g group) isOn(listener string) bool {
 	return slices.ContainsFunc(g, func(r *placedRoute) bool { return r.IsOn(listener) })

@@ -2,11 +2,47 @@ package config
 
 import (
 	"fmt"
-	"net"
 	"time"
 
 	"example.com/plateau/gateway/spec"
 )
+
+// A Listener accepts clients.
+type Listener struct {
+	// Name defaults to the address as written, numbered if port 0 repeats it.
+	Name    string
+	Address Address
+	// TLS is nil for plain connections.
+	TLS *ListenerTLS
+
+	HTTP2, HTTP3 bool
+	// AltSvcPort is where clients are told to find HTTP/3. Zero means the bound port.
+	AltSvcPort int
+	KeepAlive  bool
+	// RefuseMethods get 405 before any route is chosen.
+	RefuseMethods []string
+	// ProxyProtocol demands a PROXY header, of version 1 or 2, on every connection.
+	ProxyProtocol bool
+	// ReusePort lets other processes that ask the same listen on the address too.
+	ReusePort bool
+	// TrustedProxies are the peers whose forwarding headers are believed.
+	TrustedProxies Ranges
+	// AnyProxy takes whoever connects for a proxy, but nobody whom that one names.
+	AnyProxy bool
+	// TrustedHeaders are believed from those peers, beside X-Forwarded-For and
+	// X-Forwarded-Proto, and are removed from all others.
+	TrustedHeaders []string
+	// ClientIPHeader ends in the client's address. If it is empty, X-Forwarded-For is followed through all trusted proxies.
+	ClientIPHeader string
+
+	// HeadTimeout bounds the arrival of a request's head, from its first byte
+	// or, on a new connection, from the accept.
+	HeadTimeout time.Duration
+	// IdleTimeout bounds the wait between requests.
+	IdleTimeout time.Duration
+	MaxHeadSize int
+	MaxFields   int
+}
 
 func (b *builder) listeners(list *[]spec.Listener, sockets *sockets) []*Listener {
 	var listeners []*Listener
@@ -69,13 +105,4 @@ func (b *builder) checkHTTP3(s *spec.Listener, l *Listener) {
 	case l.ProxyProtocol:
 		at.fail("http3 cannot be used with proxy_protocol, since QUIC carries no PROXY header")
 	}
-}
-
-// Bound returns one spelling for all the addresses that bind the same socket,
-// such as ":80" and "0.0.0.0:80".
-func (a Address) Bound() Address {
-	if host, port, err := net.SplitHostPort(a.Address); a.Network == "tcp" && err == nil {
-		a.Address = net.JoinHostPort(boundHost(host), port)
-	}
-	return a
 }

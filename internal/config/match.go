@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -182,9 +183,7 @@ func (m *matches) claimPath(r *placedRoute, p Pattern) bool {
 	return true
 }
 
-func orAny(names []string) []string {
-	if len(names) == 0 {
-		return []string{""}
-	}
-	return names
+// IsOn reports whether the route applies to the named listener.
+func (r *Route) IsOn(listener string) bool {
+	return len(r.Listeners) == 0 || slices.Contains(r.Listeners, listener)
 }

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"net/netip"
 	"slices"
 	"strings"
 )
@@ -109,27 +108,4 @@ func (r Requirement) followsFrom(other Requirement) bool {
 	}
 	return len(r.Any) == 0 || len(other.Any) > 0 && subset(other.Any, r.Any) ||
 		slices.ContainsFunc(r.Any, func(value string) bool { return slices.Contains(other.All, value) })
-}
-
-// equal is quick for a long list that two routes inherit.
-func (r Ranges) equal(other Ranges) bool {
-	return len(r) == len(other) && (len(r) == 0 || &r[0] == &other[0] || slices.Equal(r, other))
-}
-
-// holds reports whether one of the ranges has all of inner.
-func (r Ranges) holds(inner netip.Prefix) bool {
-	for bits := inner.Bits(); bits >= 0; bits-- {
-		if _, found := slices.BinarySearchFunc(r, netip.PrefixFrom(inner.Addr(), bits).Masked(), netip.Prefix.Compare); found {
-			return true
-		}
-	}
-	return false
-}
-
-func subset[T comparable](some, all []T) bool {
-	return every(some, func(item T) bool { return slices.Contains(all, item) })
-}
-
-func every[T any](items []T, holds func(T) bool) bool {
-	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
 }

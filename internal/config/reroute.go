@@ -27,17 +27,6 @@ func (b *builder) reroute(s *spec.Reroute) *Reroute {
 	return b.destination(&s.To, &s.Route, variable.Routed)
 }
 
-// requireOne reports a section that has none of the fields, or several.
-func (f field) requireOne(advice string, ptrs ...any) {
-	if f.lacks(ptrs...) {
-		f.fail("%s is empty; %s", f.key(), advice)
-	}
-	given := slices.DeleteFunc(ptrs, func(ptr any) bool { return !f.b.at(ptr).given() })
-	if len(given) > 1 {
-		f.b.at(given[1]).fail("%s has both %s and %s; keep one", f.key(), f.b.at(given[0]).key(), f.b.at(given[1]).key())
-	}
-}
-
 func (b *builder) destination(path, name *string, phase variable.Phase) *Reroute {
 	switch text := *path; {
 	case strings.HasPrefix(text, "@"):
@@ -90,24 +79,4 @@ func (b *builder) placePathless(s *spec.Route, r *placedRoute) {
 // sameReroute reports whether two routes hand their requests to the same place, if any.
 func sameReroute(a, b *Reroute) bool {
 	return a == b || a != nil && b != nil && a.Route == b.Route && slices.Equal(a.To, b.To)
-}
-
-// identityUpstreams returns a function that lists the upstreams to which a route may pass on
-// an identity. After a reroute, that may be any.
-func identityUpstreams(routes []*Route) func(*Route) []*Upstream {
-	var all []*Upstream
-	seen := map[*Upstream]bool{}
-	for _, r := range routes {
-		for u := range r.Upstreams() {
-			if !seen[u] {
-				seen[u], all = true, append(all, u)
-			}
-		}
-	}
-	return func(r *Route) []*Upstream {
-		if r.Reroute != nil || r.Files != nil && r.Files.RerouteIndex {
-			return all
-		}
-		return slices.Collect(r.Upstreams())
-	}
 }

@@ -184,20 +184,6 @@ func (b *builder) routeSettings(s *spec.Route, r *Route) (accessValid bool) {
 	return accessValid
 }
 
-// timeouts replaces those of t that s sets.
-func (b *builder) timeouts(s *spec.Timeouts, t Timeouts) Timeouts {
-	t.Total = b.optionalTimeout(&s.Total, t.Total)
-	t.Attempt = b.optionalTimeout(&s.Attempt, t.Attempt)
-	if t.FirstByte = b.optionalTimeout(&s.FirstByte, t.FirstByte); s.FirstByte != 0 {
-		t.CallFirstByte = t.FirstByte
-	}
-	if t.Idle = b.optionalTimeout(&s.Idle, t.Idle); s.Idle != 0 {
-		t.CallIdle = t.Idle
-	}
-	t.Tunnel = b.optionalTimeout(&s.Tunnel, t.Tunnel)
-	return t
-}
-
 // addressRule takes the word unrestricted to lift an inherited rule.
 func (b *builder) addressRule(list *[]string, inherited Ranges, unrestricted string) Ranges {
 	switch {

@@ -122,3 +122,20 @@ func (s Share) editsRequestsLike(other Share) bool {
 func (s Share) editsResponsesLike(other Share) bool {
 	return s.ResponseHeaders.include(other.ResponseHeaders)
 }
+
+// shareServer sees through two names for one upstream.
+func shareServer(a, b *Upstream) bool {
+	if a == b || b == nil {
+		return a == b
+	}
+	return slices.ContainsFunc(b.Servers, hasServer(a))
+}
+
+// hasServer returns a test for whether u has a server's address.
+func hasServer(u *Upstream) func(Server) bool {
+	addresses := map[Address]bool{}
+	for _, server := range u.Servers {
+		addresses[server.Address] = true
+	}
+	return func(server Server) bool { return addresses[server.Address] }
+}

@@ -12,6 +12,9 @@ import (
 	"example.com/plateau/internal/variable"
 )
 
+// ServerHost as Route.UpstreamHost sends the chosen server's own authority.
+const ServerHost = "{server}"
+
 // A Redirect sends the client to a path or a URL.
 type Redirect struct {
 	To     variable.Template

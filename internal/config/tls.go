@@ -5,13 +5,43 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"net/url"
 	"strings"
 	"time"
 
 	"example.com/plateau/gateway/spec"
 	"example.com/plateau/internal/certs"
 )
+
+// ListenerTLS is the server's side of TLS.
+type ListenerTLS struct {
+	// Certificates are chosen by SNI. The first serves names that match none.
+	Certificates []KeyPair
+	// ACME is nil unless an authority issues further ones. Then Certificates may be empty.
+	ACME *ACME
+	// ClientCAs verify client certificates. Nil means none is asked for.
+	ClientCAs *x509.CertPool
+	// ClientCertOptional admits clients that show no certificate.
+	ClientCertOptional bool
+	// ClientCertUnverified also admits those whose certificate is invalid, as if they had none.
+	ClientCertUnverified bool
+	// RefuseMisdirected answers 421 where SNI and Host belong to different hosts of the Certificates.
+	RefuseMisdirected bool
+	// TicketKeysFile holds session ticket keys that replicas share. Empty means
+	// keys of this process alone.
+	TicketKeysFile         string
+	MinVersion, MaxVersion uint16
+	// CipherSuites and Curves are nil for the defaults of crypto/tls.
+	CipherSuites []uint16
+	Curves       []tls.CurveID
+
+	HandshakeTimeout time.Duration
+	// MaxHandshakes caps the handshakes that compute at once. Zero means half
+	// of the processors, and at least one.
+	MaxHandshakes int
+}
+
+// A KeyPair is a certificate chain and its key, as loaded when the config was read.
+type KeyPair = certs.Pair
 
 func (b *builder) listenerTLS(listener *spec.Listener) *ListenerTLS {
 	s, handshakeTimeout := listener.TLS, b.timeout(&listener.Timeouts.Handshake, 10*time.Second)
@@ -125,39 +155,6 @@ func (b *builder) pool(list *[]string, pem *[]byte) (pool *x509.CertPool) {
 	return pool
 }
 
-func (b *builder) clientTLS(s *spec.ClientTLS) (t UpstreamTLS) {
-	if s == nil {
-		return t
-	}
-	t = UpstreamTLS{RootCAs: b.pool(&s.CA, &s.CAPEM), ServerName: parse(b, &s.ServerName, "", parseServerName), Insecure: s.Insecure}
-	pairs := b.certificate(b.at(s), &s.Certificate)
-	if len(pairs) > 0 {
-		t.ClientCert = &pairs[0]
-	}
-	if len(pairs) > 1 {
-		b.at(&s.Cert).fail("an upstream shows one client certificate; keep one")
-	}
-	if b.at(&s.Key).given() {
-		b.at(s).require(&s.Cert, "name the certificate that goes with the key")
-	}
-	if at := b.at(&s.Hosts); at.given() {
-		at.fail("hosts chooses among a listener's certificates; to say what a server must prove, use subject_alt_names")
-	}
-	if t.AltNames = parseEach(b, &s.SubjectAltNames, parseAltName); t.AltNames != nil && t.Insecure {
-		b.at(&s.Insecure).fail("insecure verifies nothing, so subject_alt_names would have no effect; keep one")
-	} else if t.Insecure {
-		b.at(&s.Insecure).warn("servers are not verified, so anyone on the way can pose as one; name their authority with ca instead")
-	}
-	return t
-}
-
-func parseServerName(text string) (string, error) {
-	if !isHostName(text) && !isIP(text) {
-		return "", errors.New("is not a host name; give the name in the servers' certificates, without a port")
-	}
-	return text, nil
-}
-
 // CertificateHosts are those that a listener's certificates were given.
 type CertificateHosts = certs.Hosts
 
@@ -167,16 +164,6 @@ func (t *ListenerTLS) Hosts() CertificateHosts { return certs.HostsOf(t.Certific
 func parseCertificateHost(text string) (string, error) {
 	if text != certs.AnyHost && !isHostName(strings.TrimPrefix(text, "*.")) {
 		return "", errors.New(`is not a host name; write it like api.example.com, "*.example.com" or "*", with no port`)
-	}
-	return strings.TrimSuffix(strings.ToLower(text), "."), nil
-}
-
-func parseAltName(text string) (string, error) {
-	if uri, err := url.Parse(text); err == nil && strings.Contains(text, "://") {
-		return uri.String(), nil
-	}
-	if !isHostName(strings.TrimPrefix(text, "*.")) && !isIP(text) {
-		return "", errors.New(`is not a name in a certificate; write it like orders.internal, "*.internal" or spiffe://shop/orders`)
 	}
 	return strings.TrimSuffix(strings.ToLower(text), "."), nil
 }

@@ -1,18 +1,41 @@
 package config
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"net"
 	"slices"
-	"strings"
 	"time"
 
 	"example.com/plateau/gateway/spec"
 )
 
-const maxServers = 10_000 // in one upstream
+// An Upstream is a set of servers that do the same job.
+type Upstream struct {
+	Name    string
+	Servers []Server
+	// Discovered says that the name, and not the servers, tells which service this is.
+	Discovered bool
+	Balance    Balance
+	Affinity
+	TLS UpstreamTLS
+	// FastCGI is nil unless the servers speak that.
+	FastCGI *Scripts
+	// HTTP2 offers HTTP/2 to https servers.
+	HTTP2 bool
+	// Retries hold for the routes that have none of their own.
+	Retries Retries
+
+	// ConnectTimeout bounds one connection attempt, with its TLS handshake.
+	ConnectTimeout time.Duration
+	// IdleTimeout is how long an unused connection stays in the pool.
+	IdleTimeout time.Duration
+	// KeepAlive is the silence after which a connection is probed, by TCP
+	// keep-alive and by HTTP/2 pings. Zero means never.
+	KeepAlive time.Duration
+	// WarmConnections are opened to each address before any request needs them.
+	WarmConnections int
+
+	Resilience
+}
 
 func (b *builder) upstreams(list []spec.Upstream) []*Upstream {
 	var upstreams []*Upstream
@@ -58,25 +81,6 @@ func (u *Upstream) hasHTTPS() bool {
 
 const unencrypted = "tls is set, but traffic would not be encrypted; start the servers' URLs with https://, or remove tls (see CHANGELOG.md)"
 
-func (b *builder) servers(list []spec.Server) []Server {
-	var servers []Server
-	listed := map[Address]field{}
-	for _, s := range atMost(b, maxServers, "servers", pointers(list)) {
-		server, ok := tryParse(b, &s.URL, b.parseServer)
-		server.Weight, server.Backup = b.integer(&s.Weight, 1, 1, 10_000), s.Backup
-		b.at(s).require(&s.URL, "add one, such as url: http://127.0.0.1:9000")
-		if !ok {
-			continue
-		}
-		if earlier, repeated := listed[server.Address]; repeated {
-			b.at(s).fail("server %s is already listed %s; list it once, with a weight", quote(server.Address.String()), earlier.where())
-		}
-		listed[server.Address] = b.at(s)
-		servers = append(servers, server)
-	}
-	return servers
-}
-
 // WithServers returns c with other servers for one upstream, and those servers. Its routes
 // are c's own, so it refuses a change for which they would have to be built again.
 func (c *Config) WithServers(name string, list []spec.Server) (*Config, []Server, error) {
@@ -110,35 +114,7 @@ func (c *Config) WithServers(name string, list []spec.Server) (*Config, []Server
 	return &changed, next.Servers, nil
 }
 
-var defaultPorts = map[Scheme]string{HTTP: "80", H2C: "80", HTTPS: "443", FastCGI: "9000"}
-
-func (b *builder) parseServer(text string) (server Server, err error) {
-	server = Server{URL: text, Scheme: HTTP, Weight: 1}
-	scheme, rest, _ := strings.Cut(text, ":")
-	if protocol, ok := strings.CutSuffix(strings.ToLower(scheme), "kubernetes"); ok {
-		return parseService(server, strings.TrimSuffix(protocol, "+"), rest)
-	}
-	switch scheme = strings.ToLower(scheme); scheme {
-	case "h2c+unix", "fastcgi+unix":
-		server.Scheme = Scheme(strings.TrimSuffix(scheme, "+unix"))
-		fallthrough
-	case "unix":
-		server.Authority = "localhost"
-		server.Address, err = b.parseSocketFile(rest)
-		return server, err
-	}
-	server.Scheme = Scheme(scheme)
-	rest, isURL := strings.CutPrefix(rest, "//")
-	server.Authority = strings.TrimSuffix(rest, "/")
-	switch {
-	case !isURL || defaultPorts[server.Scheme] == "":
-		return server, errors.New("does not say how to connect; start it with http://, https://, h2c://, fastcgi://, or unix: for a socket")
-	case strings.Contains(server.Authority, "@"):
-		return server, errors.New("has a user name; set an Authorization header with a route's request_headers")
-	case strings.ContainsAny(server.Authority, "/?#"):
-		return server, errors.New("has a path; end it after the port, and add the path with a route's replace_prefix")
-	}
-	host, port, err := splitAuthority(server.Authority)
-	server.Address = Address{"tcp", net.JoinHostPort(strings.ToLower(host), cmp.Or(port, defaultPorts[server.Scheme]))}
-	return server, err
+// MayServeGRPC reports whether some server of u's may speak HTTP/2.
+func (u *Upstream) MayServeGRPC() bool {
+	return u.HTTP2 && u.hasHTTPS() || slices.ContainsFunc(u.Servers, func(s Server) bool { return s.Scheme == H2C })
 }

@@ -74,14 +74,6 @@ func items[T any](b *builder, list *[]T) []*T {
 	return pointers(*list)
 }
 
-func pointers[T any](list []T) []*T {
-	all := make([]*T, len(list))
-	for i := range list {
-		all[i] = &list[i]
-	}
-	return all
-}
-
 // atMost cuts the items of a list down to a limit.
 func atMost[T any](b *builder, limit int, plural string, all []*T) []*T {
 	if len(all) > limit {
@@ -215,4 +207,11 @@ func (u uniqueNames) define(b *builder, kind string, name *string) {
 		b.at(name).fail("%s %s %v", kind, quote(*name), err)
 	}
 	u.claim(kind, *name, b.at(name))
+}
+
+func parseNotEmpty(text string) (string, error) {
+	if text == "" {
+		return "", errors.New("is empty; give a value")
+	}
+	return text, nil
 }
