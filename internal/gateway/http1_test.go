@@ -288,9 +288,9 @@ func TestHalfClosedClientGetsAReplyThatIsLateAndStreams(t *testing.T) {
 		w.Send(get("/"))
 		w.CloseWrite()
 		gw.Origin.Received()
-		// The gateway answers a FIN with the reply's first byte. A TLS client has sent no FIN.
+		// The gateway answers a FIN with the reply's first bytes. A TLS client has sent no FIN.
 		if !p.front.isTLS() {
-			_, err := w.in.Peek(1)
+			_, err := w.in.Peek(3)
 			check(t, err)
 		}
 		close(gate)

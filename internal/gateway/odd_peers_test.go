@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -193,5 +194,25 @@ func TestAClientThatLeavesAQuietSizedReplyIsNoticed(t *testing.T) {
 	call := gw.Start(gw.Request("GET /", nil))
 	wantNext(t, call.Head().Body, "start")
 	call.Abort()
+	gw.WantCause("client_gone")
+}
+
+// A relay such as Docker's port forwarding passes a FIN on, but no reset.
+func TestAClientThatLeavesBehindATCPRelayIsNoticed(t *testing.T) {
+	t.Parallel()
+	gw := plain.start(t, setup{Origin: hold})
+	client, relayed := net.Pipe()
+	toGateway := gw.Dial()
+	go func() {
+		_, _ = io.Copy(toGateway.Conn, relayed)
+		_ = toGateway.Conn.(*net.TCPConn).CloseWrite()
+		// Over TCP, the first write to a client that has left succeeds.
+		_, _ = toGateway.in.Discard(1)
+		_, _ = io.Copy(relayed, toGateway)
+		toGateway.Close()
+	}()
+	newWire(t, client).Send(get("/"))
+	gw.Origin.Received()
+	client.Close()
 	gw.WantCause("client_gone")
 }

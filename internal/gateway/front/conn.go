@@ -39,7 +39,9 @@ type conn struct {
 	mu      sync.Mutex
 	watcher Aborter
 	reply   replyState
-	gap     chunkGap
+	// probeSent counts the bytes of the probe that the client has had.
+	probeSent uint8
+	gap       chunkGap
 
 	// usageMu guards what a usage scan reads: these, peer and each request's activity.
 	// It is never held across a wait, as mu may be.

@@ -13,7 +13,12 @@ import (
 // FIN the gateway sends the first byte of the response early, which is the same for
 // every response. A client that is gone resets the connection; the other waits for
 // the rest.
-var probe = []byte("H")
+//
+// A TCP relay in between passes the reset on only by closing, once it has failed to
+// write a second byte, and a third then finds it closed. So more follow, at doubling intervals.
+var probe = []byte("HTTP/1.1 ")
+
+const firstProbeInterval = 5 * time.Millisecond
 
 // A response that has begun is its own probe for as long as it flows. While a chunked one
 // stands still, a leading zero of the next chunk's size serves. When no byte can be sent
@@ -62,7 +67,7 @@ type replyState uint8
 
 const (
 	notStarted replyState = iota
-	probed                // only the probe has been sent
+	probed                // only bytes of the probe have been sent
 	// started is a response that can no longer be probed.
 	started
 	// tested is a response that began after the FIN, and so was its own probe.
@@ -96,13 +101,30 @@ func (c *conn) PeerChanged() {
 	switch {
 	case gone:
 	case c.reply == notStarted:
-		c.reply = probed
-		gone = c.wire.Send(probe) != nil
+		c.reply, c.probeSent = probed, 0
+		gone = c.sendProbe() != nil
 	case c.reply == started:
 		go c.probeBetweenChunks()
 		time.AfterFunc(quietAfterFIN, c.abortIfQuiet)
 	}
 	if gone {
+		c.watcher.Abort(ErrClientGone)
+	}
+}
+
+// sendProbe sends its next byte, and plans the one after. The caller holds c.mu.
+func (c *conn) sendProbe() error {
+	n := int(c.probeSent)
+	if c.probeSent++; n+1 < len(probe) {
+		time.AfterFunc(firstProbeInterval<<n, c.probeAgain)
+	}
+	return c.wire.Send(probe[n : n+1])
+}
+
+func (c *conn) probeAgain() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.watcher != nil && c.reply == probed && int(c.probeSent) < len(probe) && c.sendProbe() != nil {
 		c.watcher.Abort(ErrClientGone)
 	}
 }
@@ -130,11 +152,11 @@ func (c *conn) abortIfQuiet() {
 	}
 }
 
-// beginHead notes that a head is being written, and drops its first byte if the
-// probe stood for it. The caller holds c.mu.
+// beginHead notes that a head is being written, and drops the bytes that the
+// probe stood for. The caller holds c.mu.
 func (c *conn) beginHead(next replyState) {
 	if c.reply == probed {
-		c.wire.Skip(len(probe))
+		c.wire.Skip(int(c.probeSent))
 	}
 	if next == started && c.socket.Peer() == socket.PeerDone {
 		next = tested
