@@ -63,7 +63,7 @@ type Limit struct {
 	Algorithm string `key:"algorithm"`
 	// InFlight takes the place of Rate. It is the most requests that a client may have open at once.
 	InFlight int `key:"in_flight"`
-	// By is "all", "ip", "header:NAME" or "claim:NAME".
+	// By is "all", "ip", "header:NAME", "claim:NAME" or text with variables.
 	By string `key:"by"`
 	// Store is "local" or "redis".
 	Store  string `key:"store"`

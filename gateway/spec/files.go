@@ -5,7 +5,8 @@ type Files struct {
 	Root string `key:"root" form:"short"`
 	// Index names the files that stand for a folder, or is just "none".
 	Index []string `key:"index"`
-	// MissingIndex is "skip", the default, or "forbid" to answer 403 for a folder that has none, or a path to reroute it to.
+	// MissingIndex is for a folder that has none: "skip", the default, "forbid" to answer 403,
+	// or a path to reroute to.
 	MissingIndex string `key:"missing_index"`
 	// OtherMethods is "skip", the default, or "refuse" to answer 405 only for what exists.
 	OtherMethods string `key:"other_methods"`

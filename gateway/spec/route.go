@@ -2,8 +2,8 @@ package spec
 
 import "time"
 
-// A Route says which requests it takes and what happens to them. It needs a Path,
-// and one of Upstream, Redirect, Respond and Reroute.
+// A Route says which requests it takes and what happens to them. It needs a Path, and
+// Files or one of Upstream, Split, Redirect, Respond and Reroute.
 type Route struct {
 	Name string `key:"name"`
 	// Path has the syntax of http.ServeMux: one that ends in a slash is a prefix. So is
@@ -87,7 +87,8 @@ type Route struct {
 	Cache *Cache `key:"cache" on:"true on yes" off:"false off no none" example:"true, false, or keys like {ttl: 5m}"`
 
 	Canary *Canary `key:"canary" off:"none off"`
-	Exact  bool    `key:"exact"`
+	// Exact confirms that the route's protection is meant for its one path, and not for those beneath it.
+	Exact bool `key:"exact"`
 }
 
 // Timeouts bound a request. Each takes None.

@@ -50,7 +50,8 @@ type Spec struct {
 	Limits    []Limit    `key:"limits" item:"limit" form:"named"`
 	Variables []Variable `key:"variables" item:"variable" form:"named"`
 	Routes    []Route    `key:"routes" item:"route"`
-	// Defaults fills in what a route leaves unset. It has no Name, Path, Canary or Exact.
+	// Defaults fills in what a route leaves unset. It has no Name, Path, Canary, Exact, When,
+	// Unless, Order or Internal.
 	Defaults Route `key:"defaults" without:"name path canary exact"`
 }
 
@@ -102,7 +103,7 @@ type Tracing struct {
 	Endpoint   string `key:"endpoint" form:"short"`
 }
 
-// A Pair is a header or an attribute.
+// A Pair is one entry of a mapping, such as a header and its value.
 type Pair struct {
 	Name, Value string
 }

@@ -129,16 +129,22 @@ func (b *builder) requirement(s *spec.Requirement) Requirement {
 	return r
 }
 
+// namesAuth is also true of a misspelt name, which has an error of its own.
+func (b *builder) namesAuth(s *spec.Route) bool {
+	return b.at(&s.Auth).given() && !b.says(&s.Auth, noneWords...)
+}
+
 // checkAccess reports what a finished route cannot do as written.
 func (b *builder) checkAccess(s *spec.Route, r *Route) {
-	if len(r.Require) > 0 && len(r.Auth) == 0 && (!b.at(&s.Auth).given() || b.says(&s.Auth, noneWords...)) {
+	noAuth := len(r.Auth) == 0 && !b.namesAuth(s)
+	if len(r.Require) > 0 && noAuth {
 		b.at(s).fail("route has require but no auth, so there are no claims to check; add auth, or write require: none")
 	}
 	if len(r.Require) > 0 && r.AuthMode == AuthOptional {
 		b.at(s).fail("route has require, which a client with no credentials cannot meet; remove auth_mode: optional, or write require: none")
 	}
 	for _, f := range []field{b.at(&s.AuthMode), b.at(&s.SkipAuth)} {
-		if f.given() && len(r.Auth) == 0 && (!b.at(&s.Auth).given() || b.says(&s.Auth, noneWords...)) {
+		if f.given() && noAuth {
 			f.fail("%s has no effect, since the route has no auth; add auth, or remove it", f.key())
 		}
 	}

@@ -147,7 +147,7 @@ func (b *builder) completeACME(c *Config) {
 
 func hostsOn(l *Listener, routes []*Route) (hosts []string) {
 	for _, r := range routes {
-		if len(r.Listeners) == 0 || slices.Contains(r.Listeners, l.Name) {
+		if r.IsOn(l.Name) {
 			hosts = append(hosts, r.Hosts...)
 		}
 	}

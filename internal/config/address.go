@@ -106,6 +106,9 @@ func (s *sockets) claim(address Address, at field) {
 	*s = append(*s, socket{address, at})
 }
 
+// normalHost is one spelling for all the ways to write a name.
+func normalHost(name string) string { return strings.TrimSuffix(strings.ToLower(name), ".") }
+
 // zoneName is checked here because package netip takes any text for one.
 var zoneName = regexp.MustCompile(`^[\w.-]*$`)
 
@@ -115,6 +118,12 @@ func isIP(host string) bool {
 	}
 	addr, err := netip.ParseAddr(host)
 	return err == nil && zoneName.MatchString(addr.Zone())
+}
+
+// isLoopback reports whether what is sent to a URL's host stays on this machine.
+func isLoopback(host string) bool {
+	addr, _ := netip.ParseAddr(host)
+	return addr.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
 // isHostName allows underscores, which container names have. The last label is

@@ -3,7 +3,6 @@ package config
 import (
 	"crypto/x509"
 	"errors"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -92,10 +91,9 @@ func (r *RemoteKeys) checkURL(at field, text, otherAdvice string) {
 	}
 }
 
-// MayFetch reports whether keys that come from u can be believed.
+// MayFetch reports whether keys that come from u can be trusted.
 func (r *RemoteKeys) MayFetch(u *url.URL) bool {
-	addr, _ := netip.ParseAddr(u.Hostname())
-	return u.Scheme == "https" || r.Insecure || addr.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
+	return u.Scheme == "https" || r.Insecure || isLoopback(u.Hostname())
 }
 
 // tokenFile never repeats the name, since the token is easily put in its place.

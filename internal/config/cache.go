@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -43,7 +42,7 @@ type Cache struct {
 	Ignore                   CacheIgnore
 }
 
-// CacheIgnore has the parts of requests and responses that a route's cache pays no heed to.
+// CacheIgnore has the parts of requests and responses that a route's cache ignores.
 type CacheIgnore struct {
 	Query, Cookie, RequestCacheControl                   bool
 	CacheControl, Expires, AccelExpires, SetCookie, Vary bool
@@ -177,14 +176,11 @@ func (b *builder) staleStatuses(list *[]string, inherited StatusSet) (all Status
 		return all
 	}
 	for _, set := range parseEach(b, list, parseStatusSet) {
-		for status := range statusEnd {
-			if set.Has(status) && status < http.StatusBadRequest {
-				b.at(list).fail("stale_statuses has %d, which is no error; list statuses from 400 on", status)
-				return inherited
-			} else if set.Has(status) {
-				all.add(status, status)
-			}
+		if status, found := set.firstNonError(); found {
+			b.at(list).fail("stale_statuses has %d, which is no error; list statuses from 400 on", status)
+			return inherited
 		}
+		all.addAll(set)
 	}
 	return all
 }

@@ -15,7 +15,7 @@ import (
 	"example.com/plateau/internal/variable"
 )
 
-// A Config is everything a gateway is told.
+// A Config is a gateway's whole configuration.
 type Config struct {
 	Listeners []*Listener
 	Upstreams []*Upstream // in the file's order
@@ -54,7 +54,7 @@ type Config struct {
 	DNS DNS
 	// Kubernetes configures how the pods of Services are found.
 	Kubernetes Kubernetes
-	// SelfProtection is how the gateway meets its own overload.
+	// SelfProtection sheds load when the gateway itself is overloaded.
 	SelfProtection SelfProtection
 	Telemetry
 

@@ -62,9 +62,7 @@ func (b *builder) headerEdits(s *spec.HeaderEdits, inherited HeaderEdits, phase 
 		}
 		var some StatusEdits
 		for _, set := range parseEach(b, &item.Status, parseStatusSet) {
-			for i := range set {
-				some.Statuses[i] |= set[i]
-			}
+			some.Statuses.addAll(set)
 		}
 		some.HeaderEdits, _ = b.ownEdits(item, phase)
 		edits.ForStatus = append(edits.ForStatus, some)
@@ -170,7 +168,7 @@ func (e HeaderEdits) count() int {
 // include reports whether e sets and adds what other does, and lets nothing through that other removes.
 func (e HeaderEdits) include(other HeaderEdits) bool {
 	return hasHeaders(e.Set, other.Set) && hasHeaders(e.Add, other.Add) && every(other.Remove, func(name string) bool {
-		return slices.ContainsFunc(e.Remove, func(removed string) bool { return strings.EqualFold(removed, name) })
+		return hasHeaderName(e.Remove, name)
 	}) && every(other.ForStatus, func(wanted StatusEdits) bool {
 		return e.include(wanted.HeaderEdits) || slices.ContainsFunc(e.ForStatus, func(some StatusEdits) bool {
 			return some.Statuses == wanted.Statuses && some.include(wanted.HeaderEdits)
@@ -186,7 +184,7 @@ func hasHeaders(all, some []Header) bool {
 
 // contentType returns the type that a response has after the edits. Browsers take the last of several.
 func (e HeaderEdits) contentType(status int, before string) string {
-	if slices.ContainsFunc(e.Remove, func(name string) bool { return strings.EqualFold(name, "Content-Type") }) {
+	if hasHeaderName(e.Remove, "Content-Type") {
 		before = ""
 	}
 	for _, h := range slices.Concat(e.Set, e.Add) {

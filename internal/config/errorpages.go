@@ -50,8 +50,8 @@ func (pages ErrorPages) For(status int) *ErrorPage {
 	return nil
 }
 
-// LeadsOn reports whether another route may get to answer the route's requests.
-func (r *Route) LeadsOn() bool {
+// MayReroute reports whether another route may get to answer the route's requests.
+func (r *Route) MayReroute() bool {
 	return r.Reroute != nil || r.AccelRedirect || r.Files != nil && (r.Files.RerouteIndex || r.Files.NoIndex != nil) ||
 		slices.ContainsFunc(r.ErrorPages, func(p ErrorPage) bool { return p.Reroute != nil })
 }
@@ -103,10 +103,8 @@ func (b *builder) errorPage(s *spec.ErrorPage) (page ErrorPage) {
 
 func parseErrorStatuses(text string) (StatusSet, error) {
 	set, err := parseStatusSet(text)
-	for status := range http.StatusBadRequest {
-		if err == nil && set.Has(status) {
-			err = errors.New("has a status that is no error; use those from 400 to 599")
-		}
+	if _, found := set.firstNonError(); found && err == nil {
+		err = errors.New("has a status that is no error; use those from 400 to 599")
 	}
 	return set, err
 }
@@ -116,7 +114,7 @@ var pageTypes = map[string]string{
 	".json": "application/json", ".xml": "application/xml",
 }
 
-// pageBody reads a file once, so that its page can be sent however short the gateway is.
+// pageBody reads a file once, so that its page can be sent even when descriptors have run out.
 func (b *builder) pageBody(s *spec.ErrorPage) *Respond {
 	r, at := Respond{Body: s.Body, ContentType: plainText}, b.at(&s.Body)
 	if len(s.Body) > maxFixedBody {

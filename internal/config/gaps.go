@@ -7,8 +7,8 @@ import (
 	"sync"
 )
 
-// This file finds routes that are sound one by one, but together leave open
-// what the config evidently means to protect.
+// This file finds routes that are each valid, but together leave open
+// what the config is meant to protect.
 
 func checkGaps(routes []*placedRoute, listeners []*Listener) {
 	paths := withoutUnreachable(pathsOf(routes))
@@ -35,7 +35,7 @@ func (r routePath) guardsOnePath() bool {
 // beneath it let them in to the same server. To nginx, /admin is a prefix.
 func (l layout) checkBeneath(r routePath, listeners []*Listener) {
 	for _, host := range orAny(r.Hosts) {
-		own, over := l.rivals(r, host), l.prefixesOver(host, r.Segments)
+		own, over := l.groupOf(r, host), l.prefixesOver(host, r.Segments)
 		for _, listener := range listeners {
 			i := slices.IndexFunc(over, func(g group) bool { return g.isOn(listener.Name) })
 			if i < 0 {
@@ -101,14 +101,14 @@ func (l layout) displacedRedirect(r routePath, listener *Listener) *placedRoute 
 		return nil
 	}
 	for _, host := range orAny(r.Hosts) {
-		own := l.rivals(r, host)
+		own := l.groupOf(r, host)
 		if !own.chooses(r.placedRoute, listener.Name) {
 			continue
 		}
 		for _, g := range append([]group{own}, l.prefixesOver(host, r.Outline().Segments)...) {
 			for _, other := range g {
 				comesFirst := other.Order < r.Order && (host == "" || slices.Contains(other.Hosts, host))
-				if other.upgrades(host) && !comesFirst && g.chooses(other, listener.Name) {
+				if other.movesToHTTPS(host) && !comesFirst && g.chooses(other, listener.Name) {
 					return other
 				}
 			}
@@ -117,9 +117,9 @@ func (l layout) displacedRedirect(r routePath, listener *Listener) *placedRoute 
 	return nil
 }
 
-// upgrades tells a redirect that moves a host's requests to https from a mere
-// link to another site or page, by having two of its three marks.
-func (r *placedRoute) upgrades(host string) bool {
+// movesToHTTPS tells a redirect of a host's requests to https from a link to another site or
+// page. Two of these must hold: it keeps the host, it keeps the path, it names its listeners.
+func (r *placedRoute) movesToHTTPS(host string) bool {
 	if r.Redirect == nil {
 		return false
 	}

@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"strconv"
@@ -44,7 +43,7 @@ func ParseAPIServer(text string, hasToken bool) (string, error) {
 	if err != nil || (u.Scheme != "https" && u.Scheme != "http") || u.Hostname() == "" || u.User != nil || strings.ContainsAny(text, "?#") {
 		return "", errors.New("is not an API server's URL; write it like https://10.0.0.1:6443")
 	}
-	if addr, _ := netip.ParseAddr(u.Hostname()); hasToken && u.Scheme == "http" && !addr.IsLoopback() && u.Hostname() != "localhost" {
+	if hasToken && u.Scheme == "http" && !isLoopback(u.Hostname()) {
 		return "", errors.New("would have the token cross the network in clear text; use https://")
 	}
 	return strings.TrimSuffix(text, "/"), nil

@@ -65,8 +65,8 @@ func newLayout(paths []routePath) layout {
 	return l
 }
 
-// rivals returns the routes for p's host and path, as they are when p's conditions hold.
-func (l layout) rivals(p routePath, host string) group {
+// groupOf returns the routes for p's host and path, as they are when p's conditions hold.
+func (l layout) groupOf(p routePath, host string) group {
 	switch {
 	case !p.IsSegments():
 		return group{p.placedRoute}

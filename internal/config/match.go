@@ -96,7 +96,7 @@ func ParseHost(text string) (string, error) {
 	if port != "" {
 		err = errors.New("has a port, which matching ignores; remove it, and choose ports with listeners")
 	}
-	return strings.TrimSuffix(strings.ToLower(text), "."), err
+	return normalHost(text), err
 }
 
 func parseMethod(text string) (string, error) {

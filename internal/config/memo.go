@@ -33,7 +33,8 @@ type tracking struct {
 	// defined has all that can be named in this Spec, and uses what the part being built has named.
 	defined map[any]bool
 	uses    []any
-	// volatile counts what a later build could not skip, such as reading a file.
+	// volatile counts the steps that every build must repeat, such as reading a file. A part
+	// that takes one is not kept.
 	volatile int
 }
 

@@ -26,15 +26,15 @@ func withoutUnreachable(paths []routePath) (reachable []routePath) {
 	}
 	// first has the route that is tried first, of those that select alike.
 	first := map[claim]*placedRoute{}
-	contested := make(map[string]int, len(paths)) // counts each host's paths
+	pathCount := make(map[string]int, len(paths)) // by host
 	for _, p := range paths {
 		for _, host := range orAny(p.Hosts) {
-			contested[host]++
+			pathCount[host]++
 		}
 	}
 	for _, p := range paths {
 		for _, host := range orAny(p.Hosts) {
-			if contested[host] == 1 {
+			if pathCount[host] == 1 {
 				continue
 			}
 			if c := (claim{host, p.shape(), p.selection()}); first[c] == nil || p.Order < first[c].Order {
@@ -46,7 +46,7 @@ func withoutUnreachable(paths []routePath) (reachable []routePath) {
 	for _, p := range paths {
 		var other *placedRoute
 		if every(orAny(p.Hosts), func(host string) bool {
-			if other = nil; contested[host] > 1 {
+			if other = nil; pathCount[host] > 1 {
 				other = p.hiddenBy(first, host)
 			}
 			return other != nil

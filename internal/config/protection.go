@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// A protection is a route key that a client could gain from getting past.
+// A protection is a route key that a client would gain something by bypassing.
 type protection struct {
 	key string
 	// kept reports whether r is at least as strict in it as other.

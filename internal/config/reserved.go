@@ -5,10 +5,10 @@ import (
 	"slices"
 )
 
-// reserveClaimHeaders fills in each route's Reserved. A server that believes a
-// header on one route believes it on all, under whichever upstream's name it is
-// reached. The upstreams of one route, its canary and mirrors among them, are taken for the same
-// service, and each believes what the others do.
+// reserveClaimHeaders fills in each route's Reserved: the headers that a client must not send,
+// because some route fills them from a claim. A server that trusts such a header on one route
+// trusts it on all, whichever upstream leads to it. The upstreams of one route, with its canary
+// and mirrors, count as one service, so each trusts what the others do.
 func reserveClaimHeaders(routes []*Route) {
 	if !slices.ContainsFunc(routes, func(r *Route) bool { return len(r.Auth) > 0 }) {
 		return
@@ -24,12 +24,12 @@ func reserveClaimHeaders(routes []*Route) {
 			}
 		}
 	}
-	believed := trustedClaimHeaders{}
+	trusted := trustedClaimHeaders{}
 	for u, names := range filled {
-		believed.add(u, names)
+		trusted.add(u, names)
 	}
 
-	own, spread := believed.ofEach(routes), map[*Upstream][]string{}
+	own, spread := trusted.ofEach(routes), map[*Upstream][]string{}
 	for _, r := range routes {
 		names := ofRoute(own, r)
 		for u := range r.Upstreams() {
@@ -42,14 +42,14 @@ func reserveClaimHeaders(routes []*Route) {
 		}
 	}
 	for u, names := range spread {
-		believed.add(u, names)
+		trusted.add(u, names)
 	}
 
-	reserved := believed.ofEach(routes)
+	reserved := trusted.ofEach(routes)
 	for i, r := range routes {
 		names := ofRoute(reserved, r)
 		for u := range r.sideUpstreams() {
-			names = addNames(believed.of(u), names...)
+			names = addNames(trusted.of(u), names...)
 		}
 		for _, a := range r.Auth { // a route with no upstream may read them as variables
 			names = addNames(names, a.FilledHeaders()...)

@@ -14,7 +14,7 @@ import (
 	"example.com/plateau/internal/rate"
 )
 
-// Resilience is how an upstream's overload and faults are met.
+// Resilience is an upstream's protection against overload and failing servers.
 type Resilience struct {
 	Overload adaptive.GateSettings
 	// HealthCheck is nil when servers are not checked.
@@ -29,7 +29,7 @@ type Resilience struct {
 	SlowStart time.Duration
 }
 
-// A HealthCheck asks each server for a path, over and over. Its Host, unless empty, is
+// A HealthCheck asks each server for a path, at an interval. Its Host, unless empty, is
 // sent in place of the server's own. Fall failures in a row take a server out, and Rise
 // passes bring it back. Its Statuses pass, and empty means any from 200 to 399.
 type HealthCheck = spec.HealthCheck
@@ -48,7 +48,7 @@ type Breaker struct {
 	Statuses []int
 }
 
-// SelfProtection is how the gateway meets its own overload.
+// SelfProtection sheds load when the gateway itself is overloaded.
 type SelfProtection struct {
 	Mode adaptive.GateMode
 	// MaxInFlight caps requests under way. Zero means a cap derived from the

@@ -17,7 +17,7 @@ type Retries struct {
 	Backoff time.Duration
 	// OnTimeout also retries a request whose server did not answer in time.
 	OnTimeout bool
-	// AnyMethod takes every request for one that is safe to repeat.
+	// AnyMethod treats every request as idempotent.
 	AnyMethod bool
 }
 

@@ -13,8 +13,8 @@ import (
 // This file has all that a new route key needs in this package: its field, its place
 // among the protections if it is one, and its default and check in routeSettings.
 
-// A Route says which requests it takes and what happens to them. Exactly one of
-// Upstream, Redirect, Respond and Reroute is set, but see closesUpstream.
+// A Route says which requests it takes and what happens to them. It has one of Upstream,
+// Redirect, Respond and Reroute, or Files with or without one of those. See also closesUpstream.
 //
 // A client may try to reach one route's paths through another. So each field is either in
 // protections, or has a tag that says why a client gains nothing by that. A test checks it.
@@ -54,7 +54,7 @@ type Route struct {
 	// ClientKey tells apart the clients that share an overloaded upstream. Nil means
 	// their identity, or else their address.
 	ClientKey *ClientKey `harmless:"orders those who are admitted"`
-	// Unprotected requests pass the upstream's limit unseen.
+	// Unprotected requests bypass the upstream's concurrency limit.
 	Unprotected    bool
 	RouteTelemetry `harmless:"only observes"`
 

@@ -123,7 +123,7 @@ func (s Share) editsResponsesLike(other Share) bool {
 	return s.ResponseHeaders.include(other.ResponseHeaders)
 }
 
-// shareServer sees through two names for one upstream.
+// shareServer reports whether two upstreams have a server in common.
 func shareServer(a, b *Upstream) bool {
 	if a == b || b == nil {
 		return a == b

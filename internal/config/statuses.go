@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"math/bits"
+	"net/http"
 	"strconv"
 	"strings"
 )
@@ -21,6 +22,22 @@ func (s *StatusSet) add(first, last int) {
 	for status := first; status <= last; status++ {
 		s[status/64] |= 1 << (status % 64)
 	}
+}
+
+func (s *StatusSet) addAll(other StatusSet) {
+	for i := range s {
+		s[i] |= other[i]
+	}
+}
+
+// firstNonError returns the lowest status in the set that is below 400, if there is one.
+func (s *StatusSet) firstNonError() (status int, found bool) {
+	for status := range http.StatusBadRequest {
+		if s.Has(status) {
+			return status, true
+		}
+	}
+	return 0, false
 }
 
 func (s *StatusSet) size() (n int) {

@@ -10,7 +10,7 @@ import (
 	"example.com/plateau/gateway/spec"
 )
 
-// Telemetry is what the gateway tells of its work, beyond metrics and logs.
+// Telemetry is the settings of tracing and the flight recorder.
 type Telemetry struct {
 	// Tracing is nil when no traces are made.
 	Tracing *Tracing

@@ -165,5 +165,5 @@ func parseCertificateHost(text string) (string, error) {
 	if text != certs.AnyHost && !isHostName(strings.TrimPrefix(text, "*.")) {
 		return "", errors.New(`is not a host name; write it like api.example.com, "*.example.com" or "*", with no port`)
 	}
-	return strings.TrimSuffix(strings.ToLower(text), "."), nil
+	return normalHost(text), nil
 }

@@ -91,5 +91,5 @@ func parseAltName(text string) (string, error) {
 	if !isHostName(strings.TrimPrefix(text, "*.")) && !isIP(text) {
 		return "", errors.New(`is not a name in a certificate; write it like orders.internal, "*.internal" or spiffe://shop/orders`)
 	}
-	return strings.TrimSuffix(strings.ToLower(text), "."), nil
+	return normalHost(text), nil
 }

@@ -142,7 +142,7 @@ func (b *builder) checkNeeds(s *spec.Route, r *Route) {
 		case r.provides(n.part):
 		case n.part.Kind == variable.Path:
 			n.at.fail("%s uses %v, which the route's path does not capture; name it there, like /users/{id}", n.at.key(), n.part)
-		case !b.at(&s.Auth).given() || b.says(&s.Auth, noneWords...):
+		case !b.namesAuth(s):
 			n.at.fail("%s uses %v, but the route has no auth, so there are no claims; add auth", n.at.key(), n.part)
 		}
 	}

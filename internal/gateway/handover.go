@@ -29,13 +29,13 @@ func (g *Gateway) HandoverState() HandoverState {
 	return state
 }
 
-// quicPatience is how long HTTP/3 requests get at an upgrade. New QUIC clients wait
+// quicDrainTimeout is how long HTTP/3 requests get at an upgrade. New QUIC clients wait
 // meanwhile, and give up after about four seconds.
-const quicPatience = 2 * time.Second
+const quicDrainTimeout = 2 * time.Second
 
 // ReleaseUDP returns once the gateway reads from no UDP socket, so that the new process
 // can. Two readers would each get some of the other's packets. Shutdown must run beside it.
-func (g *Gateway) ReleaseUDP() { g.clients.ReleaseQUIC(quicPatience) }
+func (g *Gateway) ReleaseUDP() { g.clients.ReleaseQUIC(quicDrainTimeout) }
 
 // ReleaseAdmin leaves the admin listener to the new process, which has its socket,
 // so that nobody sees this gateway's readiness fail. Shutdown comes next.

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"errors"
 	"fmt"
 
 	"example.com/plateau/internal/config"
@@ -21,17 +20,6 @@ func checkCluster(cfg *config.Config) error {
 				return fmt.Errorf("upstream %s: %s: %w", u.Name, server.URL, err)
 			}
 		}
-	}
-	return nil
-}
-
-// ready returns why the gateway wants no new requests, or nil.
-func (g *Gateway) ready() error {
-	if g.draining.Load() {
-		return errors.New("draining")
-	}
-	if g.cluster.Unlisted() {
-		return errors.New("waiting for the Kubernetes API server")
 	}
 	return nil
 }

@@ -11,7 +11,6 @@ import (
 	"example.com/plateau/internal/certs"
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/acme"
-	"example.com/plateau/internal/gateway/admin"
 	"example.com/plateau/internal/gateway/front"
 	"example.com/plateau/internal/socket"
 )
@@ -79,32 +78,6 @@ func (g *Gateway) openPorts(l *listener, key string, next *resources) (err error
 			return err
 		}
 	}
-}
-
-// An adminListener is the admin listener's socket and its server.
-type adminListener struct {
-	*admin.Server
-	socket *boundSocket
-}
-
-// openAdmin keeps the admin listener in force, if that has the address.
-func (g *Gateway) openAdmin(settings *config.Admin, next *resources) (*adminListener, error) {
-	key := socketKey("", settings.Address)
-	if current := g.admin.Load(); current != nil && current.socket.key == key {
-		return current, nil
-	}
-	bound, err := g.bind(key, settings.Address, false)
-	if err != nil {
-		return nil, err
-	}
-	server := admin.New(bound.Listener, admin.Sources{
-		Metrics: g.registry,
-		Ready:   g.ready,
-		Routes:  g.adminRoutes(),
-		Log:     g.log,
-	})
-	next.undo = append(next.undo, server.Close)
-	return &adminListener{server, bound}, nil
 }
 
 // A boundSocket is a listening socket, which may outlast many configs.

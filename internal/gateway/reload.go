@@ -2,18 +2,15 @@ package gateway
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	"example.com/plateau/gateway/spec"
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/admin"
 	"example.com/plateau/internal/gateway/front"
-	"example.com/plateau/internal/gateway/observe/logs"
 	"example.com/plateau/internal/gateway/proxy"
 	"example.com/plateau/internal/redisconn"
 	"example.com/plateau/internal/socket"
@@ -83,7 +80,7 @@ func (g *Gateway) apply(cfg *config.Config) (err error) {
 	return nil
 }
 
-// resources are the parts of a config that can fail to be had.
+// resources are the parts of a config that can fail to open.
 type resources struct {
 	listeners []*listener
 	admin     *adminListener
@@ -112,37 +109,6 @@ func (g *Gateway) open(cfg *config.Config, next *resources) (err error) {
 			return fmt.Errorf("admin listener: %w", err)
 		}
 	}
-	return nil
-}
-
-type neverClosed struct{ io.Writer }
-
-func (neverClosed) Close() error { return nil }
-
-func (g *Gateway) openAccessLog(file string) (io.WriteCloser, error) {
-	if file == "" {
-		return neverClosed{g.stdout}, nil
-	}
-	return logs.OpenFile(file)
-}
-
-// ReopenLogs opens the access log's file anew, after it was moved away. Each line goes to
-// one of the two files. After an error the old one stays in use.
-func (g *Gateway) ReopenLogs() error {
-	settings := g.Config().AccessLog
-	if settings == nil || settings.File == "" {
-		return nil
-	}
-	file, err := logs.OpenFile(settings.File)
-	if err != nil {
-		return err
-	}
-	g.changing.Lock()
-	defer g.changing.Unlock()
-	if now := g.Config().AccessLog; g.ctx.Err() != nil || now == nil || now.File != settings.File {
-		return file.Close() // a shutdown or a reload came first
-	}
-	g.proxy.AccessLog.Redirect(file)
 	return nil
 }
 
@@ -217,17 +183,6 @@ func (g *Gateway) commit(cfg *config.Config, next *resources) {
 	}
 }
 
-// retireAdmin lets a closed admin listener finish its replies. One may be to the
-// very request that closed it.
-func (g *Gateway) retireAdmin(old *adminListener) {
-	old.StopAccepting()
-	g.background.Go(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), adminGrace)
-		defer cancel()
-		old.Shutdown(ctx)
-	})
-}
-
 // connectRedis keeps the connection in force if it suits the settings.
 func (g *Gateway) connectRedis(settings *config.Redis) *redisconn.Conn {
 	if settings == nil {
@@ -238,9 +193,6 @@ func (g *Gateway) connectRedis(settings *config.Redis) *redisconn.Conn {
 	}
 	return redisconn.Open(settings, g.log)
 }
-
-// adminGrace outlasts any reply of the admin listener but a profile.
-const adminGrace = 2 * time.Second
 
 // setLimits derives the caps that cfg leaves open. Every request needs one
 // descriptor for its client and one for its server, and some are left over for

@@ -31,7 +31,7 @@ func (g *Gateway) startTelemetry() *telemetry {
 		Watches:  func() map[string]*slo.Watch { return *t.watches.Load() },
 		Recorder: t.recorder,
 	})
-	g.background.Go(func() { mono.Every(g.ctx, time.Second, t.judge) })
+	g.background.Go(func() { mono.Every(g.ctx, time.Second, t.checkObjectives) })
 	return t
 }
 
@@ -71,8 +71,8 @@ func (t *telemetry) close() {
 	}
 }
 
-// judge looks at every objective, once a second.
-func (t *telemetry) judge() {
+// checkObjectives runs once a second.
+func (t *telemetry) checkObjectives() {
 	for route, watch := range *t.watches.Load() {
 		breach, changed := watch.Tick()
 		if breach == nil {

@@ -58,7 +58,7 @@ func (x *exchange) admit() record.Cause {
 
 func (x *exchange) queue(request adaptive.Request) record.Cause {
 	if x.skipsQueue {
-		return x.leaveQueueToCache()
+		return x.shedForStale()
 	}
 	x.Enter(record.Queue)
 	ctx, cancel := x.context()

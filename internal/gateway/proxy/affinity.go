@@ -88,7 +88,7 @@ func (x *exchange) setAffinityCookie(fields *httpmsg.Fields) {
 	if value = append(value, cookie.Attributes...); cookie.SecureIfHTTPS && x.scheme() == "https" {
 		value = append(value, "; Secure"...)
 	}
-	fields.Add(affinityCookieField, x.keep(value))
+	fields.Add(setCookieName, x.keep(value))
 }
 
-var affinityCookieField = []byte("Set-Cookie")
+var setCookieName = []byte("Set-Cookie")

@@ -8,9 +8,9 @@ import (
 
 var altSvcName = []byte("Alt-Svc")
 
-// announce has every response of s carry value as its only Alt-Svc. The site gets
+// addAltSvc has every response of s carry value as its only Alt-Svc. The site gets
 // routes of its own for that, so that other listeners run no filter.
-func (s *site) announce(value []byte) {
+func (s *site) addAltSvc(value []byte) {
 	set := filter{response: editHead(func(_ *exchange, fields *httpmsg.Fields) {
 		fields.Remove(altSvcName)
 		fields.Add(altSvcName, value)

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"bytes"
-	"io"
 	"sync"
 	"time"
 
@@ -137,7 +136,7 @@ func (x *exchange) fetchDetached() record.Cause {
 func (x *exchange) discardReply() record.Cause {
 	x.Enter(record.Stream)
 	for from := x.fromUpstream(); ; {
-		if _, err := from.Next(); err == io.EOF { //nolint:errorlint // a wrapped EOF is a truncated body
+		if _, err := from.Next(); isEOF(err) {
 			from.End()
 			return record.OK
 		} else if err != nil {

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"errors"
-	"io"
 	"sync"
 
 	"example.com/plateau/internal/gateway/front"
@@ -163,7 +162,7 @@ func (r *bodyReader) account(piece []byte, err error) (int, error) {
 	if b.limit > 0 && b.size+int64(len(piece)) > b.limit {
 		piece, err = nil, errBodyTooLarge
 	}
-	if b.err = err; err == io.EOF { //nolint:errorlint // a wrapped EOF is a body cut short
+	if b.err = err; isEOF(err) {
 		b.end, b.trailers = mono.Now(), b.from.Trailers()
 		b.trailers.RemoveFunc(func(name []byte) bool { return b.site.reserves(b.route, name) })
 	}

@@ -22,8 +22,8 @@ type caching struct {
 	cache.Lookup
 	source storedSource
 	head   httpmsg.Response
-	// word is {cache.status} once the lookup has ended.
-	word string
+	// status is {cache.status} once the lookup has ended.
+	status string
 }
 
 // forwardCached is fetch and relay for a route with a cache.
@@ -108,7 +108,7 @@ func (x *exchange) endCaching() {
 	if c.Fetch() != nil {
 		x.client.Watch(x)
 	}
-	x.Cache, c.word = c.Outcome.String(), c.Word()
+	x.Cache, c.status = c.Outcome.String(), c.Word()
 	c.End()
 	c.source = storedSource{}
 }
@@ -119,7 +119,7 @@ func (x *exchange) cacheStatus() string {
 	case c == nil:
 		return ""
 	case c.Outcome == 0 && x.Cache != "":
-		return c.word
+		return c.status
 	default:
 		return c.Word()
 	}
@@ -143,15 +143,15 @@ func (x *exchange) relayUncached() record.Cause {
 	return x.relay()
 }
 
-// awaitLeader reports whether another request's fetch was answered within patience.
-func (x *exchange) awaitLeader(leader *cache.Fetch, patience time.Duration) (arrived bool, cause record.Cause) {
+// awaitLeader reports whether another request's fetch was answered within timeout.
+func (x *exchange) awaitLeader(leader *cache.Fetch, timeout time.Duration) (arrived bool, cause record.Cause) {
 	x.Enter(record.Wait)
 	ctx, cancel := x.context()
 	defer cancel()
 	select {
 	case <-leader.Answered():
 		arrived = true
-	case <-time.After(patience):
+	case <-time.After(timeout):
 	case <-ctx.Done():
 		x.Enter(record.Wait)
 		return false, x.interrupted()
@@ -222,10 +222,10 @@ func (x *exchange) prefersStale() (stale, overloaded bool) {
 	return refused > 0 || c.MayFallBack(cache.Overloaded, x.Now), held > 0
 }
 
-// leaveQueueToCache is for a request that would have to wait for the upstream, and has a
+// shedForStale is for a request that would have to wait for the upstream, and has a
 // stale response that it may get instead. That is no failure of a canary.
-func (x *exchange) leaveQueueToCache() record.Cause {
-	if x.route.split != nil {
+func (x *exchange) shedForStale() record.Cause {
+	if x.route.canary != nil {
 		x.side.End(canary.Unjudged, 0)
 	}
 	x.Err = errWouldQueue

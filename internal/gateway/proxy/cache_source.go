@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"errors"
-	"io"
 	"slices"
 
 	"example.com/plateau/internal/gateway/cache"
@@ -86,7 +85,7 @@ func (s *storedSource) Next() ([]byte, error) {
 		case more != nil:
 			err = s.await(more)
 		default:
-			piece, err = s.turnToUpstream()
+			piece, err = s.continueFromUpstream()
 		}
 		if len(piece) > 0 || err != nil {
 			return piece, err
@@ -109,8 +108,8 @@ func (s *storedSource) await(more <-chan struct{}) error {
 	}
 }
 
-// turnToUpstream goes on with the request's own download, or else asks for the response again.
-func (s *storedSource) turnToUpstream() ([]byte, error) {
+// continueFromUpstream goes on with the request's own download, or else asks for the response again.
+func (s *storedSource) continueFromUpstream() ([]byte, error) {
 	x := s.x
 	s.direct = true
 	if d := s.download; d != nil {
@@ -137,5 +136,3 @@ func (s *storedSource) End() httpmsg.Fields {
 	}
 	return s.x.trailers
 }
-
-func isEOF(err error) bool { return err == io.EOF } //nolint:errorlint // a wrapped EOF is a truncated body

@@ -12,8 +12,8 @@ import (
 	"example.com/plateau/internal/gateway/upstream"
 )
 
-// A split is a route's choice between its upstream and a canary.
-type split struct {
+// A canarySplit is a route's choice between its upstream and a canary.
+type canarySplit struct {
 	rollout *canary.Rollout
 	target  *upstream.Target
 	// user finds the value of the sticky key. It is nil if there is none.
@@ -21,12 +21,12 @@ type split struct {
 	internalValue []byte
 }
 
-// newSplit returns nil for a route without a canary.
-func newSplit(r *config.Route, parts *Parts) *split {
+// newCanarySplit returns nil for a route without a canary.
+func newCanarySplit(r *config.Route, parts *Parts) *canarySplit {
 	if r.Canary == nil {
 		return nil
 	}
-	s := &split{rollout: parts.Canaries.Rollout(r.Name), target: parts.Targets[r.Canary.Upstream]}
+	s := &canarySplit{rollout: parts.Canaries.Rollout(r.Name), target: parts.Targets[r.Canary.Upstream]}
 	if r.Canary.Sticky != nil {
 		s.user = stickySelector(*r.Canary.Sticky)
 	}
@@ -49,9 +49,9 @@ func stickySelector(key config.Sticky) attr.Selector {
 	return attr.ByClaim(key.Name)
 }
 
-// chooseSide, like sideAnswered, is only for a route with a split. It returns the route's upstream or the canary's.
+// chooseSide returns the route's upstream or the canary's. Like sideAnswered, it is only for a route with a canary.
 func (x *exchange) chooseSide() *upstream.Target {
-	s := x.route.split
+	s := x.route.canary
 	var request canary.Request
 	if s.user != nil {
 		request.User = s.user(x.attrs())
@@ -82,7 +82,7 @@ func (x *exchange) sideAnswered(cause record.Cause) {
 
 // reportSide counts a reply that broke off, or whose trailers held an error. A tunnel may end in any way.
 func (x *exchange) reportSide() {
-	if x.route.split == nil {
+	if x.route.canary == nil {
 		return
 	}
 	x.side.End(canary.Unjudged, 0) // in case of a panic

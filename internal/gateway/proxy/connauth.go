@@ -59,10 +59,10 @@ func (s *connAuths) Close() {
 // relayed reports whether the request came from a proxy, whose connection may carry
 // the requests of many users.
 func (x *exchange) relayed() bool {
-	return x.viaProxy || slices.ContainsFunc(proxyMarks, func(name string) bool { return x.in.Fields.Get(name) != nil })
+	return x.viaProxy || slices.ContainsFunc(proxyFields, func(name string) bool { return x.in.Fields.Get(name) != nil })
 }
 
-var proxyMarks = []string{"X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP", "Forwarded", "Via"}
+var proxyFields = []string{"X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP", "Forwarded", "Via"}
 
 // findConnAuth returns the sign-in that the request belongs to, or nil. Behind a proxy
 // only the next step of a handshake belongs to one.
@@ -89,13 +89,13 @@ func (x *exchange) findConnAuth() *connAuth {
 func (x *exchange) pickServer() (*upstream.Server, *transport.Pool) {
 	in := x.findConnAuth()
 	var server *upstream.Server
-	var wish upstream.Affinity
+	var affinity upstream.Affinity
 	if settings := x.target.Config; settings.Cookie != nil || settings.Hash != nil {
-		wish = x.affinity()
+		affinity = x.affinity()
 	}
 	if in != nil && !slices.Contains(x.tried, in.server) && x.target.PickAgain(in.server) {
 		server = in.server
-	} else if server = x.target.Pick(x.Now, x.class, x.tried, wish); server == nil {
+	} else if server = x.target.Pick(x.Now, x.class, x.tried, affinity); server == nil {
 		return nil, nil
 	}
 	switch {

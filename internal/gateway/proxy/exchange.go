@@ -42,7 +42,7 @@ type exchange struct {
 }
 
 // An account is the part of a request that lasts as long as its tunnel: what finish has
-// yet to give back and to report.
+// yet to release and to report.
 type account struct {
 	record.Record
 	protection

@@ -25,7 +25,7 @@ func (s *site) chooseFilters(r *liveRoute) {
 		}
 	}
 	add(r.RewritesURLs(), filter{response: (*exchange).rewriteURLs, evenIfReplaced: true})
-	add(r.leadsOn, filter{response: (*exchange).releaseAtResponse})
+	add(r.mayReroute, filter{response: (*exchange).releaseAtResponse})
 	add(needs.requestID, filter{response: editHead((*exchange).setRequestID)})
 	add(r.limits != nil, filter{response: editHead((*exchange).addRateLimit)})
 	add(r.cors != nil, filter{response: editHead((*exchange).addCORS)})
@@ -66,14 +66,4 @@ func (x *exchange) filterFields(fields httpmsg.Fields) httpmsg.Fields {
 func (x *exchange) setRequestID(fields *httpmsg.Fields) {
 	fields.Remove(x.site.requestIDName)
 	fields.Add(x.site.requestIDName, x.RequestID)
-}
-
-func (x *exchange) addRateLimit(fields *httpmsg.Fields) {
-	x.scratch = x.limits.AddFields(fields, x.scratch)
-}
-
-func (x *exchange) addCORS(fields *httpmsg.Fields) {
-	if !x.preflight {
-		x.route.cors.Mark(x.in.Fields, fields)
-	}
 }

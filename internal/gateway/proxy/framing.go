@@ -1,8 +1,6 @@
 package proxy
 
 import (
-	"fmt"
-	"io"
 	"time"
 
 	"example.com/plateau/internal/buffer"
@@ -13,9 +11,9 @@ import (
 // Many HTTP/1.1 servers refuse a chunked request. So a body of unknown length gets a
 // moment to arrive, and goes with its length if it does.
 const (
-	bodyPatience = 25 * time.Millisecond
+	bodyWait = 25 * time.Millisecond
 	// A GET that is left open is almost sure to end with no body.
-	noBodyPatience = time.Second
+	noBodyWait = time.Second
 )
 
 // frameEmptyBody gives a request that has no body the framing that servers expect.
@@ -31,16 +29,16 @@ func (x *exchange) sizeBody() {
 	if out.Framing != httpmsg.Chunked || out.GRPC || out.ExpectsContinue() || out.Fields.Get("Trailer") != nil {
 		return
 	}
-	patience := bodyPatience
+	wait := bodyWait
 	if !out.MethodTakesBody() && x.in.Multiplexed() {
-		patience = noBodyPatience
+		wait = noBodyWait
 	}
 	x.Enter(record.Wait)
 	ctx, cancel := x.context()
 	defer cancel()
 	select {
 	case <-x.body.readAhead():
-	case <-time.After(patience):
+	case <-time.After(wait):
 	case <-ctx.Done():
 	}
 	x.body.rewind()
@@ -69,7 +67,7 @@ func (b *requestBody) readAhead() <-chan struct{} {
 		defer close(done)
 		defer func() {
 			if p := recover(); p != nil {
-				_, _ = r.account(nil, fmt.Errorf("panic: %v", p)) // the attempt meets the error
+				_, _ = r.account(nil, panicError(p)) // the attempt meets the error
 			}
 		}()
 		piece := buffer.Borrow(buffer.Small)
@@ -87,5 +85,5 @@ func (b *requestBody) readAhead() <-chan struct{} {
 func (b *requestBody) whole() (body []byte, ok bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.kept, b.err == io.EOF && !b.lost && len(b.trailers) == 0 //nolint:errorlint // a wrapped EOF is a body cut short
+	return b.kept, isEOF(b.err) && !b.lost && len(b.trailers) == 0
 }

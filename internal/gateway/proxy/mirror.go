@@ -43,7 +43,7 @@ func (m *liveMirror) takesNext() bool {
 	return float64(nextTurn(&m.turn, points)) < m.Share*points
 }
 
-// A mirroring is what a request owes to its route's mirrors.
+// A mirroring is the copies of one request that are yet to be sent.
 type mirroring struct {
 	// waiting are the copies that need the request's body.
 	waiting []mirrorCopy

@@ -80,7 +80,7 @@ func (x *exchange) serve() record.Cause {
 	if cause := x.limitByClaim(); cause != record.OK {
 		return cause
 	}
-	if !x.route.leadsOn {
+	if !x.route.mayReroute {
 		x.releaseConfig()
 	}
 	if x.route.rewrites {
@@ -220,7 +220,7 @@ func (x *exchange) forward() record.Cause {
 }
 
 func (x *exchange) chooseUpstream() {
-	if x.target = x.route.target; x.route.split != nil {
+	if x.target = x.route.target; x.route.canary != nil {
 		x.target = x.chooseSide()
 	}
 	x.Upstream = x.target.Name
@@ -240,7 +240,7 @@ func (x *exchange) fetch() record.Cause {
 		cause = x.getReply()
 	}
 	x.noteClientLeft()
-	if x.route.split != nil {
+	if x.route.canary != nil {
 		x.sideAnswered(cause)
 	}
 	x.reportToBreaker(cause)

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"strconv"
 	"syscall"
-	"time"
 
 	"example.com/plateau/internal/gateway/auth"
 	"example.com/plateau/internal/gateway/cors"
@@ -17,6 +16,7 @@ import (
 	"example.com/plateau/internal/gateway/ratelimits"
 	"example.com/plateau/internal/gateway/selfprotect"
 	"example.com/plateau/internal/httpmsg"
+	"example.com/plateau/internal/rate"
 	"example.com/plateau/internal/transport"
 )
 
@@ -191,8 +191,7 @@ func (x *exchange) problemResponse(p problem) (*httpmsg.Response, []byte) {
 		head.Fields = append(head.Fields, refusal.Fields...)
 	}
 	if x.retryAfter > 0 {
-		seconds := int64((x.retryAfter + time.Second - 1) / time.Second)
-		head.Fields.Add(retryAfterName, x.keep(strconv.AppendInt(x.scratch, seconds, 10)))
+		head.Fields.Add(retryAfterName, x.keep(strconv.AppendInt(x.scratch, rate.Seconds(x.retryAfter), 10)))
 	}
 	// After a request that was wrong in itself, the connection is not trusted.
 	head.Close = x.Cause == record.BodyTooLarge || x.Cause == record.ClientTimeout || x.Cause == record.BadRequest

@@ -1,8 +1,6 @@
 package proxy
 
 import (
-	"io"
-
 	"example.com/plateau/internal/gateway/observe/record"
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/socket"
@@ -39,7 +37,7 @@ func (s upstreamSource) Next() ([]byte, error) {
 }
 
 func (s upstreamSource) observe(piece []byte, err error) ([]byte, error) {
-	x, ended := s.x, err == io.EOF //nolint:errorlint // a wrapped EOF is a truncated body
+	x, ended := s.x, isEOF(err)
 	if ended {
 		if x.trailers = x.up.Trailers(); x.call != nil || len(x.trailers) > 0 {
 			x.noteCallTrailers(x.trailers)

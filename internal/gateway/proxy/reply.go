@@ -5,7 +5,6 @@ import (
 	"io"
 	"time"
 
-	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/format/httpdate"
 	"example.com/plateau/internal/gateway/observe/record"
 	"example.com/plateau/internal/gateway/route"
@@ -24,11 +23,7 @@ func (x *exchange) redirect() record.Cause {
 	if x.route.IsPrefix() {
 		rest = x.match.Prefix
 	}
-	return x.redirectTo(x.route.Redirect, rest)
-}
-
-func (x *exchange) redirectTo(to *config.Redirect, rest int) record.Cause {
-	request := x.attrs()
+	to, request := x.route.Redirect, x.attrs()
 	filled, ok := route.AppendLocation(x.scratch, to, &request, rest)
 	if !ok {
 		return x.refuseValue()

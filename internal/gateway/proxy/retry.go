@@ -19,8 +19,6 @@ const (
 	// maxReplaysIfUsedUp is for a server that takes only so many requests on a connection. If
 	// more than that are under way, one can be left out of several connections in a row.
 	maxReplaysIfUsedUp = 32
-	// maxDiscarded is how much of an unwanted response is read to keep its connection.
-	maxDiscarded = 64 << 10
 )
 
 // attemptCounts are what a request's attempts have used up.
@@ -140,16 +138,11 @@ func (x *exchange) dropForRetry(used *attemptCounts) bool {
 	if x.route.telemetry != nil {
 		x.traceAttemptFailed(nil)
 	}
-	// A server that answers is a better bet than one that is known to be down.
+	// A server that answers is more likely to succeed than one that is known to be down.
 	if x.out.FreshConn = false; x.target.HasAnotherServer(x.Now, x.server, x.tried) {
 		x.tried = append(x.tried, x.server)
 	}
-	for read := 0; read < maxDiscarded; {
-		piece, err := x.up.Poll()
-		if read += len(piece); err != nil || len(piece) == 0 {
-			break
-		}
-	}
+	discardArrived(x.up.Poll)
 	x.endAttempt()
 	return true
 }

@@ -44,8 +44,8 @@ func withShares(routes []*config.Route) ([]*config.Route, map[*config.Route]*sha
 	return all, of
 }
 
-// goldenStep is 2⁶⁴ divided by the golden ratio. Its multiples fall evenly round the circle,
-// so any run of requests is divided almost exactly, with no period for a client to fall in with.
+// goldenStep is 2⁶⁴ divided by the golden ratio. Its multiples, modulo 2⁶⁴, are spread evenly, so
+// any run of requests is divided almost exactly, and no regular client always gets the same share.
 const goldenStep = 0x9e3779b97f4a7c15
 
 // firstTurn is random, or frequent reloads would favour the start of the sequence.

@@ -71,9 +71,9 @@ type liveRoute struct {
 	readsQueryKeys   bool
 	// rewrites says that the target or the host is filled in for each request, or has to be checked.
 	rewrites bool
-	// leadsOn says that its requests may go on to another route, and mayReplace that
+	// mayReroute says that its requests may go on to another route, and mayReplace that
 	// another response may take the place of its own.
-	leadsOn, mayReplace bool
+	mayReroute, mayReplace bool
 	// contentType and body make up a fixed reply.
 	contentType, body []byte
 }
@@ -82,11 +82,11 @@ type liveRoute struct {
 type routeLinks struct {
 	target    *upstream.Target
 	counts    *metrics.Route
-	auth      *auth.Policy     // nil means that no token is needed
+	auth      *auth.Policy     // nil means that no credentials are needed
 	limits    *ratelimits.Set  // nil means none
 	cache     *cache.Policy    // nil means none
 	files     *routeFiles      // nil means none
-	split     *split           // nil means no canary
+	canary    *canarySplit     // nil means none
 	shares    *shares          // nil means one upstream
 	telemetry *routeTelemetry  // nil means none
 	compress  *compress.Policy // nil means none
@@ -95,7 +95,7 @@ type routeLinks struct {
 func newLiveRoute(r *config.Route, links routeLinks, tables variable.Tables) *liveRoute {
 	live := &liveRoute{Route: r, id: adaptive.Hash(0, r.Name), routeLinks: links, cors: cors.New(r.CORS), responseEdits: newEdits(r.ResponseHeaders)}
 	live.setRequestChanges(tables)
-	live.leadsOn, live.mayReplace = r.LeadsOn(), r.AccelRedirect || r.ErrorPages != nil
+	live.mayReroute, live.mayReplace = r.MayReroute(), r.AccelRedirect || r.ErrorPages != nil
 	live.hiddenParameters, live.readsQueryKeys = keyParameters(r.Auth, false), keyParameters(r.Auth, true) != nil
 	if r.Respond != nil {
 		live.contentType, live.body = []byte(r.Respond.ContentType), []byte(r.Respond.Body)
@@ -168,7 +168,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 			compress:  p.Compressor.Policy(r.Compress),
 			cache:     parts.Cache.For(r),
 			files:     p.newRouteFiles(r),
-			split:     newSplit(r, parts),
+			canary:    newCanarySplit(r, parts),
 			shares:    shares[r],
 			telemetry: newRouteTelemetry(r, cfg.Tracing, parts),
 		}
@@ -181,7 +181,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 		common.routes[i], common.hasCORS = live, common.hasCORS || r.CORS != nil
 	}
 
-	common.unrouted.leadsOn = noRoute.LeadsOn()
+	common.unrouted.mayReroute = noRoute.MayReroute()
 	common.pageBodies = pageBodiesOf(append(routes, noRoute))
 	common.chooseFilters(common.unrouted)
 	common.mounts = mountsOf(common.routes)
@@ -204,7 +204,7 @@ func (p *Proxy) Handlers(cfg *config.Config, parts *Parts) []front.Handler {
 			s.tlsHosts = listener.TLS.Hosts()
 		}
 		if value := parts.AltSvc[listener]; value != "" {
-			s.announce([]byte(value))
+			s.addAltSvc([]byte(value))
 		}
 		sites = append(sites, &s)
 	}

@@ -49,7 +49,7 @@ func (x *exchange) send(from source) record.Cause {
 	if x.isExtendedConnect() && from.Head().Status/100 == 2 {
 		return x.refuseTunnel()
 	}
-	if (x.route.mayReplace || x.parent != nil) && x.setAside(from) {
+	if (x.route.mayReplace || x.parent != nil) && x.holdForReplacement(from) {
 		return record.OK
 	}
 	if x.buffersResponse() {
@@ -68,7 +68,7 @@ func (x *exchange) send(from source) record.Cause {
 			return x.recordClientFailure(err)
 		}
 		x.BytesOut += int64(len(piece))
-		if readErr == io.EOF { //nolint:errorlint // a wrapped EOF is a truncated body
+		if isEOF(readErr) {
 			break
 		} else if readErr != nil {
 			return x.recordFailure(readErr)
@@ -165,4 +165,28 @@ func (x *exchange) sendFiles(from fileSource) record.Cause {
 		}
 	}
 	return record.OK
+}
+
+// isEOF reports whether a body has ended whole.
+func isEOF(err error) bool { return err == io.EOF } //nolint:errorlint // a wrapped EOF is a truncated body
+
+// maxDiscarded is how much of an unwanted response is read to keep its connection.
+const maxDiscarded = 64 << 10
+
+// discardArrived reads what has arrived of an unwanted body, and reports whether that was all of it.
+func discardArrived(poll func() ([]byte, error)) (ended bool) {
+	for read := 0; read < maxDiscarded; {
+		piece, err := poll()
+		if read += len(piece); err != nil || len(piece) == 0 {
+			return isEOF(err)
+		}
+	}
+	return false
+}
+
+// discard drops a response. If it has all arrived, its connection is kept.
+func discard(from source) {
+	if discardArrived(from.Poll) {
+		from.End()
+	}
 }

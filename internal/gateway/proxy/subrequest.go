@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"net/http"
-	"slices"
 
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/observe/record"
@@ -18,8 +17,8 @@ type replacement struct {
 	page *config.ErrorPage
 }
 
-// setAside reports whether a response is to be replaced, and if so ends it.
-func (x *exchange) setAside(from source) bool {
+// holdForReplacement reports whether a response is to be replaced, and if so ends it.
+func (x *exchange) holdForReplacement(from source) bool {
 	if x.Cause != record.OK || x.replaced != nil {
 		return false // finish is sending it
 	}
@@ -46,19 +45,6 @@ func (x *exchange) setAside(from source) bool {
 	return true
 }
 
-// discard reads what has arrived of a body. If that is all, its connection can be kept.
-func discard(from source) {
-	for read := 0; read < maxDiscarded; {
-		piece, err := from.Poll()
-		if isEOF(err) {
-			from.End()
-		}
-		if read += len(piece); err != nil || len(piece) == 0 {
-			return
-		}
-	}
-}
-
 func (x *exchange) sendReplacement() {
 	if x.replaced.page == nil {
 		x.followAccelRedirect()
@@ -69,14 +55,6 @@ func (x *exchange) sendReplacement() {
 
 // bodyFields describe a request's body, which a subrequest lacks.
 var bodyFields = []string{"Content-Type", "Content-Encoding", "Content-Range", "Expect", "Trailer"}
-
-func removeFields(fields *httpmsg.Fields, names []string) {
-	fields.RemoveFunc(func(name []byte) bool { return isOneOf(name, names) })
-}
-
-func isOneOf(name []byte, names []string) bool {
-	return slices.ContainsFunc(names, func(other string) bool { return httpmsg.EqualFold(name, other) })
-}
 
 // subrequest has another route answer a GET in place of x.replaced. That request has an
 // exchange of its own, which starts on x's route and writes to x's client. x keeps the
@@ -133,8 +111,7 @@ func (x *exchange) newSubrequest() *exchange {
 // isForgedClaim reports whether only an auth may send a header by x's route. The client's
 // credentials do not count, since the next route may ask for them.
 func (x *exchange) isForgedClaim(name []byte) bool {
-	return slices.ContainsFunc(x.route.Reserved, func(reserved string) bool { return httpmsg.SameVariable(name, reserved) }) &&
-		!httpmsg.EqualFold(name, "Authorization") && !httpmsg.EqualFold(name, "Cookie")
+	return x.route.reservesForClaim(name) && !httpmsg.EqualFold(name, "Authorization") && !httpmsg.EqualFold(name, "Cookie")
 }
 
 // root returns the exchange of the client's own request.

@@ -2,19 +2,18 @@ package proxy
 
 import (
 	"cmp"
-	"encoding/binary"
-	"encoding/hex"
-	"math/rand/v2"
-	"slices"
 	"strconv"
 	"time"
 
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/attr"
-	"example.com/plateau/internal/gateway/observe/logs"
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/variable"
 )
+
+func (x *exchange) attrs() attr.Request {
+	return attr.Request{Request: &x.in.Request, Client: x.Client, Identity: x.identity, Scheme: x.scheme(), ID: x.RequestID, Tables: x.site.tables, Gateway: x}
+}
 
 // AppendVariable implements attr.Gateway. It leaves x.scratch alone, since dst may be that.
 func (x *exchange) AppendVariable(dst []byte, part variable.Part) []byte {
@@ -78,14 +77,13 @@ func (x *exchange) Distrusts(header string) bool {
 	var room [64]byte
 	name := append(room[:0], header...)
 	if x.site.describesClient(name) {
-		return !x.believes(name)
+		return !x.fromTrustedProxy(name)
 	}
-	return slices.ContainsFunc(x.route.Reserved, func(reserved string) bool { return httpmsg.SameVariable(name, reserved) }) ||
-		x.identity != nil && x.identity.Headers.Get(header) != nil
+	return x.route.reservesForClaim(name) || x.identity != nil && x.identity.Headers.Get(header) != nil
 }
 
-// Distrusts is exchange.Distrusts for a request that is only imagined. It comes through the
-// listener's trusted proxy, if there is one. r is nil until the request has a route.
+// Distrusts is exchange.Distrusts for the request of plateau check --explain, which comes through
+// the listener's trusted proxy, if there is one. r is nil until the request has a route.
 func Distrusts(l *config.Listener, r *config.Route, header string) bool {
 	var x exchange
 	x.site, x.viaProxy = &site{trustedHeaders: trustedHeadersOf(l)}, l.HasProxies()
@@ -101,53 +99,8 @@ func (x *exchange) originalTarget() []byte {
 	return x.in.Target
 }
 
-// requestID makes an id if the request has none yet.
-func (x *exchange) requestID() []byte {
-	root := x.root()
-	if root.RequestID == nil {
-		root.newRequestID()
-	}
-	return root.RequestID
-}
-
-func (x *exchange) newRequestID() {
-	var id [16]byte
-	binary.LittleEndian.PutUint64(id[:], rand.Uint64())
-	binary.LittleEndian.PutUint64(id[8:], rand.Uint64())
-	x.RequestID = hex.AppendEncode(x.idText[:0], id[:])
-}
-
 // fill returns a template with its variables filled in.
 func (x *exchange) fill(t variable.Template, syntax variable.Syntax) []byte {
 	request := x.attrs()
 	return x.keep(request.AppendIn(x.scratch, t, syntax))
-}
-
-// noteLogFields fills in the access log's own fields while the response's head is at hand.
-func (x *exchange) noteLogFields(from source) source {
-	root := x.root()
-	root.response = from.Head()
-	root.fillLogFields()
-	return from
-}
-
-func (x *exchange) fillLogFields() {
-	if x.Method == nil {
-		return // the head could not be read
-	}
-	request := x.attrs()
-	current, sent := x.in.Target, x.sentTarget
-	if x.in.Target = x.originalTarget(); x.site.keyParameters != nil {
-		x.hideKeys(x.site.keyParameters)
-	}
-	start := len(x.scratch)
-	fields := x.scratch
-	for _, field := range x.site.logFields {
-		from := len(fields)
-		fields = request.Append(fields, field.Value)
-		end := len(fields)
-		fields = logs.AppendField(fields, field.Name, fields[from:])
-		fields = append(fields[:from], fields[end:]...)
-	}
-	x.in.Target, x.sentTarget, x.scratch, x.LogFields = current, sent, fields, fields[start:]
 }

@@ -1,38 +1,9 @@
 package proxy
 
 import (
-	"net/http"
-
-	"example.com/plateau/internal/gateway/attr"
-	"example.com/plateau/internal/gateway/cors"
 	"example.com/plateau/internal/gateway/observe/record"
-	"example.com/plateau/internal/gateway/route"
+	"example.com/plateau/internal/httpmsg"
 )
-
-func (x *exchange) attrs() attr.Request {
-	return attr.Request{Request: &x.in.Request, Client: x.Client, Identity: x.identity, Scheme: x.scheme(), ID: x.RequestID, Tables: x.site.tables, Gateway: x}
-}
-
-// findPreflight reports whether the request is a CORS preflight for a route that has
-// CORS settings. If so, that route answers it.
-func (x *exchange) findPreflight(target []byte) (found bool) {
-	method := cors.PreflightMethod(&x.in.Request)
-	if method == nil {
-		return false
-	}
-	x.match, found = x.site.table.LookupPreflight(route.Request{Attrs: x.attrs(), Method: method, Target: target})
-	return found
-}
-
-// answerPreflight needs no token, as a browser sends none, and counts against no rate limit.
-func (x *exchange) answerPreflight() record.Cause {
-	if x.Err = x.route.cors.Check(x.in.Fields); x.Err != nil {
-		return record.CORSDenied
-	}
-	head := x.newHead(http.StatusNoContent)
-	x.route.cors.Grant(x.in.Fields, &head.Fields)
-	return x.answer(head, nil)
-}
 
 // limitByRequest applies the limits that need no claim, before a token costs any work.
 func (x *exchange) limitByRequest() record.Cause {
@@ -74,4 +45,8 @@ func (x *exchange) limitByClaim() record.Cause {
 	}
 	x.Enter(record.Route) // a wait for Redis must not count as the upstream's
 	return record.OK
+}
+
+func (x *exchange) addRateLimit(fields *httpmsg.Fields) {
+	x.scratch = x.limits.AddFields(fields, x.scratch)
 }

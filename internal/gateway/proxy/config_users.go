@@ -22,7 +22,7 @@ func (u *ConfigUsers) Any() bool {
 
 // holdConfig keeps a reload from stopping what the request's route, or a later one, is about to use.
 func (x *exchange) holdConfig() {
-	if r := x.route; !x.holdsConfig && (r.auth != nil || r.limits != nil || r.leadsOn) {
+	if r := x.route; !x.holdsConfig && (r.auth != nil || r.limits != nil || r.mayReroute) {
 		x.holdsConfig = true
 		x.countUser(1)
 	}
@@ -35,7 +35,7 @@ func (x *exchange) releaseConfig() {
 	}
 }
 
-// releaseAtResponse is the filter of a route that leads on, once it is clear that it will not.
+// releaseAtResponse is the filter of a route that may reroute, once it is clear that it will not.
 func (x *exchange) releaseAtResponse(from source) source {
 	x.releaseConfig()
 	return from
