@@ -113,7 +113,7 @@ func appendFields(b []byte, literal byte, fields httpmsg.Fields) []byte {
 		index := staticIndex(f.Name)
 		if b = appendInteger(b, literal, 4, index); index == 0 {
 			b = appendString(b, f.Name)
-			toLower(b[len(b)-len(f.Name):])
+			httpmsg.LowerInPlace(b[len(b)-len(f.Name):])
 		}
 		b = appendString(b, httpmsg.TrimSpace(f.Value))
 	}
@@ -130,14 +130,6 @@ func staticIndex(name []byte) int {
 		}
 	}
 	return 0
-}
-
-func toLower(name []byte) {
-	for i, c := range name {
-		if 'A' <= c && c <= 'Z' {
-			name[i] = c - 'A' + 'a'
-		}
-	}
 }
 
 func appendNamed[T string | []byte](b []byte, literal byte, nameIndex int, value T) []byte {

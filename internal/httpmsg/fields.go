@@ -64,6 +64,13 @@ func EqualFold[B string | []byte](a []byte, b B) bool {
 	return true
 }
 
+// LowerInPlace puts the ASCII letters of text in lower case.
+func LowerInPlace(text []byte) {
+	for i, c := range text {
+		text[i] = lower(c)
+	}
+}
+
 func lower(c byte) byte {
 	if c-'A' <= 'Z'-'A' {
 		return c | 0x20

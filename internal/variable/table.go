@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/regex"
 )
 
@@ -82,12 +83,8 @@ func (t *Table) Lookup(key []byte, client netip.Addr) (result Template, by *rege
 
 // AppendLower appends text with its ASCII letters in lower case.
 func AppendLower(dst, text []byte) []byte {
-	for _, c := range text {
-		if 'A' <= c && c <= 'Z' {
-			c += 'a' - 'A'
-		}
-		dst = append(dst, c)
-	}
+	dst = append(dst, text...)
+	httpmsg.LowerInPlace(dst[len(dst)-len(text):])
 	return dst
 }
 

@@ -17,7 +17,7 @@ import (
 func appendURL(dst, host, target []byte) []byte {
 	start := len(dst)
 	dst = append(dst, bytes.TrimRight(attr.WithoutPort(host), ".")...)
-	toLower(dst[start:])
+	httpmsg.LowerInPlace(dst[start:])
 	return append(dst, target...)
 }
 
@@ -60,7 +60,7 @@ func (p *Policy) appendKey(dst []byte, r *Request) (key []byte, urlLength int) {
 		if p.isKeyed(field.Name) {
 			start := len(dst)
 			dst = appendPart(dst, field.Name)
-			toLower(dst[start:])
+			httpmsg.LowerInPlace(dst[start:])
 			dst = appendPart(dst, field.Value)
 		}
 	}

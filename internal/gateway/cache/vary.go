@@ -66,15 +66,7 @@ func appendNormalized(dst []byte, name string, value []byte) []byte {
 		}
 	}
 	if name == "accept-encoding" || name == "accept-language" || name == "accept-charset" {
-		toLower(dst[start:])
+		httpmsg.LowerInPlace(dst[start:])
 	}
 	return dst
-}
-
-func toLower(text []byte) {
-	for i, c := range text {
-		if 'A' <= c && c <= 'Z' {
-			text[i] = c + 'a' - 'A'
-		}
-	}
 }
