@@ -145,16 +145,16 @@ func TestEachServerHasMetrics(t *testing.T) {
 	server := fmt.Sprintf(`server=%q,upstream="origin"`, gw.Origin.Addr)
 	held := gw.Start(gw.Request("GET /abandoned", nil))
 	gw.Origin.Received()
-	gw.WantMetric(1, "plateau_server_requests_in_flight", server)
+	gw.WantMetric(1, "plateau_upstream_server_requests_in_flight", server)
 	held.Abort()
 	for _, outcome := range []string{"abandoned", "failed", "ok", "4xx", "5xx"} {
 		if outcome != "abandoned" {
 			gw.Call("GET /" + outcome)
 		}
-		gw.WantMetric(1, "plateau_server_requests_total", server, fmt.Sprintf("outcome=%q", outcome))
+		gw.WantMetric(1, "plateau_upstream_server_requests_total", server, fmt.Sprintf("outcome=%q", outcome))
 	}
-	gw.WantMetric(5, "plateau_server_response_seconds_count", server)
-	gw.WantMetric(1, "plateau_server_available", server)
+	gw.WantMetric(5, "plateau_upstream_server_response_seconds_count", server)
+	gw.WantMetric(1, "plateau_upstream_server_available", server)
 
 	many, unused := make([]string, 600), socketPath(t)
 	for i := range many {
@@ -162,7 +162,7 @@ func TestEachServerHasMetrics(t *testing.T) {
 	}
 	check(t, gw.Reload(gw.Config(setup{Servers: many})))
 	_, page := gw.Admin("/metrics")
-	want(t, "servers with series", strings.Count(page, "\nplateau_server_available{"), 500)
-	want(t, "the rest is counted", strings.Contains(page, "\nplateau_servers_unreported 100\n"), true)
+	want(t, "servers with series", strings.Count(page, "\nplateau_upstream_server_available{"), 500)
+	want(t, "the rest is counted", strings.Contains(page, "\nplateau_upstream_servers_unreported 100\n"), true)
 	want(t, "series of a server that left", strings.Contains(page, gw.Origin.Addr), false)
 }

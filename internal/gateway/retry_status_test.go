@@ -73,7 +73,7 @@ func TestARetryOnAStatusGoesToAnotherServerAfterItsBackoff(t *testing.T) {
 	began := time.Now()
 	want(t, "attempts", gw.WantOK(gw.Call("GET /"), "well").Attempts, 2)
 	want(t, "it waited", time.Since(began) >= 50*time.Millisecond, true)
-	gw.WantMetric(1, "plateau_server_requests_total", `outcome="5xx"`)
+	gw.WantMetric(1, "plateau_upstream_server_requests_total", `outcome="5xx"`)
 }
 
 func TestRetriesOnAStatusStayWithinTheBudget(t *testing.T) {

@@ -16,11 +16,11 @@ import (
 const maxReportedServers = 500
 
 var (
-	serverRequestsDesc  = upstreamDesc("server_requests_total", "Attempts that have ended, by outcome.", "server", "outcome")
-	serverInFlightDesc  = upstreamDesc("server_requests_in_flight", "Attempts that the server is working on.", "server")
-	serverLatencyDesc   = upstreamDesc("server_response_seconds", "From the start of an attempt to its response's head, or to its failure.", "server")
-	serverAvailableDesc = upstreamDesc("server_available", "1 if the server is healthy, gives replies and is not ejected.", "server")
-	unreportedDesc      = prometheus.NewDesc("plateau_servers_unreported", "Servers that have no series of their own, as there are too many.", nil, nil)
+	serverRequestsDesc  = upstreamDesc("upstream_server_requests_total", "Attempts that have ended, by outcome.", "server", "outcome")
+	serverInFlightDesc  = upstreamDesc("upstream_server_requests_in_flight", "Attempts that the server is working on.", "server")
+	serverLatencyDesc   = upstreamDesc("upstream_server_response_seconds", "From the start of an attempt to its response's head, or to its failure.", "server")
+	serverAvailableDesc = upstreamDesc("upstream_server_available", "1 if the server is healthy, responds and is not ejected.", "server")
+	unreportedDesc      = prometheus.NewDesc("plateau_upstream_servers_unreported", "Servers that have no series of their own, as there are too many.", nil, nil)
 )
 
 // An address is what has series. Two names, or two configs during a reload, can each
