@@ -1,4 +1,4 @@
-// Plateau is an API gateway that holds its plateau under overload, and a lab
+// Plateau is an API gateway that keeps services up under overload, and a load tester
 // that finds a service's capacity.
 package main
 

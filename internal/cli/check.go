@@ -13,7 +13,7 @@ func checkCommand() *cobra.Command {
 	var headers []string
 	cmd := &cobra.Command{
 		Use:   "check --config FILE",
-		Short: "Validate a config, and show what a request would meet",
+		Short: "Validate a config, and show how a request would be handled",
 		Long: `Report every mistake in a config and in the certificates that it names.
 
 It opens no socket. It exits with 2 if the config is wrong, and with 0 if there
@@ -61,7 +61,7 @@ are only warnings.`,
 		},
 	}
 	cmd.Flags().StringVarP(&file, "config", "c", "", "the config `FILE`")
-	cmd.Flags().StringVar(&request, "explain", "", "show what a `REQUEST` such as 'POST https://host/path' would meet")
+	cmd.Flags().StringVar(&request, "explain", "", "show how a `REQUEST` such as 'POST https://host/path' would be handled")
 	cmd.Flags().StringArrayVarP(&headers, "header", "H", nil, "a `HEADER` of that request, such as 'Cookie: beta=1'; may be repeated")
 	cmd.Flags().StringVar(&client, "client", "127.0.0.1", "the `IP` address that it comes from")
 	return cmd

@@ -46,7 +46,7 @@ func init() { cobra.EnableCommandSorting = false } // help lists commands as the
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "plateau",
-		Short:         "An API gateway that holds its plateau, and a lab that finds it",
+		Short:         "An API gateway with overload protection, and a load tester",
 		Version:       version.Get().String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

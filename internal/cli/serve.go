@@ -50,7 +50,7 @@ SIGTERM and Ctrl-C let requests finish first; a second one stops at once.`,
 	cmd.Flags().StringVar(&flags.ListenHTTP, "listen-http", "", "with --domain, redirect to HTTPS from `ADDR`, or off (default :80)")
 	cmd.Flags().StringVar(&flags.ACME.Email, "acme-email", "", "give the certificate authority this contact `ADDRESS`")
 	cmd.Flags().StringVar(&flags.ACME.Directory, "acme-directory", "", "get certificates from the authority at `URL` (default Let's Encrypt)")
-	cmd.Flags().StringArrayVar(&flags.ACME.CA, "acme-ca", nil, "verify that URL with the roots in `FILE`")
+	cmd.Flags().StringArrayVar(&flags.ACME.CA, "acme-ca", nil, "verify the --acme-directory with the roots in `FILE`")
 	cmd.Flags().StringVar(&flags.ACME.Storage, "acme-storage", "", "keep the account and the certificates in `DIR`")
 	cmd.Flags().StringVar(&flags.Admin, "admin", "", "serve metrics, health, status and profiles on `ADDR`")
 	cmd.Flags().StringVar(&flags.overload, "overload", "", "set every upstream's overload protection to `MODE`: enforce, observe or off")

@@ -22,7 +22,7 @@ func statusCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show what a running gateway is doing, or step in",
+		Short: "Show what a running gateway is doing, or override it",
 		Long: `Show what a running gateway is doing: traffic, latency by stage, limits,
 the health of servers, and canaries. Its admin listener has the same as a page.`,
 		Example: `  plateau status

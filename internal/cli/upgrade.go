@@ -13,8 +13,8 @@ func upgradeCommand() *cobra.Command {
 	client := adminClient{timeout: 2 * daemon.UpgradeTimeout}
 	cmd := &cobra.Command{
 		Use:   "upgrade",
-		Short: "Have a running gateway make way for a new binary",
-		Long: `Have a running gateway make way for the binary that is now at its path.
+		Short: "Switch a running gateway to a new binary",
+		Long: `Switch a running gateway to the binary that is now at its path.
 
 The new process takes over the listeners, and the old one finishes its requests
 and exits. If the new one cannot start, the old one keeps serving.`,
