@@ -1,5 +1,5 @@
 // Package daemon runs a gateway as a process: it answers signals, tells systemd,
-// follows the config file, and makes way for a new binary.
+// follows the config file, and hands over to a new binary.
 package daemon
 
 import (

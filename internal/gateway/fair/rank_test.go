@@ -118,7 +118,7 @@ func TestProgressIsCutOnlyForAClientThatHoldsLess(t *testing.T) {
 }
 
 func TestACountForgetsClientsThatHoldNothing(t *testing.T) {
-	var c Count
+	var c Count[netip.Prefix]
 	if !c.Add(client(1), 1) || c.Add(client(1), 1) || !c.Add(client(2), 1) {
 		t.Error("the limit is not one for each client")
 	}

@@ -15,7 +15,7 @@ import (
 // whose cookies have the same name do not undo each other's.
 const maxCookieTokens = 8
 
-// affinity returns where the request would rather go.
+// affinity returns the server that the request prefers.
 func (x *exchange) affinity() (a upstream.Affinity) {
 	settings := &x.target.Config.Affinity
 	if settings.Cookie != nil {

@@ -1,44 +1,15 @@
 package ratelimits
 
 import (
-	"sync"
-
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/attr"
+	"example.com/plateau/internal/gateway/fair"
 	"example.com/plateau/internal/rate"
 	"example.com/plateau/internal/sys/mono"
 )
 
-// An occupancy counts each client's requests in flight. A client with none takes no memory.
-type occupancy struct {
-	mu       sync.Mutex
-	requests map[rate.Key]int
-}
-
-// enter counts a request, unless the client has most already.
-func (o *occupancy) enter(key rate.Key, most int) bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.requests[key] >= most {
-		return false
-	}
-	o.requests[key]++
-	return true
-}
-
-func (o *occupancy) leave(key rate.Key) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.requests[key]--; o.requests[key] == 0 {
-		delete(o.requests, key)
-	}
-}
-
-func (o *occupancy) clients() int {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return len(o.requests)
-}
+// An occupancy counts each client's requests in flight.
+type occupancy = fair.Count[rate.Key]
 
 // Slots are the places that one request holds in limits on requests in flight. The zero value holds none.
 type Slots struct{ first *slot }
@@ -58,7 +29,7 @@ func (s *Slots) Take(set *Set, byClaim bool, request attr.Request, now mono.Time
 		}
 		switch who := identify(l.By.Source, l.selector, l.PerIssuer, request); {
 		case l.SkipEmpty && who.empty, s.holds(l.occupancy, who.key):
-		case l.occupancy.enter(who.key, l.InFlight):
+		case l.occupancy.Add(who.key, l.InFlight):
 			l.counts.allowed.Add(1)
 			s.first = &slot{l.occupancy, who.key, s.first}
 		case l.DryRun:
@@ -84,6 +55,6 @@ func (s *Slots) holds(in *occupancy, key rate.Key) bool {
 // Release gives all the places back.
 func (s *Slots) Release() {
 	for ; s.first != nil; s.first = s.first.next {
-		s.first.in.leave(s.first.key)
+		s.first.in.Remove(s.first.key)
 	}
 }

@@ -8,11 +8,11 @@ import (
 
 var (
 	requestsDesc = prometheus.NewDesc("plateau_limit_requests_total",
-		"Requests by what a rate limit made of them: allowed, refused, or would_refuse in a dry run.", []string{"limit", "outcome"}, nil)
+		"Requests by a rate limit's decision: allowed, refused, or would_refuse in a dry run.", []string{"limit", "outcome"}, nil)
 	keysDesc = prometheus.NewDesc("plateau_limit_keys",
 		"Clients whose budgets a limit holds in memory.", []string{"limit"}, nil)
 	evictionsDesc = prometheus.NewDesc("plateau_limit_evictions_total",
-		"Clients forgotten for want of room, with part of their budget spent.", []string{"limit"}, nil)
+		"Clients dropped at max_keys, with part of their budget spent.", []string{"limit"}, nil)
 	turnedAwayDesc = prometheus.NewDesc("plateau_limit_turned_away_total",
 		"Requests of new clients that found memory full of clients being limited.", []string{"limit"}, nil)
 	redisCallsDesc = prometheus.NewDesc("plateau_limit_redis_calls_total",
@@ -35,7 +35,7 @@ func (r *Registry) Collect(out chan<- prometheus.Metric) {
 		out <- metric.Counter(requestsDesc, l.counts.refused.Load(), name, "refused")
 		out <- metric.Counter(requestsDesc, l.counts.wouldRefuse.Load(), name, "would_refuse")
 		if l.InFlight > 0 {
-			out <- metric.Gauge(keysDesc, l.occupancy.clients(), name)
+			out <- metric.Gauge(keysDesc, l.occupancy.Clients(), name)
 			continue
 		}
 		stats := l.local.Stats()

@@ -84,7 +84,7 @@ func (r *Registry) newLimit(settings *config.Limit, old *limit, redis *redisconn
 
 	sameKeys := old != nil && old.By.Source == l.By.Source && old.By.Name == l.By.Name && (old.InFlight > 0) == (l.InFlight > 0)
 	if l.InFlight > 0 {
-		l.occupancy = &occupancy{requests: map[rate.Key]int{}}
+		l.occupancy = new(occupancy)
 		if sameKeys {
 			l.occupancy = old.occupancy
 		}

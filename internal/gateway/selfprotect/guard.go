@@ -5,6 +5,7 @@ package selfprotect
 
 import (
 	"log/slog"
+	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -61,7 +62,7 @@ type Guard struct {
 	// arrived and abandoned count requests since the last turn.
 	arrived, abandoned atomic.Int64
 
-	perClient [ClientLimitCount]fair.Count
+	perClient [ClientLimitCount]fair.Count[netip.Prefix]
 	shed      [ReasonCount]episode
 	evictions [front.ResourceCount][front.EvictionReasonCount]episode
 	limited   [ClientLimitCount]episode

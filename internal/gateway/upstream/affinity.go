@@ -11,7 +11,7 @@ import (
 // The hashes here must keep their results from one version to the next, or an upgrade
 // would move every key and every user.
 
-// An Affinity is where a request would rather go. The zero value prefers no server.
+// An Affinity is the server that a request prefers. The zero value prefers no server.
 type Affinity struct {
 	// Server is the one that the request's cookie names. It wins over the key.
 	Server *Server
@@ -23,12 +23,12 @@ type Affinity struct {
 func (a *Affinity) SetKey(key []byte) { a.key, a.hasKey = xxhash.Sum64(key), true }
 
 // suits reports whether a request would go to s, were s not ejected. A trial takes no other.
-func (b *balancer) suits(wish Affinity, s *Server) bool {
+func (b *balancer) suits(affinity Affinity, s *Server) bool {
 	switch {
-	case wish.Server != nil:
-		return wish.Server == s
-	case wish.hasKey:
-		own := b.firstChoice(wish.key, func(m *member) bool { return m.Server == s || m.usable() && !m.ejected.Load() && !m.backup })
+	case affinity.Server != nil:
+		return affinity.Server == s
+	case affinity.hasKey:
+		own := b.firstChoice(affinity.key, func(m *member) bool { return m.Server == s || m.usable() && !m.ejected.Load() && !m.backup })
 		return own != nil && own.Server == s
 	}
 	return true

@@ -26,9 +26,9 @@ func hashed(weights ...int) *balancer {
 }
 
 func pickFor(b *balancer, key int, tried ...*Server) *Server {
-	var wish Affinity
-	wish.SetKey([]byte(strconv.Itoa(key)))
-	return b.pick(someTime, tried, wish, &outlierView{})
+	var affinity Affinity
+	affinity.SetKey([]byte(strconv.Itoa(key)))
+	return b.pick(someTime, tried, affinity, &outlierView{})
 }
 
 const someKeys = 10_000

@@ -40,7 +40,7 @@ func (s *Server) Available(now mono.Time) bool {
 	return !s.unhealthy.Load() && !s.takenOut.Load() && !s.unreachable.Load() && !s.ejected.Load() && !s.failing(now)
 }
 
-// Condition says in a word how the server stands.
+// Condition returns the server's state, as the status reports it.
 func (s *Server) Condition(now mono.Time) string {
 	switch {
 	case s.takenOut.Load():

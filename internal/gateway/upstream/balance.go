@@ -89,9 +89,9 @@ func (b *balancer) usable(yield func(*Server, int) bool) {
 	}
 }
 
-// pick lowers its demands until some server meets them. In the end any server
-// is better than none: all may look ill only because all are overloaded.
-func (b *balancer) pick(now mono.Time, tried []*Server, wish Affinity, outliers *outlierView) *Server {
+// pick relaxes its conditions until some server meets them. In the end any server is
+// better than none: all may look unhealthy only because all are overloaded.
+func (b *balancer) pick(now mono.Time, tried []*Server, affinity Affinity, outliers *outlierView) *Server {
 	switch len(b.members) {
 	case 0:
 		return nil
@@ -101,22 +101,22 @@ func (b *balancer) pick(now mono.Time, tried []*Server, wish Affinity, outliers 
 	inRotation := func(s *Server) bool { return !s.takenOut.Load() }
 	untried := func(s *Server) bool { return inRotation(s) && !slices.Contains(tried, s) }
 	fit := func(s *Server) bool { return s.usable() && !outliers.Ejected(s) && untried(s) }
-	if wish.Server != nil && fit(wish.Server) {
-		return wish.Server
+	if affinity.Server != nil && fit(affinity.Server) {
+		return affinity.Server
 	}
-	// Decided once for a request, or a second look would give a second chance.
-	luck := b.random.Float64()
+	// Drawn once for a request, or each further pass would raise a slow-starting server's share.
+	chance := b.random.Float64()
 	warm := func(s *Server) bool {
-		// A key must not go back and forth by luck.
-		return fit(s) && (wish.hasKey || luck < s.share(now, b.slowStart) && (luck < 0.5 || !outliers.Halved(s)))
+		// Chance must not move a key from server to server.
+		return fit(s) && (affinity.hasKey || chance < s.share(now, b.slowStart) && (chance < 0.5 || !outliers.Halved(s)))
 	}
 	if b.primary != nil {
 		for _, eligible := range [...]func(*Server) bool{warm, fit} {
-			if s := b.primary.pickAmong(now, wish, outliers, func(s *Server) bool { return eligible(s) && !s.down(now) }); s != nil {
+			if s := b.primary.pickAmong(now, affinity, outliers, func(s *Server) bool { return eligible(s) && !s.down(now) }); s != nil {
 				return s
 			}
 		}
-		if s := b.pickAmong(now, wish, outliers, func(s *Server) bool { return fit(s) && !s.down(now) }); s != nil {
+		if s := b.pickAmong(now, affinity, outliers, func(s *Server) bool { return fit(s) && !s.down(now) }); s != nil {
 			return s
 		}
 	}
@@ -124,19 +124,19 @@ func (b *balancer) pick(now mono.Time, tried []*Server, wish Affinity, outliers 
 	promising := func(s *Server) bool { return !s.unreachable.Load() && untried(s) }
 	reachable := func(s *Server) bool { return !s.unreachable.Load() && inRotation(s) }
 	for _, eligible := range [...]func(*Server) bool{warm, fit, reached, promising, reachable, untried, inRotation} {
-		if s := b.pickAmong(now, wish, outliers, eligible); s != nil {
+		if s := b.pickAmong(now, affinity, outliers, eligible); s != nil {
 			return s
 		}
 	}
-	return b.pickAmong(now, wish, outliers, func(*Server) bool { return true })
+	return b.pickAmong(now, affinity, outliers, func(*Server) bool { return true })
 }
 
-func (b *balancer) pickAmong(now mono.Time, wish Affinity, outliers *outlierView, eligible func(*Server) bool) *Server {
+func (b *balancer) pickAmong(now mono.Time, affinity Affinity, outliers *outlierView, eligible func(*Server) bool) *Server {
 	switch {
-	case wish.Server != nil && eligible(wish.Server):
-		return wish.Server
-	case wish.hasKey:
-		return b.byKey(wish.key, eligible)
+	case affinity.Server != nil && eligible(affinity.Server):
+		return affinity.Server
+	case affinity.hasKey:
+		return b.byKey(affinity.key, eligible)
 	case b.method == config.RoundRobin:
 		return b.roundRobin(now, outliers, eligible)
 	}

@@ -9,7 +9,7 @@ import (
 	"example.com/plateau/internal/sys/mono"
 )
 
-// An Attempt is a request's stay at the server that Pick chose.
+// An Attempt is one try of a request, at the server that Pick chose.
 type Attempt struct {
 	Server *Server
 	Class  adaptive.ClassKey
@@ -35,11 +35,11 @@ func (t *Target) JudgeStatus(status int) control.AttemptEnd {
 
 // Pick chooses a server for an attempt, which must end in a Report and in the
 // server's Done. Nil means that the upstream has none.
-func (t *Target) Pick(now mono.Time, class adaptive.ClassKey, tried []*Server, wish Affinity) (s *Server) {
+func (t *Target) Pick(now mono.Time, class adaptive.ClassKey, tried []*Server, affinity Affinity) (s *Server) {
 	if b := t.balancer.Load(); len(b.members) > 1 && t.watched.has(class) {
-		s = t.pickAroundOutliers(b, now, class, tried, wish)
+		s = t.pickAroundOutliers(b, now, class, tried, affinity)
 	} else {
-		s = b.pick(now, tried, wish, &outlierView{})
+		s = b.pick(now, tried, affinity, &outlierView{})
 	}
 	if s != nil {
 		s.inFlight.Add(1)
@@ -56,16 +56,16 @@ func (t *Target) PickAgain(s *Server) bool {
 	return true
 }
 
-func (t *Target) pickAroundOutliers(b *balancer, now mono.Time, class adaptive.ClassKey, tried []*Server, wish Affinity) *Server {
+func (t *Target) pickAroundOutliers(b *balancer, now mono.Time, class adaptive.ClassKey, tried []*Server, affinity Affinity) *Server {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	view := t.outliers.View(class)
 	// A request that has failed once is not risked on a trial.
-	mayTry := func(s *Server) bool { return len(tried) == 0 && s.usable() && b.has(s) && b.suits(wish, s) }
+	mayTry := func(s *Server) bool { return len(tried) == 0 && s.usable() && b.has(s) && b.suits(affinity, s) }
 	if s, ok := view.BeginTrial(time.Duration(now), t.outliers.Settings, mayTry); ok {
 		return s
 	}
-	return b.pick(now, tried, wish, &view)
+	return b.pick(now, tried, affinity, &view)
 }
 
 // Report takes the end of an attempt, and ejects its server if that does worse than the others.

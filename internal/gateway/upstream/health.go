@@ -53,7 +53,7 @@ func (t *Target) checkServer(s *Server, check *config.HealthCheck) {
 	}
 	var x transport.Exchange
 	defer context.AfterFunc(s.ctx, func() { x.Abort(context.Canceled) })()
-	err := t.ask(&x, s, check)
+	err := t.sendCheck(&x, s, check)
 	if s.ctx.Err() == nil {
 		t.recordCheck(s, check, err)
 	}
@@ -70,7 +70,7 @@ func (u *Upstream) inheritHealth(s *Server) {
 	}
 }
 
-func (t *Target) ask(x *transport.Exchange, s *Server, check *config.HealthCheck) (err error) {
+func (t *Target) sendCheck(x *transport.Exchange, s *Server, check *config.HealthCheck) (err error) {
 	req := &transport.Request{Deadline: mono.Now().After(check.Timeout), Request: httpmsg.Request{
 		Method: []byte("GET"),
 		Target: []byte(check.Path),
@@ -115,7 +115,7 @@ func (u *Upstream) recordCheck(s *Server, check *config.HealthCheck, failure err
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if !reflect.DeepEqual(check, u.check) {
-		return // a reload has changed the question
+		return // a reload has changed the check
 	}
 	failed := failure != nil
 	if s.streak++; failed == s.unhealthy.Load() {

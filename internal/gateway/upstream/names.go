@@ -59,14 +59,14 @@ func (t *Target) setEntries(servers []config.Server) {
 	}
 }
 
-// resolvePatience is how long a new config waits for its names and Services. Any that are
+// resolveTimeout is how long a new config waits for its names and Services. Any that are
 // slower get their servers once the answer comes.
-const resolvePatience = 3 * time.Second
+const resolveTimeout = 3 * time.Second
 
 // resolveAll waits for every name, and then brings the servers in line with the entries.
 // It needs t.updating.
 func (t *Target) resolveAll() {
-	ctx, cancel := context.WithTimeout(context.Background(), resolvePatience)
+	ctx, cancel := context.WithTimeout(context.Background(), resolveTimeout)
 	defer cancel()
 	var resolving sync.WaitGroup
 	for _, e := range t.named {

@@ -21,8 +21,8 @@ const (
 	failingFor = 30 * time.Second
 	// backupFor is how long backups take a failing server's requests before it is tried again.
 	backupFor = 5 * time.Second
-	// A caller that leaves sooner than leastPatience has not waited for a reply.
-	leastPatience = 100 * time.Millisecond
+	// A caller that leaves sooner than leastWait has not waited for a reply.
+	leastWait = 100 * time.Millisecond
 	// stalledAfter is how long a server with many requests may complete none of them.
 	stalledAfter = 500 * time.Millisecond
 )
@@ -52,7 +52,7 @@ func (s *noReplyTimer) Answered() {
 
 // noteFailure takes an attempt that failed.
 func (s *noReplyTimer) noteFailure(now mono.Time, a Attempt) {
-	if a.Answered || (a.End == control.EndAbandoned && now.Sub(a.Began) < leastPatience) {
+	if a.Answered || (a.End == control.EndAbandoned && now.Sub(a.Began) < leastWait) {
 		return
 	}
 	if s.unanswered.Load() == 0 {

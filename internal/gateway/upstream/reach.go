@@ -52,17 +52,17 @@ func (u *Upstream) probeUntilReached(s *Server) {
 }
 
 func awaitProbes(probes []<-chan struct{}) {
-	patience := time.After(firstProbeWait)
+	timeout := time.After(firstProbeWait)
 	for _, tried := range probes {
 		select {
 		case <-tried:
-		case <-patience:
+		case <-timeout:
 			return
 		}
 	}
 }
 
-// shareName takes discovered servers for the addresses of one name.
+// shareName reports whether a and b are addresses of one name. Discovered servers count as such.
 func (t *Target) shareName(a, b *Server) bool {
 	return a != b && a.key.address.Network == "tcp" && (t.Config.Discovered || a.key.authority == b.key.authority)
 }

@@ -13,7 +13,7 @@ import (
 // config gives, which stands for all its addresses. The name is remembered, so it
 // holds through reloads and changes in DNS.
 
-func (s *Server) answersTo(name string) bool { return name == s.Name || name == string(s.Authority) }
+func (s *Server) hasName(name string) bool { return name == s.Name || name == string(s.Authority) }
 
 // TakeOut sends no more requests to a server. Those under way finish.
 func (u *Upstream) TakeOut(name string) error {
@@ -21,8 +21,8 @@ func (u *Upstream) TakeOut(name string) error {
 	defer u.mu.Unlock()
 	found, othersLeft := false, false
 	for _, s := range u.servers {
-		found = found || s.answersTo(name)
-		othersLeft = othersLeft || (!s.answersTo(name) && !s.takenOut.Load())
+		found = found || s.hasName(name)
+		othersLeft = othersLeft || (!s.hasName(name) && !s.takenOut.Load())
 	}
 	if !found {
 		return u.noSuchServer(name)
@@ -58,8 +58,8 @@ func (u *Upstream) PutBack(name string) error {
 	found := slices.Contains(u.takenOut, name)
 	u.takenOut = slices.DeleteFunc(u.takenOut, func(out string) bool { return out == name })
 	for _, s := range u.servers {
-		if s.answersTo(name) {
-			found, u.takenOut = true, slices.DeleteFunc(u.takenOut, s.answersTo)
+		if s.hasName(name) {
+			found, u.takenOut = true, slices.DeleteFunc(u.takenOut, s.hasName)
 		}
 	}
 	if !found {
@@ -81,7 +81,7 @@ func (u *Upstream) TakenOut() []string {
 
 // updateRotation needs the Upstream's lock.
 func (u *Upstream) updateRotation(s *Server) {
-	out := slices.ContainsFunc(u.takenOut, s.answersTo)
+	out := slices.ContainsFunc(u.takenOut, s.hasName)
 	if !out && s.takenOut.Load() {
 		s.backAt.Store(max(int64(mono.Now()), s.backAt.Load()))
 	}

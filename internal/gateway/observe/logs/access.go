@@ -52,7 +52,7 @@ func (a *Access) Redirect(out io.WriteCloser) {
 		a.retired = append(a.retired, a.out)
 		// A pipe whose reader is stuck must not keep lines from the new destination.
 		if pipe, ok := a.out.(interface{ SetWriteDeadline(time.Time) error }); ok {
-			_ = pipe.SetWriteDeadline(time.Now().Add(closePatience)) // a plain file has none
+			_ = pipe.SetWriteDeadline(time.Now().Add(closeTimeout)) // a plain file has none
 		}
 	}
 	a.out = out
@@ -88,7 +88,7 @@ func (a *Access) Close() {
 	background.Wake(a.wake)
 	select {
 	case <-a.done:
-	case <-time.After(closePatience):
+	case <-time.After(closeTimeout):
 	}
 }
 

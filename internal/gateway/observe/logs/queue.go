@@ -11,8 +11,8 @@ import (
 const (
 	// backlog is how many lines may wait for a slow destination.
 	backlog = 1024
-	// closePatience is how long closing waits for a destination that is stuck.
-	closePatience = 2 * time.Second
+	// closeTimeout is how long closing waits for a destination that is stuck.
+	closeTimeout = 2 * time.Second
 )
 
 // A Queue passes log lines to a handler on a goroutine of its own, and drops
@@ -41,14 +41,14 @@ func NewQueue(log *slog.Logger) (*Queue, *slog.Logger) {
 
 // Close writes the lines that wait. Later ones are dropped.
 func (q *Queue) Close() {
-	patience := time.After(closePatience)
+	timeout := time.After(closeTimeout)
 	select {
 	case q.lines <- queuedLine{}:
 		select {
 		case <-q.done:
-		case <-patience:
+		case <-timeout:
 		}
-	case <-patience:
+	case <-timeout:
 	}
 }
 

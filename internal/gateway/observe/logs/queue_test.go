@@ -31,7 +31,7 @@ func TestAStuckDestinationHoldsUpNeitherLoggingNorClosing(t *testing.T) {
 			log.Info("more")
 		}
 		began := time.Now()
-		if queue.Close(); time.Since(began) != closePatience {
+		if queue.Close(); time.Since(began) != closeTimeout {
 			t.Errorf("closing took %v", time.Since(began))
 		}
 

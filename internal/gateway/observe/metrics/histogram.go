@@ -58,12 +58,18 @@ func (h *histogram) add(other *histogram) {
 
 // metric leaves out the buckets below least.
 func (h *histogram) metric(desc *prometheus.Desc, least time.Duration, labels ...string) prometheus.Metric {
-	buckets := make(map[float64]uint64, len(bounds))
-	var total uint64
+	buckets, total := cumulative(bounds[:], h.counts[:], least)
+	return prometheus.MustNewConstHistogram(desc, total, h.sum/float64(time.Second), buckets, labels...)
+}
+
+// cumulative returns Prometheus' buckets from least on. counts has one for each bound, and
+// a last for all above them.
+func cumulative(bounds []time.Duration, counts []uint64, least time.Duration) (buckets map[float64]uint64, total uint64) {
+	buckets = make(map[float64]uint64, len(bounds))
 	for i, bound := range bounds {
-		if total += h.counts[i]; bound >= least {
+		if total += counts[i]; bound >= least {
 			buckets[bound.Seconds()] = total
 		}
 	}
-	return prometheus.MustNewConstHistogram(desc, total+h.counts[len(bounds)], h.sum/float64(time.Second), buckets, labels...)
+	return buckets, total + counts[len(bounds)]
 }

@@ -79,11 +79,6 @@ func (a address) collect(out chan<- prometheus.Metric) {
 	for outcome := range upstream.OutcomeCount {
 		out <- metric.Counter(serverRequestsDesc, traffic.Outcomes[outcome], a.upstream, server, outcome.String())
 	}
-	buckets, total := map[float64]uint64{}, uint64(0)
-	for i, bound := range upstream.LatencyBounds {
-		total += traffic.Latencies[i]
-		buckets[bound.Seconds()] = total
-	}
-	total += traffic.Latencies[len(upstream.LatencyBounds)]
+	buckets, total := cumulative(upstream.LatencyBounds[:], traffic.Latencies[:], 0)
 	out <- prometheus.MustNewConstHistogram(serverLatencyDesc, total, traffic.LatencySum.Seconds(), buckets, a.upstream, server)
 }

@@ -11,7 +11,7 @@ import (
 	"example.com/plateau/internal/sys/mono"
 )
 
-// A Record describes a request. Its byte slices are the client's words, and are
+// A Record describes a request. Its byte slices point into the request, and are
 // valid only until the request is finished.
 type Record struct {
 	Listener, Protocol string
@@ -77,8 +77,7 @@ func (r *Record) Duration() time.Duration { return r.Now.Sub(r.Start) }
 // Latency is Duration without the time in a tunnel, which is the client's to choose.
 func (r *Record) Latency() time.Duration { return r.Duration() - r.Stages[Tunnel] }
 
-// Failed reports whether the service let the client down: with a 5xx status, or by
-// breaking off a reply.
+// Failed reports whether the gateway or the upstream is at fault, or the status is 5xx.
 func (r *Record) Failed() bool {
 	return r.Cause.Failure() || (r.Cause == OK && r.Status >= 500)
 }
@@ -89,14 +88,14 @@ func (r *Record) Added() time.Duration {
 	return r.Stages[Route] + r.Stages[Auth] + r.Stages[Send] + r.Stages[Reply]
 }
 
-// A Stage is a stretch of a request's way.
+// A Stage is a part of a request's time.
 type Stage uint8
 
 // The stages, in order.
 const (
 	Receive Stage = iota // waiting for the rest of the head, or for a body that is buffered
 	Route                // deciding what to do with it
-	Auth                 // checking its token
+	Auth                 // checking its credentials
 	Queue                // waiting for a place under the upstream's limit, or the gateway's
 	Connect              // opening a connection, or waiting to retry
 	Send                 // writing the head, and a body that was at hand

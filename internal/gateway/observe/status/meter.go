@@ -14,8 +14,8 @@ const (
 	shortestSpan = 900 * time.Millisecond
 	// window is how far back a reading looks, if spans that long are at hand.
 	window = 4500 * time.Millisecond
-	// attention is how long counting goes on after a reading.
-	attention = 10 * time.Second
+	// countAfterRead is how long counting goes on after a reading.
+	countAfterRead = 10 * time.Second
 
 	shardCount = 16
 )
@@ -74,7 +74,7 @@ func (m *Meter) Read() Reading {
 	if !m.counting.Load() {
 		m.cut()
 		m.counting.Store(true)
-		time.AfterFunc(attention, m.stopIfUnread)
+		time.AfterFunc(countAfterRead, m.stopIfUnread)
 		time.Sleep(shortestSpan)
 	}
 	if m.lastRead = time.Now(); m.lastRead.Sub(m.since) >= shortestSpan {
@@ -111,7 +111,7 @@ func (m *Meter) cut() Reading {
 func (m *Meter) stopIfUnread() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if left := attention - time.Since(m.lastRead); left > 0 {
+	if left := countAfterRead - time.Since(m.lastRead); left > 0 {
 		time.AfterFunc(left, m.stopIfUnread)
 		return
 	}

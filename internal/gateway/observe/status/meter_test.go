@@ -70,7 +70,7 @@ func TestMeterFollowsTrafficOnlyWhileItIsRead(t *testing.T) {
 		}
 		wantRate(m.Read(), 20)
 
-		time.Sleep(attention + time.Second)
+		time.Sleep(countAfterRead + time.Second)
 		synctest.Wait()
 		if m.Observe(0, ok); m.shards[0].routes != nil {
 			t.Error("the meter counts although nobody reads it")
