@@ -107,6 +107,8 @@ func (w *jsonWriter) writeObject(objectName string, object gjson.Result, depth i
 		name := key.Str
 		if name == "value" { // as in {"name": "password", "value": "..."}
 			name = cmp.Or(object.Get("name").Str, object.Get("key").Str, objectName)
+		} else if secretGroup.MatchString(objectName) && !isSecret(name, item.Raw) {
+			name = objectName
 		}
 		w.write(name, item, depth+1)
 	}

@@ -61,6 +61,8 @@ func TestCredentialsBecomeVariables(t *testing.T) {
 		` --json '{"a": [{"client_secret": "hunter2"}]}'`, ` --json '{"password": "hunter2"'`, ` --json '[{"name": "pwd", "value": "hunter2"}]'`,
 		` --json '{"query": "mutation { login(password: \"hunter2\") }"}'`, ` --json '{"db": "postgres://a:hunter2@db/"}'`,
 		` --json '{"pin": 73412}'`, ` --json '{"token": {"value": "hunter2"}}'`, ` --json '{"password_confirmation": "hunter2"}'`,
+		`?api_key_2=hunter2`, `?access_key_id=hunter2`, ` -d mfa_code=hunter2`, ` -H 'X-Api-Key-V2: hunter2'`, ` -H 'X-Hub-Signature-256: hunter2'`,
+		` --json '{"passwordOld": "hunter2"}'`, ` --json '{"tokens": ["hunter2"]}'`, ` --json '{"secrets": {"db": "hunter2"}}'`,
 		"/hunter2-abc?x=hunter2-abc\ncurl a.test -H 'Authorization: Bearer hunter2-abc'",
 	} {
 		im := mustImport(t, Curl, "curl a.test"+rest, everything)
@@ -68,7 +70,7 @@ func TestCredentialsBecomeVariables(t *testing.T) {
 			t.Errorf("%s gave\n%s", rest, text)
 		}
 	}
-	harmless := `curl 'a.test/sessions/17?author=ann&code=NO&sort_key=name&keyword=x' --json '{"max_tokens": 5, "token_type": "a", "passenger": "b"}'`
+	harmless := `curl 'a.test/sessions/17?author=ann&code=NO&sort_key=name&keyword=x&key1=a&token_id=7' --json '{"max_tokens": 5, "token_type": "a", "passenger": "b"}'`
 	if im := mustImport(t, Curl, harmless, everything); len(im.Variables) > 0 {
 		t.Errorf("took %v for credentials", im.Variables)
 	}

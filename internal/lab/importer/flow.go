@@ -46,6 +46,8 @@ type request struct {
 var (
 	urlParts  = regexp.MustCompile(`(?s)^(?i:(https?)://)(?:([^/?#]*)@)?([^/?#]+)([^#]*)`)
 	validHost = regexp.MustCompile(`^([\pL\d_.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?$`)
+
+	defaultPorts = map[string]string{"http": ":80", "https": ":443"}
 )
 
 // setURL does not use net/url, which would respell the path and refuse variables.
@@ -55,6 +57,7 @@ func (r *request) setURL(raw string) error {
 		return errors.New("the URL is not a valid one for http or https")
 	}
 	r.scheme, r.host = strings.ToLower(parts[1]), aroundMarks(parts[3], strings.ToLower)
+	r.host = strings.TrimSuffix(r.host, defaultPorts[r.scheme])
 	r.target = "/" + strings.TrimPrefix(parts[4], "/")
 	if user, err := url.PathUnescape(parts[2]); parts[2] != "" && err == nil {
 		r.setUser(user)

@@ -81,7 +81,21 @@ func HAR(input io.Reader, o Options) (*Import, error) {
 	byStart := func(a, b *request) int { return a.start.Compare(b.start) }
 	slices.SortStableFunc(requests, byStart)
 	slices.SortStableFunc(pages, byStart)
-	return im, im.addFlow(requests, cmp.Or(pageHost(entries), append(pages, requests[0])[0].host), o, s)
+	return im, im.addFlow(requests, cmp.Or(pageHost(entries), visitedHost(pages, requests)), o, s)
+}
+
+// visitedHost returns the host of the first page, unless the user was only sent there on
+// the way, as to log in. Without a page, it is that of the first request for no asset.
+func visitedHost(pages, requests []*request) string {
+	first := requests[max(slices.IndexFunc(requests, func(r *request) bool { return !r.asset }), 0)]
+	if len(pages) == 0 {
+		return first.host
+	}
+	redirected := first.expect != nil
+	if redirected && slices.ContainsFunc(pages, func(p *request) bool { return siteOf(p.host) == siteOf(first.host) }) {
+		return first.host
+	}
+	return pages[0].host
 }
 
 // pageHost returns the host of the page that made the first request, for a recording begun after that page had loaded.

@@ -68,3 +68,21 @@ func TestBrokenHARsAreExplained(t *testing.T) {
 		}
 	}
 }
+
+func TestHARKeepsTheSiteThatWasVisited(t *testing.T) {
+	for _, visit := range [][]string{
+		{"shop.test/ 302 text/html", "login.example/ 200 text/html", "shop.test/ 200 text/html"},
+		{"short.example/ 301 text/html", "shop.test/ 200 text/html", "shop.test:443/a 200 text/plain"},
+		{"tags.example/ 200 text/javascript", "shop.test/a 200 application/json", "shop.test/b 200 application/json"},
+	} {
+		var entries []string
+		for _, entry := range visit {
+			f := strings.Fields(entry)
+			entries = append(entries, `{"request": {"method": "GET", "url": "https://`+f[0]+`"}, "response": {"status": `+f[1]+`, "content": {"mimeType": "`+f[2]+`"}}}`)
+		}
+		im := mustImport(t, HAR, `{"log": {"entries": [`+strings.Join(entries, ",")+`]}}`, Options{})
+		if im.Base != "https://shop.test" || im.Kept != 2 {
+			t.Errorf("%q: kept %d for %s", visit, im.Kept, im.Base)
+		}
+	}
+}

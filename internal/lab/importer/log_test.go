@@ -4,6 +4,7 @@ import (
 	"compress/gzip"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,6 +46,28 @@ func TestSessionInAPathMakesNoEndpoint(t *testing.T) {
 	wantAll(t, text, "name: GET /cart\n", "name: GET /items/{id}\n", "get: /items/{{items_id}};jsessionid={{env.LOAD_JSESSIONID}}")
 }
 
+func TestIDsOfAnyFormAreKnownByTheirNumber(t *testing.T) {
+	var log strings.Builder
+	for i := range 120 {
+		for _, path := range []string{
+			fmt.Sprintf("/sku/AB%dC", i), fmt.Sprintf("/mail/%c@a.test", 'a'+i%6), fmt.Sprintf("/users/%c%c/repos", 'a'+i/26, 'a'+i%26),
+			"/users/myself/repos", "/sku/new", fmt.Sprintf("/api/v%d", 1+i%6/5), "/store/" + []string{"s3", "disk"}[i%2],
+		} {
+			log.WriteString(logLine(0, "GET "+path, 200))
+		}
+	}
+	program, text := newLoader(t).load(t, mustImport(t, AccessLog, log.String(), Options{}))
+	var names []string
+	for _, e := range program.Endpoints {
+		names = append(names, strings.TrimPrefix(e.Name, "GET "))
+	}
+	slices.Sort(names)
+	if got := strings.Join(names, " "); got != "/api/v1 /api/v2 /mail/{id} /sku/new /sku/{id} /store/disk /store/s3 /users/myself/repos /users/{id}/repos" {
+		t.Error(got)
+	}
+	wantAll(t, text, "AB7C", "f@a.test", "get: /users/{{users_repos_id}}/repos")
+}
+
 func TestLogOfSeveralHosts(t *testing.T) {
 	const line = `gateway-1 | {"time":"2026-01-02T03:04:05.678Z","method":"GET","host":%q,"path":"/u/%d/orders/%[2]d","status":200}` + "\n"
 	log := fmt.Sprintf(line, "a.test:8080", 1) + fmt.Sprintf(line, "A.test", 2) + fmt.Sprintf(line, "b.test", 3)
@@ -72,7 +95,7 @@ func TestLongLogWithALongTailKeepsItsMix(t *testing.T) {
 	for _, flow := range program.Flows {
 		shares[flow.Name] += flow.Share
 	}
-	for name, want := range map[string]float64{"GET /items/{id}": 0.75, "GET /blog/*": 1.0 / 6, "GET other": 1.0 / 12} {
+	for name, want := range map[string]float64{"GET /items/{id}": 0.75, "GET /blog/{id}": 1.0 / 6, "GET other": 1.0 / 12} {
 		if math.Abs(shares[name]-want) > 0.01 {
 			t.Errorf("%s has %.3f, want %.3f", name, shares[name], want)
 		}
@@ -85,10 +108,10 @@ func TestLongLogWithALongTailKeepsItsMix(t *testing.T) {
 func TestPooledPathsKeepTheirCredentialAsAVariable(t *testing.T) {
 	var log string
 	for i := range 600 {
-		log += logLine(0, "GET /blog/"+strings.Repeat("a", 1+i)+"?api_key=hunter2&page=2", 200)
+		log += logLine(0, "GET /"+strings.Repeat("a", 1+i)+"?api_key=hunter2&page=2", 200)
 	}
 	program, text := newLoader(t).load(t, mustImport(t, AccessLog, log, Options{}))
-	wantAll(t, sent(program, 0)[0], "GET /blog/a", "a?page=2&api_key=LOAD_API_KEY")
+	wantAll(t, sent(program, 0)[0], "GET /a", "a?page=2&api_key=LOAD_API_KEY")
 	if len(program.Flows) != 1 || strings.Contains(text, "hunter2") {
 		t.Error(text)
 	}

@@ -27,6 +27,8 @@ const (
 // A call is a hit without its credentials.
 type call struct {
 	hit
+	// route is the segments of its path, with anyID for each id.
+	route []string
 	shape shape
 	// credentials is what follows the target of a pooled call, since a table cannot hold it.
 	credentials string
@@ -55,7 +57,11 @@ func (im *Import) addMix(sample []hit) (err error) {
 	for i, h := range sample {
 		h.target, _, _ = strings.Cut(h.target, "#")
 		h.target = s.target(escapeTarget(strings.ReplaceAll(h.target, markStart, "%EF%B7%90")))
-		calls[i] = &call{hit: h, shape: shapeOf(h.target)}
+		calls[i] = &call{hit: h, route: routeOf(h.target)}
+	}
+	learnIDs(calls, 0)
+	for _, c := range calls {
+		c.shape = shapeOf(c.target, c.route)
 	}
 	im.nameHosts(calls)
 	im.Scenario.Data = map[string]scenario.Data{}
@@ -69,7 +75,7 @@ func (im *Import) addMix(sample []hit) (err error) {
 			rare = append(rare, group...)
 			continue
 		}
-		name := group[0].name(group[0].target)
+		name := group[0].endpoint()
 		named[name] = true
 		im.addEndpoint(name, im.pathOf(group), group, perCall)
 	}
@@ -107,6 +113,8 @@ func (c *call) name(path string) string {
 	return strings.Replace(endpointName(c.method, path), " ", " "+c.host, 1)
 }
 
+func (c *call) endpoint() string { return c.name("/" + strings.Join(c.route, "/")) }
+
 // addRare pools the long tail, whose paths are listed whole.
 func (im *Import) addRare(rare []*call, named map[string]bool, perCall float64) {
 	before := len(rare)
@@ -118,7 +126,7 @@ func (im *Import) addRare(rare []*call, named map[string]bool, perCall float64) 
 			format.Plural(int64(float64(before-len(rare))*perCall), "request")))
 	}
 	section := func(c *call) string {
-		if name := c.name(c.target); named[name] {
+		if name := c.endpoint(); named[name] {
 			return name
 		}
 		path, _, _ := strings.Cut(c.target, "?")
@@ -205,7 +213,7 @@ func (im *Import) pathOf(group []*call) string {
 			rows[row] = append(rows[row], c.shape.values[i].text)
 		}
 	}
-	placeholders := im.addTable(strings.ReplaceAll(group[0].name(group[0].target), "{id}", ""), columns, rows)
+	placeholders := im.addTable(strings.ReplaceAll(group[0].endpoint(), "{id}", ""), columns, rows)
 	var written, text string
 	for i, v := range first.values {
 		if at := slices.Index(varying, i); at >= 0 {

@@ -21,10 +21,16 @@ var (
 	secretName = regexp.MustCompile(`passw(or)?d(\d|_?confirm\w*|_again|_repeat|_hash)?$|` +
 		`(secret|token|passphrase|passcode|credentials?|signature|authorization|authentication|assertion|cookie|jwt|csrf|xsrf|` +
 		`(api|access|secret|private|auth|app|client|license|subscription|session|functions|master|admin)_?key|sess(ion)?_?id|` +
-		`code_verifier|card_?number|saml_?response)$|` +
+		`code_verifier|card_?number|saml_?response|(auth|authorization|mfa|2fa|otp|totp|verification|recovery|security)_?code)$|` +
 		`(^|_)(auth|pass|pwd|pw|pin|otp|totp|sig|sid|session|bearer|hmac|cvv|cvc)$|^key$`)
+	// qualifier may follow a credential's name, as in api_key_v2 and password_old.
+	qualifier = regexp.MustCompile(`(_?v?\d+|_(value|string|base|b64|old|new|current))+$`)
+	// secretText is a credential's name unless its value is a number, as that of max_tokens is.
+	secretText = regexp.MustCompile(`(secret|password|token|(api|access|secret)_?key)(s|_id)$`)
+	// secretGroup names an object whose values are all credentials.
+	secretGroup = regexp.MustCompile(`(?i)(secrets|passwords|api_?keys)$`)
 	// doubtfulName is a credential's if its value is long: an OAuth code, but not a country's.
-	doubtfulName = regexp.MustCompile(`(^|_)(code|key|ticket|nonce|appid)$`)
+	doubtfulName = regexp.MustCompile(`(^|_)(code|key|ticket|nonce|appid|access|refresh)$`)
 	// secretSection is a segment of a path that a token follows.
 	secretSection = regexp.MustCompile(`(?i)token|reset|verif|confirm|invit|activat|magic|unsubscribe|session|secret|password|hook|key`)
 	// knownToken is a JWT, a private key, or a token whose issuer gives it a prefix.
@@ -52,7 +58,11 @@ func isSecret(name, value string) bool {
 	}
 	name = nonWord.ReplaceAllString(camelHump.ReplaceAllString(name, "${1}_$2"), "_")
 	name = strings.ToLower(strings.Trim(name, "_"))
-	return secretName.MatchString(name) || len(value) >= longValue && doubtfulName.MatchString(name)
+	if bare := qualifier.ReplaceAllString(name, ""); bare != "key" && secretName.MatchString(bare) { // key1 is only an example's field
+		return true
+	}
+	return secretName.MatchString(name) || secretText.MatchString(name) && strings.Trim(value, "0123456789.") != "" ||
+		len(value) >= longValue && doubtfulName.MatchString(name)
 }
 
 // secrets replaces credentials with variables.

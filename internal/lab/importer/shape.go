@@ -1,10 +1,6 @@
 package importer
 
-import (
-	"strings"
-
-	"example.com/plateau/internal/adaptive"
-)
+import "strings"
 
 // A shape is a path and query, cut at what varies between requests to one
 // endpoint: the ids of the path, and the values of the query.
@@ -20,7 +16,7 @@ type shapeValue struct {
 	raw, text string
 }
 
-func shapeOf(target string) (s shape) {
+func shapeOf(target string, route []string) (s shape) {
 	add := func(name, raw, escaped string) {
 		// A table can hold neither a variable nor bytes that are not text.
 		if text, ok := unescape(escaped); ok && !hasMark(text) {
@@ -30,9 +26,9 @@ func shapeOf(target string) (s shape) {
 		}
 	}
 	path, query, hasQuery := strings.Cut(target, "?")
-	for segment := range strings.SplitSeq(path[1:], "/") {
+	for i, segment := range strings.Split(path[1:], "/") {
 		name, _, _ := strings.Cut(segment, ";")
-		if s.end += "/"; adaptive.IsID(name) {
+		if s.end += "/"; route[i] == anyID {
 			add("id", name, strings.ReplaceAll(name, "+", "%2B"))
 			s.end += segment[len(name):]
 		} else {
