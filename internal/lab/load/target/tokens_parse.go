@@ -10,10 +10,12 @@ import (
 )
 
 var (
-	tokenHeading = regexp.MustCompile(`(?i)^((access|api|auth|bearer|id|jwt|session|user)[ _-]?)?(token|jwt|key|bearer|authorization|credential)s?$`)
+	tokenHeading = regexp.MustCompile(`(?i)^((access|(x-)?api|(x-)?auth|bearer|id|jwt|oauth|refresh|session|user)[ _-]?)?(token|jwt|key|bearer|authorization|credential)s?$`)
 	// assignment is a line of a .env file. Base64 has = only at its end.
 	assignment = regexp.MustCompile(`^(export +)?[A-Z0-9_]*(TOKEN|KEY|JWT|SECRET)[A-Z0-9_]*=[^=]`)
-	plainWords = regexp.MustCompile(`^[\pL_ -]+$`)
+	// credentialName may be a heading, or a token that someone made up for a test.
+	credentialName = regexp.MustCompile(`(?i)^[\pL_ .]*(token|jwt|key|secret|password|session|cookie|auth|value|[ _.]id)s?:?$`)
+	plainWords     = regexp.MustCompile(`^[\pL_ -]+$`)
 )
 
 type tokenLine struct {
@@ -54,11 +56,14 @@ func parseTokens(path, text string) ([]string, error) {
 	return tokens, nil
 }
 
-// looksLikeHeading reports a word above lines that are all long and random.
+// looksLikeHeading reports a word above lines that are all long and random, or the
+// name of a credential above lines that are all unlike it.
 func looksLikeHeading(first string, rest []tokenLine) bool {
-	return len(rest) > 0 && plainWords.MatchString(first) && !slices.ContainsFunc(rest, func(l tokenLine) bool {
+	allRandom := !slices.ContainsFunc(rest, func(l tokenLine) bool {
 		return len(l.text) < max(16, len(first)+4) || plainWords.MatchString(l.text)
 	})
+	allUnlike := !slices.ContainsFunc(rest, func(l tokenLine) bool { return credentialName.MatchString(strings.TrimRight(l.text, "0123456789_-")) })
+	return len(rest) > 0 && (plainWords.MatchString(first) && allRandom || credentialName.MatchString(first) && allUnlike)
 }
 
 // A tokenTable says which of a line's cells is the token.
@@ -68,7 +73,7 @@ type tokenTable struct {
 }
 
 func tableUnder(heading string) (tokenTable, bool) {
-	for _, delimiter := range ",;\t" {
+	for _, delimiter := range ",;\t|" {
 		cells := splitCells(heading, delimiter)
 		if i := slices.IndexFunc(cells, tokenHeading.MatchString); i >= 0 && !slices.ContainsFunc(cells[i+1:], tokenHeading.MatchString) {
 			return tokenTable{delimiter, len(cells), i}, true
