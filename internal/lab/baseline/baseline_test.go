@@ -181,3 +181,19 @@ func TestRequestsMustBeTheSame(t *testing.T) {
 		}
 	}
 }
+
+func TestPathsAfterTheFirstMustMatchToo(t *testing.T) {
+	for _, c := range []struct {
+		was     load.Setup
+		refusal string
+	}{
+		{load.Setup{Targets: 2, Paths: "a"}, "<nil>"},
+		{load.Setup{Targets: 2}, "<nil>"}, // saved without a digest
+		{load.Setup{Targets: 2, Paths: "b"}, "would be on another;"},
+		{load.Setup{Targets: 1}, "would be on 2 targets;"},
+	} {
+		if err := CheckRequests("f", c.was, load.Setup{Targets: 2, Paths: "a"}); !strings.Contains(fmt.Sprint(err), c.refusal) {
+			t.Errorf("%+v: %v", c.was, err)
+		}
+	}
+}

@@ -15,6 +15,7 @@ const adviceOnRequests = "send the same requests, or save a new baseline"
 // at another point than in the baseline at path. The scheme, host and port may differ,
 // since CI seldom starts a service at the same address twice.
 func CheckRequests(path string, was, is load.Setup) error {
+	const paths = "on one set of methods and paths"
 	both := func(describe func(load.Setup) string) term { return term{describe(was), describe(is)} }
 	return firstDifference(path, adviceOnRequests,
 		both(describeFlows),
@@ -22,6 +23,8 @@ func CheckRequests(path string, was, is load.Setup) error {
 			withoutQuery, _, _ := strings.Cut(pathAndQuery(s.URL), "?")
 			return "on " + s.Method + " " + withoutQuery
 		}),
+		both(func(s load.Setup) string { return "on " + format.Plural(int64(s.Targets), "target") }),
+		term{paths, either(was.Paths == "" || was.Paths == is.Paths, paths, "on another")},
 		both(func(s load.Setup) string {
 			return either(s.Stream.Events > 0, fmt.Sprint("with --stream-events ", s.Stream.Events), "without --stream-events")
 		}),
@@ -40,7 +43,6 @@ func checkTarget(path string, was, is load.Setup) error {
 	return firstDifference(path, adviceOnRequests,
 		both(func(s load.Setup) string { return "with --accept-encoding " + cmp.Or(s.AcceptEncoding, "none") }),
 		both(func(s load.Setup) string { return "on " + s.Method + " " + pathAndQuery(s.URL) }),
-		both(func(s load.Setup) string { return "on " + format.Plural(int64(s.Targets), "target") }),
 		both(func(s load.Setup) string { return either(s.HTTP2, "with --http2", "without --http2") }),
 		both(func(s load.Setup) string { return either(s.NoKeepAlive, "with --no-keepalive", "with keep-alive") }),
 		both(func(s load.Setup) string { return "with --expect-status " + s.Expect }),

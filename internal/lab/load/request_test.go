@@ -124,3 +124,21 @@ func TestARequestAllocatesNothing(t *testing.T) {
 	})
 	same(t, allocations, 0)
 }
+
+func TestPathsDigestTellsEndpointsApart(t *testing.T) {
+	digest := func(paths ...string) string {
+		var options Options
+		for _, path := range paths {
+			options.Targets = append(options.Targets, target.Target{URL: "http://a.test" + path})
+		}
+		w, err := options.compile()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return w.paths
+	}
+	same(t, digest("/cart", "/items/8", "/items/{{seq}}?a=b"), digest("/items/7", "/cart"))
+	if digest("/items/7", "/cart") == digest("/items/7", "/orders") {
+		t.Error("another second path has the same digest")
+	}
+}

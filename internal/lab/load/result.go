@@ -87,6 +87,8 @@ type Setup struct {
 	URL     string   `json:"url"`
 	Headers []string `json:"headers,omitempty"`
 	Targets int      `json:"targets"`
+	// Paths is a digest of the methods and paths, if there are several requests. Early results have none.
+	Paths string `json:"paths_digest,omitempty"`
 	// Scenario is its file's name, and Flows its mix. Targets then counts its endpoints.
 	Scenario string      `json:"scenario,omitempty"`
 	Flows    []FlowSetup `json:"flows,omitempty"`

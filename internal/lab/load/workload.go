@@ -1,12 +1,16 @@
 package load
 
 import (
+	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 
+	"example.com/plateau/internal/adaptive"
 	"example.com/plateau/internal/format"
 	"example.com/plateau/internal/lab/load/target"
 	"example.com/plateau/internal/lab/scenario"
@@ -19,6 +23,8 @@ type workload struct {
 	// program and endpoints, which have no figures yet, are nil without a scenario.
 	program   *scenario.Program
 	endpoints []Endpoint
+	// paths is as in Setup.
+	paths string
 }
 
 // A request is a target with the host that it goes to, and the statuses that are ok.
@@ -73,7 +79,20 @@ func (o Options) compile() (w workload, err error) {
 	if len(origins) > maxHosts {
 		return w, fmt.Errorf("the targets may name at most %s hosts", format.Count(maxHosts))
 	}
+	if len(w.requests) > 1 {
+		w.paths = digestOfPaths(w.requests)
+	}
 	return w, nil
+}
+
+// digestOfPaths is the same for the same endpoints, whatever their order, ids and queries.
+func digestOfPaths(requests []request) string {
+	names := map[string]bool{}
+	for _, r := range requests {
+		path, _, _ := bytes.Cut(r.Path.Sample(), []byte("?"))
+		names[adaptive.ClassName(r.Method, string(path))] = true
+	}
+	return fmt.Sprintf("%.4x", sha256.Sum256(fmt.Appendf(nil, "%q", slices.Sorted(maps.Keys(names)))))
 }
 
 func (o Options) compileScenario() (w workload, err error) {
@@ -106,7 +125,7 @@ func (o Options) compileScenario() (w workload, err error) {
 func (g *Generator) Setup() Setup {
 	url, headers := g.options.Targets[0].Redacted()
 	s := Setup{
-		Method: g.requests[0].Method, URL: url, Headers: headers, Targets: len(g.requests),
+		Method: g.requests[0].Method, URL: url, Headers: headers, Targets: len(g.requests), Paths: g.paths,
 		AcceptEncoding: g.options.AcceptEncoding, Expect: g.options.Expect.String(), Timeout: g.timeout,
 		HTTP2: g.hosts[0].offersHTTP2(), NoKeepAlive: g.options.NoKeepAlive,
 		Insecure: g.options.TLS != nil && g.options.TLS.InsecureSkipVerify,
