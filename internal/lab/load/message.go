@@ -75,14 +75,14 @@ func (m *message) setBody(body []byte) {
 	}
 }
 
-// addCookies puts the session's cookies after any that were written, in one field.
+// addCookies puts the session's cookies and any that were written in one field.
 func (m *message) addCookies(action *scenario.Action, session *scenario.Session) {
 	i := slices.IndexFunc(m.Fields, func(f httpmsg.Field) bool { return httpmsg.EqualFold(f.Name, cookieName) })
-	m.cookies = m.cookies[:0]
+	var written []byte
 	if i >= 0 {
-		m.cookies = append(m.cookies, m.Fields[i].Value...)
+		written = m.Fields[i].Value
 	}
-	if m.cookies = session.AppendCookies(m.cookies, action, &m.Request.Request); i >= 0 {
+	if m.cookies = session.AppendCookies(m.cookies[:0], written, action, &m.Request.Request); i >= 0 {
 		m.Fields[i].Value = m.cookies
 	} else if len(m.cookies) > 0 {
 		m.Fields.Add(cookieName, m.cookies)

@@ -51,19 +51,32 @@ func (j jar) value(name string) []byte {
 	return nil
 }
 
-// AppendCookies appends the cookies that go with a request to the value of its Cookie header.
-func (s *Session) AppendCookies(dst []byte, a *Action, request *httpmsg.Request) []byte {
-	for i := range s.cookies {
-		c := &s.cookies[i]
-		if c.secure && !a.Origin.Secure() || !c.matchesHost(hostname(request.Host)) || !c.matchesPath(request.Path()) || c.expired() {
-			continue
+// AppendCookies appends the value of a request's Cookie header: the cookies that its step
+// has written, but for those that a reply has set since, and then the session's.
+func (s *Session) AppendCookies(dst, written []byte, a *Action, request *httpmsg.Request) []byte {
+	goes := func(c cookie) bool {
+		return (!c.secure || a.Origin.Secure()) && c.matchesHost(hostname(request.Host)) && c.matchesPath(request.Path()) && !c.expired()
+	}
+	for pair := range bytes.SplitSeq(written, []byte(";")) {
+		pair = bytes.TrimSpace(pair)
+		name, _, _ := bytes.Cut(pair, []byte("="))
+		if len(pair) > 0 && !slices.ContainsFunc(s.cookies, func(c cookie) bool { return c.name == string(name) && goes(c) }) {
+			dst = append(separate(dst), pair...)
 		}
-		if len(dst) > 0 {
-			dst = append(dst, "; "...)
+	}
+	for _, c := range s.cookies {
+		if goes(c) {
+			dst = append(append(append(separate(dst), c.name...), '='), c.value...)
 		}
-		dst = append(append(append(dst, c.name...), '='), c.value...)
 	}
 	return dst
+}
+
+func separate(cookies []byte) []byte {
+	if len(cookies) == 0 {
+		return cookies
+	}
+	return append(cookies, "; "...)
 }
 
 // KeepCookies takes in those that a reply sets.

@@ -11,8 +11,8 @@ import (
 	"example.com/plateau/internal/lab/load/target"
 )
 
-// maxRepeat bounds how often one step is repeated.
-const maxRepeat = 10_000
+// maxRepeat bounds how often one step is repeated, and maxSteps all steps with their repeats.
+const maxRepeat, maxSteps = 10_000, 100_000
 
 // A Message is text for a WebSocket. A file may have it as YAML, which is sent as JSON.
 type Message string

@@ -95,6 +95,8 @@ type compiler struct {
 	// taken is the names that earlier steps have taken.
 	taken   []string
 	inSetup bool
+	// length counts the steps so far, with their repeats.
+	length int
 	// socket is the last step of this flow to open a WebSocket, or nil.
 	socket *Action
 }
@@ -182,6 +184,9 @@ func (c *compiler) steps(steps []Step, list *yaml.Node) (actions []*Action, err 
 		if err != nil {
 			return nil, err
 		}
+		if c.length += max(step.Repeat, 1); c.length > maxSteps {
+			return nil, failAt(node, "a scenario may have at most %s steps, counting each repeat", format.Count(maxSteps))
+		}
 		if a.Protocol == target.WebSocket && !step.talks() {
 			c.socket = a
 		}
@@ -207,6 +212,7 @@ func (c *compiler) request(a *Action, step *Step, node *yaml.Node) (err error) {
 			t.Method, path = method, *written
 		}
 	}
+	path, _, _ = strings.Cut(path, "#") // it is not sent, and would take the query with it
 	switch base := strings.TrimRight(strings.TrimSpace(c.base.URL), "/"); {
 	case path == "":
 		return failAt(node, "this step sends nothing; give it a method and a path, as in get: /items")

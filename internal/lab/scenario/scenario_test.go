@@ -144,9 +144,34 @@ func TestCookiesGoWhereABrowserSendsThem(t *testing.T) {
 		{0, "shop.test", "/cart?x", `here=1; a={"n":1}; wide=1`}, {0, "shop.test", "/carts", `a={"n":1}; wide=1`},
 		{0, "www.shop.test", "/", "wide=1"}, {0, "myshop.test", "/", ""}, {0, "other.test", "/cart", ""}, {1, "shop.test", "/", `a={"n":1}`},
 	} {
-		if got := string(s.AppendCookies(nil, steps[c.step], request(c.host, c.path))); got != c.want {
+		if got := string(s.AppendCookies(nil, nil, steps[c.step], request(c.host, c.path))); got != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}
+	}
+}
+
+func TestACookieThatIsSetReplacesTheOneWritten(t *testing.T) {
+	s, steps := begin(t, "flows: [{steps: [{get: /}]}]")
+	request := &httpmsg.Request{Host: []byte("shop.test"), Target: []byte("/")}
+	for _, line := range []string{"sid=new", "theme=dark; Path=/admin"} {
+		s.KeepCookies(steps[0], request, httpmsg.Fields{{Name: []byte("Set-Cookie"), Value: []byte(line)}})
+	}
+	if got := string(s.AppendCookies(nil, []byte("sid=old;theme=light; sid2=x"), steps[0], request)); got != "theme=light; sid2=x; sid=new" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAFragmentDoesNotHideTheQuery(t *testing.T) {
+	s, steps := begin(t, "flows: [{steps: [{get: '/a#top?', query: {q: 1}}]}]")
+	if got := steps[0].Path.Text(&s.Vars); got != "/v1/a?q=1" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestRepeatsCountTowardsTheLimitOnSteps(t *testing.T) {
+	_, err := compile(t, "flows:\n- steps:\n  - websocket: /\n"+strings.Repeat("  - {send: a, repeat: 10000}\n", 20))
+	if err == nil || !strings.Contains(err.Error(), ":13: a scenario may have at most 100,000 steps") {
+		t.Errorf("got %v", err)
 	}
 }
 
