@@ -123,7 +123,7 @@ func (w *worker) ask(r *request, path string, question []byte) ([]byte, error) {
 	m.Target, m.Deadline = []byte(path), mono.Now().After(w.run.timeout)
 	m.setBody(rpc.Frame(nil, question))
 	failed := func(cause Cause, err error) error {
-		return fmt.Errorf("gRPC reflection at %v failed, as its calls %v; without it, give a descriptor set with --protoset", r.Origin, Failure{cause, 1, exampleOf(err)})
+		return fmt.Errorf("gRPC reflection at %v failed, as its calls %v; without it, give a descriptor set with --protoset", r.Origin, Failure{cause, 1, w.exampleOf(err)})
 	}
 	conn, err := w.line.reserve(w.run.ctx, r.host, m.Deadline)
 	if err != nil {

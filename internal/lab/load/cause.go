@@ -99,24 +99,15 @@ func causeOf(err error) Cause {
 	return CauseClosed
 }
 
-// exampleOf returns what err adds to its cause. Some of it may be a server's text.
-func exampleOf(err error) string {
-	if err == nil {
-		return ""
+// innermost returns err without what its cause already says.
+func innermost(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
 	}
-	if cause := causeOf(err); cause == CauseTimeout || cause == CauseConnectTimeout {
-		return ""
-	}
-	return detailOf(err)
+	return cmp.Or(transport.AsError(err).Err, err)
 }
 
-func detailOf(err error) string {
-	detail := cmp.Or(transport.AsError(err).Err, err)
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		detail = errno
-	}
-	return format.Printable(fmt.Sprintf("%.300s", detail))
-}
+func detailOf(err error) string { return format.Printable(fmt.Sprintf("%.300s", innermost(err))) }
 
 func explainLookup(origin target.Origin, err error) error {
 	if failed, ok := errors.AsType[*net.DNSError](err); ok {

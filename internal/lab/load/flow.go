@@ -112,7 +112,7 @@ func (w *worker) setUp(user int64) error {
 			return errInterrupted
 		}
 		if o.cause != "" {
-			return fmt.Errorf("%s: setup stopped at %q for user %d, whose requests %v", action.Target.Source, action.Name, user+1, Failure{o.cause, 1, exampleOf(o.err)})
+			return fmt.Errorf("%s: setup stopped at %q for user %d, whose requests %v", action.Target.Source, action.Name, user+1, Failure{o.cause, 1, w.example()})
 		}
 		r.think(action.Pause())
 	}

@@ -45,6 +45,19 @@ func TestAGRPCCallIsJudgedByItsStatus(t *testing.T) {
 	contains(t, res.Verdict, "got gRPC status RESOURCE_EXHAUSTED")
 }
 
+func TestAnErrorThatQuotesTheRequestKeepsNoCredential(t *testing.T) {
+	t.Setenv("PASSWORD", "open sesame")
+	options := plain.serve(t, func(w http.ResponseWriter, r *http.Request) {
+		session, _ := r.Cookie("sid")
+		w.Header().Set("Grpc-Status", "16")
+		w.Header().Set("Grpc-Message", fmt.Sprintf("no %s, %s, %s or a1b2c3d4e5f6a7b8c9", r.Header.Get("Authorization"), session.Value, r.FormValue("p")))
+	})
+	options = withScenario(t, options, `
+headers: {Content-Type: application/grpc-web, Authorization: Bearer hunter, Cookie: a=b; sid=sesame}
+flows: [{steps: [{post: "/?p={{env.PASSWORD}}"}]}]`)
+	same(t, runPlan(t, connect(t, options), Plan{Count: 1}).Errors, []Failure{{"grpc_unauthenticated", 1, "no Bearer REDACTED, REDACTED, REDACTED or REDACTED"}})
+}
+
 func TestAGRPCWebCallIsJudgedByItsLastFrame(t *testing.T) {
 	t.Parallel()
 	for contentType, encode := range map[string]func([]byte) string{

@@ -28,6 +28,8 @@ type outcome struct {
 	cause     Cause
 	err       error
 	bodyBytes int64
+	// failed is the worker, if there is an err for it to put in words.
+	failed *worker
 	// uncrowded means that at most half of the workers allowed were busy.
 	uncrowded             bool
 	http2, reused, resent bool
@@ -110,8 +112,8 @@ func (all *failures) add(f Failure) {
 // record counts a request that was not ok. Only the first of a cause is put in words.
 func (all *failures) record(o *outcome) {
 	failure := Failure{Cause: o.cause, Count: 1}
-	if (*all)[o.cause].Example == "" {
-		failure.Example = exampleOf(o.err)
+	if (*all)[o.cause].Example == "" && o.failed != nil {
+		failure.Example = o.failed.example()
 	}
 	all.add(failure)
 }

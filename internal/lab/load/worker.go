@@ -83,6 +83,9 @@ func (w *worker) exchangeOne(request *request, j job, deadline mono.Time) {
 	case o.ended.Sub(o.due) > r.timeout+request.Stream.Duration:
 		o.cause, o.err = CauseTimeout, nil
 	}
+	if o.err != nil {
+		o.failed = w
+	}
 }
 
 // lostConnection reports whether a timeout has left it with no connection.
