@@ -33,8 +33,9 @@ type Part struct {
 // goroutines from before the load: handlers that are still there are not the load's.
 // inFlight is how many requests the callers had under way meanwhile.
 func OfTrace(t *remote.Trace, cpu, resting stack.Profile, inFlight float64) []Part {
+	guessFirstWaits(t.Goroutines, remote.Waiting)
+	guessFirstWaits(t.Goroutines, remote.Syscall)
 	w := newWalker(t)
-	guessFirstWaits(t.Goroutines)
 	parked := stack.GroupBy(resting.Where(stack.Stack.InHandler), stack.Stack.Site)
 	var requests []request
 	for _, g := range t.Goroutines {
@@ -76,15 +77,15 @@ func (l ledger) parts(seconds float64) (parts []Part) {
 	return parts
 }
 
-// guessFirstWaits gives stacks to the waits that were under way when the trace began,
-// which have none. Each gets that of the shortest wait that is no shorter, among
+// guessFirstWaits gives stacks to the waits in a state that were under way when the trace
+// began, which have none. Each gets that of the shortest wait that is no shorter, among
 // goroutines that run the same function.
-func guessFirstWaits(goroutines []*remote.Goroutine) {
+func guessFirstWaits(goroutines []*remote.Goroutine, state remote.State) {
 	length := func(s *remote.Span) time.Duration { return s.End - s.Start }
 	known := map[string][]*remote.Span{}
 	for _, g := range goroutines {
 		for i := range g.Spans {
-			if s := &g.Spans[i]; s.State == remote.Waiting && s.Stack != nil && !g.Profiler {
+			if s := &g.Spans[i]; s.State == state && s.Stack != nil && !g.Profiler {
 				known[g.Entry] = append(known[g.Entry], s)
 			}
 		}
@@ -94,7 +95,7 @@ func guessFirstWaits(goroutines []*remote.Goroutine) {
 	}
 	for _, g := range goroutines {
 		waits := known[g.Entry]
-		if len(waits) == 0 || len(g.Spans) == 0 || g.Spans[0].State != remote.Waiting || g.Spans[0].Stack != nil {
+		if len(waits) == 0 || len(g.Spans) == 0 || g.Spans[0].State != state || g.Spans[0].Stack != nil {
 			continue
 		}
 		i, _ := slices.BinarySearchFunc(waits, length(&g.Spans[0]), func(s *remote.Span, d time.Duration) int { return cmp.Compare(length(s), d) })

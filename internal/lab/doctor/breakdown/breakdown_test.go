@@ -113,6 +113,11 @@ func TestWaitFromBeforeTheTraceIsPlacedLikeOthers(t *testing.T) {
 	want(t, nil, 1, []*script{server}, "90 (0) waiting for a lock main.handle")
 }
 
+func TestSystemCallFromBeforeTheTraceIsPlacedLikeOthers(t *testing.T) {
+	server := begin().until(30, remote.Syscall, "").wait(40, reading).until(100, remote.Syscall, "syscall.Syscall6"+handling)
+	want(t, nil, 1, []*script{server}, "90 (0) in a system call main.handle")
+}
+
 func TestCallToItselfIsCountedOnce(t *testing.T) {
 	scripts := func() []*script {
 		return []*script{
