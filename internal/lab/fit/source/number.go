@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // A number is a cell, as it reads with either decimal mark. A reading that the
@@ -17,9 +18,10 @@ type number struct {
 var (
 	// Thousands may be grouped by the other mark, by spaces or apostrophes, and
 	// in India by twos before the last three. U+FFFD is a code page's no-break space.
-	pointForm  = regexp.MustCompile(`^[-+]?(([1-9]\d{0,2}([, '\x{FFFD}]\d{3})+|[1-9]\d?(,\d\d)+,\d{3}|\d+)(\.\d*)?|\.\d+)(e[-+]?\d+)?$`)
-	commaForm  = regexp.MustCompile(`^[-+]?(([1-9]\d{0,2}([. '\x{FFFD}]\d{3})+|\d+)(,\d*)?|,\d+)(e[-+]?\d+)?$`)
-	unitSuffix = regexp.MustCompile(`[\pL/%][\pL/% ]*$`)
+	pointForm   = regexp.MustCompile(`^[-+]?(([1-9]\d{0,2}([, '\x{FFFD}]\d{3})+|[1-9]\d?(,\d\d)+,\d{3}|\d+)(\.\d*)?|\.\d+)(e[-+]?\d+)?$`)
+	commaForm   = regexp.MustCompile(`^[-+]?(([1-9]\d{0,2}([. '\x{FFFD}]\d{3})+|\d+)(,\d*)?|,\d+)(e[-+]?\d+)?$`)
+	minutesForm = regexp.MustCompile(`\dm[\d.]+s$`)
+	unitSuffix  = regexp.MustCompile(`[\pL/%][\pL/% ]*$`)
 
 	typography = strings.NewReplacer("\u00a0", " ", "\u202f", " ", "\u2009", " ", "’", "'", "−", "-")
 	fromPoint  = strings.NewReplacer(",", "", " ", "", "'", "", "\uFFFD", "")
@@ -29,6 +31,10 @@ var (
 func parseNumber(cell string) (n number, ok bool) {
 	// Spreadsheets keep a number as text with a leading apostrophe, or as ="1".
 	text := strings.Trim(typography.Replace(cell), `'=" `)
+	// k6 writes a minute or more as Go does.
+	if d, err := time.ParseDuration(text); err == nil && minutesForm.MatchString(text) {
+		text = strconv.FormatFloat(d.Seconds(), 'f', 4, 64) + "s"
+	}
 	suffix := unitSuffix.FindString(text)
 	text = strings.ToLower(strings.TrimSpace(strings.TrimSuffix(text, suffix)))
 	var multiplier float64

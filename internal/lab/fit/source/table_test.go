@@ -47,6 +47,7 @@ func TestConvertsUnits(t *testing.T) {
 	for text, want := range map[string]string{
 		"vus,p(95)\n1,900us\n2,2ms\n3,1.5s\n":        "[{p(95) ms vus <nil> [{1 0.9} {2 2} {3 1500}]}]",
 		"vus,p（95）\n１,\x1b[32m900µs\x1b[0m\n":        "[{p(95) ms vus <nil> [{1 0.9}]}]",
+		"vus,p(90)\n1,59s\n2,1m3.5s\n":               "[{p(90) ms vus <nil> [{1 59000} {2 63500}]}]",
 		"vus;p(99.9)\n1;0\n2;1,5 MS\n":               "[{p(99.9) ms vus <nil> [{1 0} {2 1.5}]}]",
 		"n,latency (s)\n1,500 ms\n2,2\n":             "[{latency (s) ms n <nil> [{1 500} {2 2000}]}]",
 		"n,rss\n1,900kB\n2,0.5Mi\n":                  "[{rss bytes n <nil> [{1 900000} {2 524288}]}]",
