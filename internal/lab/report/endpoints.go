@@ -17,6 +17,7 @@ func (v *view) showEndpoints(note string, endpoints []load.Endpoint, charts ...c
 		return
 	}
 	t := tableOf(load.EndpointTable(endpoints).WithoutEmptyColumns(), 1)
+	t.Columns[0].Align = "name"
 	for i, e := range endpoints {
 		t.Rows[i].Bad = slices.ContainsFunc(e.Checks, func(c load.Check) bool { return !c.Met })
 	}

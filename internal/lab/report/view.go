@@ -85,7 +85,7 @@ type table struct {
 type column struct {
 	Label string
 	// Align is "number" for the right, "words" or "prose" for short or long text
-	// that may wrap, or empty.
+	// that may wrap, "name" for a long word that may break, or empty.
 	Align string
 }
 
