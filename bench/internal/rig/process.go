@@ -9,7 +9,10 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
+
+	"example.com/plateau/internal/testkit/child"
 )
 
 const startTimeout = 30 * time.Second
@@ -35,7 +38,7 @@ func (r *Rig) command(ctx context.Context, c Command) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Dir = r.Dir
 	cmd.Env = append(cmd.Environ(), c.Env...)
-	dieWithParent(cmd)
+	child.DieWithParent(cmd, syscall.SIGKILL)
 	return cmd
 }
 

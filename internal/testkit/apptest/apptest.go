@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"example.com/plateau/internal/testkit/child"
 	"example.com/plateau/internal/testkit/wait"
 )
 
@@ -70,7 +71,7 @@ func (s *Server) start(process *exec.Cmd, network, address string) (err error) {
 	}
 	defer log.Close()
 	process.Dir, process.Stdout, process.Stderr = s.Dir, log, log
-	dieWithParent(process)
+	child.DieWithParent(process, syscall.SIGINT) // on which a server ends its workers too
 	if err := process.Start(); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 
 	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/testkit/certstest"
+	"example.com/plateau/internal/testkit/child"
 	"example.com/plateau/internal/testkit/porttest"
 	"example.com/plateau/internal/testkit/testenv"
 	"example.com/plateau/internal/testkit/wait"
@@ -99,7 +101,7 @@ func (s *Server) launch() error {
 	}
 	var output strings.Builder
 	process.Stdout, process.Stderr = &output, &output
-	dieWithParent(process)
+	child.DieWithParent(process, syscall.SIGKILL)
 	_ = os.Remove(s.file("redis.log"))
 	if err := process.Start(); err != nil {
 		return err

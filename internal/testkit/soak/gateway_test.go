@@ -16,6 +16,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"example.com/plateau/internal/testkit/child"
 )
 
 // A gateway is a process running "plateau serve".
@@ -44,7 +46,7 @@ func (w *world) startGateway() {
 	check(w.t, err)
 	g.process = exec.Command(self, "serve", "--config", g.file, "--log-format", "json")
 	g.process.Env = append(os.Environ(), asGateway+"=1")
-	g.process.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	child.DieWithParent(g.process, syscall.SIGKILL)
 	accessLog, err := g.process.StdoutPipe()
 	check(w.t, err)
 	log, err := g.process.StderrPipe()

@@ -1,0 +1,2 @@
+// Package child keeps a test or benchmark that is killed from leaving its servers behind.
+package child
