@@ -120,6 +120,7 @@ type ResponseWriter interface {
 	// Write may buffer p until Flush or End. It keeps no reference to it.
 	Write(p []byte) error
 	Flush() error
+	// End may leave the last bytes buffered until Flush, or until the handler returns.
 	End(trailers httpmsg.Fields) error
 	// Break ends the response so that the client can tell that it is incomplete.
 	Break()

@@ -60,6 +60,7 @@ func (x *exchange) sendDownload() record.Cause {
 	x.startDownload()
 	cause := x.sendStored()
 	if cause == record.OK && x.downloading() {
+		_ = x.client.Flush() // the response has ended, and must not wait for the download
 		if x.awaitDownload(); x.caching.WantsRest(x.Now) {
 			x.refresh()
 		}
