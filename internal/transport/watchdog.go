@@ -49,15 +49,22 @@ func startWatchdog(req *Request, kill func()) *watchdog {
 func (w *watchdog) enter(phase uploadPhase) {
 	w.update(func() {
 		if w.phase = phase; phase == uploadOver {
-			w.sentAt = w.progress
+			w.sentAt = mono.Now()
 		}
 	})
 }
 
 func (w *watchdog) beginWait() { w.update(func() { w.waiting = true }) }
 
+// endWait needs neither clock nor timer: it brings no limit nearer, and the next wait
+// counts from its own beginning.
 func (w *watchdog) endWait(hasHead bool) {
-	w.update(func() { w.waiting, w.hasHead = false, hasHead })
+	if w == nil {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.waiting, w.hasHead = false, hasHead
 }
 
 // awaitUpload times the upload alone, and returns a channel that a failure closes.
@@ -79,9 +86,11 @@ func (w *watchdog) update(change func()) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.progress = mono.Now()
+	if w.idle != 0 { // a gRPC stream has none, and saves a clock reading
+		w.progress = mono.Now()
+	}
 	change()
-	w.schedule(w.progress)
+	w.schedule()
 }
 
 // due returns when the exchange runs out of time as things stand, and how.
@@ -103,15 +112,16 @@ func (w *watchdog) due() (mono.Time, Fault) {
 }
 
 // schedule moves the timer only to make it fire sooner.
-func (w *watchdog) schedule(now mono.Time) {
+func (w *watchdog) schedule() {
 	at, _ := w.due()
 	if w.stopped || at == 0 || (w.timerAt != 0 && w.timerAt <= at) {
 		return
 	}
-	if w.timerAt = at; w.timer == nil {
-		w.timer = time.AfterFunc(at.Sub(now), w.check)
+	w.timerAt = at
+	if wait := at.Sub(mono.Now()); w.timer == nil {
+		w.timer = time.AfterFunc(wait, w.check)
 	} else {
-		w.timer.Reset(at.Sub(now))
+		w.timer.Reset(wait)
 	}
 }
 
@@ -121,7 +131,7 @@ func (w *watchdog) check() {
 	at, fault := w.due()
 	overdue := at != 0 && at <= now
 	if w.timerAt = 0; !overdue {
-		w.schedule(now)
+		w.schedule()
 	}
 	w.mu.Unlock()
 	if overdue {
