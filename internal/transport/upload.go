@@ -13,6 +13,8 @@ import (
 // shares nothing with the Exchange, which it may outlive.
 type upload struct {
 	watchdog *watchdog
+	// pauses says that the body is a stream of messages, which may be hours apart.
+	pauses bool
 	// lastWrite says that the body has ended, so only the server can hold the
 	// upload up.
 	lastWrite atomic.Bool
@@ -27,7 +29,7 @@ type sink interface {
 }
 
 func startUpload(req *Request, w *watchdog, to sink) *upload {
-	u := &upload{watchdog: w, done: make(chan struct{})}
+	u := &upload{watchdog: w, pauses: req.GRPC, done: make(chan struct{})}
 	go u.run(req.Stream, to)
 	return u
 }
@@ -63,11 +65,22 @@ func (u *upload) copy(from BodyStream, to sink) error {
 		if err := to.write(piece.Bytes[:n]); err != nil {
 			return err
 		}
-		if n == buffer.Small && len(piece.Bytes) == n {
+		if size := u.nextPieceSize(len(piece.Bytes), n); size != len(piece.Bytes) {
 			piece.Return()
-			piece = buffer.Borrow(buffer.Bulk())
+			piece = buffer.Borrow(size)
 		}
 	}
+}
+
+// nextPieceSize follows a read of n bytes into a piece of a size.
+func (u *upload) nextPieceSize(size, n int) int {
+	switch {
+	case n == size && size == buffer.Small:
+		return buffer.Bulk()
+	case n < size && u.pauses:
+		return buffer.Small
+	}
+	return size
 }
 
 // sentWhole reports whether all of the body reached the server. The response can

@@ -37,7 +37,7 @@ type requestBody struct {
 
 	mu       sync.Mutex
 	current  *bodyReader // nil between attempts
-	kept     []byte      // what has been read, unless lost is set
+	kept     []byte      // the last bytes that were read; all of them, unless lost is set
 	lost     bool
 	long     bool // it counts among the gateway's longReplays
 	size     int64
@@ -78,6 +78,22 @@ func (b *requestBody) rewindAfter(needsHTTP1 bool) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return whole && (needsHTTP1 || !b.long)
+}
+
+// stopKeeping follows the last attempt's response head. A stream may go on for hours after it.
+func (b *requestBody) stopKeeping() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if r := b.current; r != nil {
+		if r.keep = 0; r.offset == b.size {
+			b.dropKept()
+		}
+	}
+}
+
+func (b *requestBody) dropKept() {
+	b.kept, b.lost = nil, true
+	b.leaveLong()
 }
 
 // flowing reports whether an attempt is reading the body and has yet to end it.
@@ -145,8 +161,8 @@ func (r *bodyReader) replay(p []byte) (n int, err error) {
 	if b.current != r {
 		return 0, errAttemptOver
 	}
-	if r.offset < b.size {
-		n = copy(p, b.kept[r.offset:])
+	if behind := int(b.size - r.offset); behind > 0 {
+		n = copy(p, b.kept[len(b.kept)-behind:])
 		r.offset += int64(n)
 	}
 	if r.offset == b.size {
@@ -177,8 +193,7 @@ func (r *bodyReader) account(piece []byte, err error) (int, error) {
 	case !b.lost && b.size <= r.keep && (b.size <= maxReplay || b.joinLong()):
 		b.kept = append(b.kept, piece...)
 	case len(piece) > 0:
-		b.kept, b.lost = nil, true
-		b.leaveLong()
+		b.dropKept()
 	}
 	return len(piece), err
 }

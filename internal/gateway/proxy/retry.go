@@ -51,7 +51,9 @@ func (x *exchange) getReply() record.Cause {
 		if err == nil {
 			x.EnterAt(record.Reply, x.up.Now)
 			if x.noteHead(); x.up.Response.Status < 400 || !x.dropForRetry(&used) {
-				x.answeredBy = server
+				if x.answeredBy = server; x.body != nil {
+					x.body.stopKeeping()
+				}
 				return record.OK
 			}
 			if !x.backOff(used.retries) {
