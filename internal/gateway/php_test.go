@@ -251,7 +251,6 @@ func TestPHPPodsAreFoundAndChecked(t *testing.T) {
 
 // Unprotected, php-fpm would queue all of these requests, and run each after its caller had left.
 func TestPHPAtThreeTimesItsCapacity(t *testing.T) {
-	t.Parallel()
 	const (
 		workers, work = 4, 40 * time.Millisecond
 		callerWaits   = 500 * time.Millisecond
