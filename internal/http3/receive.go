@@ -23,6 +23,11 @@ const (
 	// endPatience is how long a GET gets to end its stream, which some clients do in a
 	// packet of its own. One that takes longer is taken to have a body.
 	endPatience = 20 * time.Millisecond
+
+	// The upload of a request that has been answered is read for up to longestDiscard, as
+	// long as leastDiscarded bytes come within discardPatience and two round trips.
+	longestDiscard, discardPatience = 30 * time.Second, time.Second
+	leastDiscarded                  = 4 << 10
 )
 
 // receiving is the state of a request.
@@ -187,6 +192,16 @@ func (s *Stream) readTrailers(size int64) error {
 		}
 	}
 	return err
+}
+
+// discardUpload lets a request that has been answered end by itself. Chromium reads no
+// response before its upload is over, and hangs if it is told to stop while it waits to send.
+func (s *Stream) discardUpload() {
+	giveUp := mono.Now().After(longestDiscard)
+	for err := error(nil); err == nil; {
+		s.limitReads(min(giveUp, mono.Now().After(discardPatience+2*s.conn.roundTrip())))
+		_, err = s.in.Discard(leastDiscarded)
+	}
 }
 
 // WholeBody returns the body if all of it came with the head, in one frame. It is valid

@@ -89,11 +89,15 @@ func (s *Stream) reset(code code) {
 	s.quic.CancelWrite(quic.StreamErrorCode(code))
 }
 
-// Finish closes the stream, and resets it if the response has not ended. It reports
-// whether the stream's memory can be used again.
+// Finish closes the stream, and resets it if the response has not ended. It may wait for
+// the rest of an upload. It reports whether the stream's memory can be used again.
 func (s *Stream) Finish(now mono.Time) (reusable bool) {
 	if s.ended {
-		s.quic.CancelRead(quic.StreamErrorCode(noError)) // the rest of an upload is not needed
+		if !s.Received() {
+			s.discardUpload()
+			now = mono.Now()
+		}
+		s.quic.CancelRead(quic.StreamErrorCode(noError))
 		s.quic.ReleaseStreamCredit()
 	} else {
 		s.stopWatching()
