@@ -161,16 +161,20 @@ func (s *search) gatherFolded(path []byte) []candidate {
 }
 
 // anyLacking reports whether a route that could take the request, among the candidates, has
-// protection that route lacks. With byVariant, the candidates are those of a variant of the
-// path. Then only the ones that it accepts are compared, and they hide no others, since a
+// protection that route lacks. With byVariant, the candidates are those of s.variant.
+// Then only the ones that it accepts are compared, and they hide no others, since a
 // server may not match them.
 func (s *search) anyLacking(route matchedRoute, candidates []candidate, byVariant func(*endpoint) bool) bool {
 	certain, lacking := int64(math.MaxInt64), int64(math.MaxInt64)
 	if byVariant != nil && !slices.ContainsFunc(candidates, func(c candidate) bool { return byVariant(c.endpoint) }) {
 		return false
 	}
+	path := s.path
 	for _, c := range candidates {
 		isVariant := byVariant != nil && byVariant(c.endpoint)
+		if s.path = path; isVariant {
+			s.path = s.variant // its conditions are about the path that leads there
+		}
 		refusesMethod, settled := int64(math.MaxInt64), false
 		for _, choice := range s.choicesOf(c.endpoint) {
 			v, precedence := s.judge(&choice), c.precedence(&choice)
@@ -194,6 +198,7 @@ func (s *search) anyLacking(route matchedRoute, candidates []candidate, byVarian
 			lacking = min(lacking, refusesMethod) // it protects by its 405
 		}
 	}
+	s.path = path
 	return lacking != math.MaxInt64 && lacking <= certain
 }
 

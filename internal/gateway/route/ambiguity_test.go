@@ -29,6 +29,17 @@ func TestNoReadingGetsPastAProtectedRegex(t *testing.T) {
 	})
 }
 
+func TestAVariantIsJudgedByItsOwnConditions(t *testing.T) {
+	newRig(t, `
+- {name: open, path: /}
+- {name: source, path: '~\.js$', unless: {request.path: '~\.min\.js$'}, deny: 10.0.0.1}
+- {name: staff, path: '~\.txt$', when: {request.path: ~^/Staff/}, deny: 10.0.0.1}`).want(t, map[string]string{
+		"GET /a.js": "source", "GET /A.JS": "400", "GET /a.js/": "400", "GET /a.min.js/../b.JS": "400",
+		"GET /a.min.js": "open", "GET /A.MIN.JS": "open", "GET /a.min.js/": "open",
+		"GET /Staff/a.TXT": "400", "GET /staff/a.txt/": "400", "GET /other/a.TXT": "open",
+	})
+}
+
 func TestAFolderIsProtectedWithoutItsSlashToo(t *testing.T) {
 	for open, answer := range map[string]string{
 		`path: '~^/(\w+)$'`: "400", `path: "/{name}", order: -1`: "400",
