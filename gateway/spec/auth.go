@@ -23,8 +23,9 @@ type ForwardAuth struct {
 	CopyHeaders []string `key:"copy_headers"`
 	// Subject is the header of the service's response that names the user.
 	Subject string `key:"subject"`
-	// DropCookies keeps the service's Set-Cookie from the client.
-	DropCookies bool `key:"drop_cookies"`
+	// CookieStatuses are those of the responses that carry the service's Set-Cookie to the
+	// client, such as "success", or just "none". The default is all.
+	CookieStatuses []string `key:"cookie_statuses"`
 	// ErrorStatus is sent if the service fails, or answers other than 2xx, 401 or 403.
 	// By default a failure is 503, and the other answers go to the client.
 	ErrorStatus int `key:"error_status"`

@@ -33,8 +33,9 @@ type ForwardAuth struct {
 
 	CopyHeaders []string
 	// Subject is the header that names the user. Empty means none does.
-	Subject     string
-	DropCookies bool
+	Subject string
+	// CookieStatuses are those of the responses that carry the service's cookies.
+	CookieStatuses StatusSet
 	// ErrorStatus, unless it is zero, stands for a failure and for every answer but 2xx, 401 and 403.
 	ErrorStatus int
 	// SignIn is nil if browsers get the service's 401 like any client.
@@ -57,11 +58,11 @@ func (b *builder) forwardAuth(name string, s *spec.ForwardAuth, c *Config) *Forw
 		SendHeaders: b.authHeaders(&s.SendHeaders),
 		CopyHeaders: b.authHeaders(&s.CopyHeaders),
 		Subject:     parse(b, &s.Subject, "", parseEditableHeader),
-		DropCookies: s.DropCookies,
 		ErrorStatus: b.integer(&s.ErrorStatus, 0, 400, 599),
 		SignIn:      parse(b, &s.SignIn, nil, parseSignIn),
 		Cache:       b.decisionCache(s.Cache),
 	}
+	f.CookieStatuses = b.cookieStatuses(&s.CookieStatuses)
 	b.authService(name, s, f, c)
 	b.useVariables(b.at(&s.SignIn), f.SignIn, variable.Answering, nil)
 	if host, ok := tryParse(b, &s.Host, parseUpstreamHost); ok && host != ServerHost {
@@ -85,6 +86,19 @@ func (b *builder) forwardAuth(name string, s *spec.ForwardAuth, c *Config) *Forw
 		f.Subject = f.CopyHeaders[i]
 	}
 	return f
+}
+
+func (b *builder) cookieStatuses(list *[]string) (all StatusSet) {
+	if !b.at(list).given() {
+		all.add(0, statusEnd-1)
+	} else if !b.says(list, noneWords...) {
+		for _, set := range parseEach(b, list, parseStatusSet) {
+			for i, word := range set {
+				all[i] |= word
+			}
+		}
+	}
+	return all
 }
 
 // namesUser matches such headers as Remote-User and X-Auth-Request-Email.

@@ -140,7 +140,8 @@ func TestAccelRedirectSendsAnInternalFile(t *testing.T) {
 	eachFront(t, func(t *testing.T, p pairing) {
 		gw := p.start(t, setup{Origin: byQuery, Routes: []string{
 			`{name: app, path: /, upstream: origin, accel_redirect: true, rewrite_cookies: {path: {/: /app/}}}`,
-			mapping("path: /protected/, internal: true, strip_prefix: true, files: " + newFolder(t, "a b.txt", "100%.txt").path),
+			mapping("path: /protected/, internal: true, strip_prefix: true, files: "+newFolder(t, "a b.txt", "100%.txt").path,
+				`response_headers: {set: {X-Kept: "{response.header.X-Debug}"}}`),
 		}})
 		const download = "/x?X-Accel-Redirect=/protected/a+b.txt&Content-Type=text/csv&Set-Cookie=a%3D1%3BPath%3D/&X-Debug=1&Cache-Control=private"
 		r := gw.Do(gw.Request("POST "+download, strings.NewReader("form")))
@@ -150,6 +151,7 @@ func TestAccelRedirectSendsAnInternalFile(t *testing.T) {
 		wantField(t, r.Header, "Cache-Control", "private")
 		wantField(t, r.Header, "Set-Cookie", "a=1;Path=/app/")
 		wantField(t, r.Header, "X-Debug")
+		wantField(t, r.Header, "X-Kept", "1")
 		wantField(t, r.Header, "X-Accel-Redirect")
 
 		gw.WantReply(gw.Call("GET "+download, "Range: bytes=2-"), 206, "b.txt", "ok")

@@ -120,6 +120,9 @@ func TestARewriteLeadsAroundNoProtection(t *testing.T) {
 			`{path: "/ops/{id}", rewrite: "/u/{path.id}/keys", exact: true, ` + closed + `}`}, "/u/7/keys", "/u/7"},
 		"behind a reroute": {[]string{`{path: "/p/{rest...}", reroute: "/_app/{path.rest}"}`, `{path: /login, reroute: /_app/admin/login}`,
 			`{path: /_app/, internal: true, upstream: origin, strip_prefix: true}`}, "/p/admin/x", "/login"},
+		"by a query behind a fixed reroute": {[]string{`{path: /p, reroute: /_app/app}`, `{path: /edit, reroute: "/_app/app?do=edit&{request.query}"}`,
+			`{path: /_app/, internal: true, upstream: origin, strip_prefix: true}`,
+			`{path: /app, exact: true, when: {query.do: edit}, ` + closed + `}`}, "/p?do=edit", "/edit?page=1"},
 		"by name": {[]string{`{path: /, reroute: {route: app}}`, `{path: /admin/open/, reroute: {route: app}}`, `{name: app, internal: true, upstream: origin}`,
 			`{path: /ops/, replace_prefix: /jobs/, ` + closed + `}`}, "/jobs/1", "/admin/open/1"},
 	}, func(t *testing.T, _ string, c bypass) {

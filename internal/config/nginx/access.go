@@ -51,6 +51,9 @@ func (im *importer) checkAccess(st state) (verdicts []verdict) {
 			} else {
 				v.state, v.refusal = rules.combine(v.state, v.refusal)
 			}
+			if v.guard.limits != nil && len(v.guard.allow)+len(v.guard.deny) > 0 {
+				im.lose(st.scope.get("limit_req", "limit_conn"), "address rules come first, so a client that they refuse gets 403 also when it is over the limit")
+			}
 			verdicts = append(verdicts, v)
 		}
 	}

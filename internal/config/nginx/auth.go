@@ -98,16 +98,28 @@ func (im *importer) withAuthService(st state, d *directive, r *route) state {
 	if asked.arg("proxy_cache", "off") != "off" {
 		im.noteAt(asked.get("proxy_cache"), "the decisions of an auth service are not cached; see cache under forward")
 	}
-	f.ErrorStatus, f.DropCookies = http.StatusInternalServerError, true
-	for _, set := range st.scope.all("auth_request_set") {
-		if strings.EqualFold(set.Args[1], "$upstream_http_set_cookie") {
-			f.DropCookies = false
-			im.noteAt(set, "the client gets all of the auth service's cookies, also with an error, and no shared cache may keep that response")
-		}
-	}
+	f.ErrorStatus, f.CookieStatuses = http.StatusInternalServerError, im.cookieStatuses(st)
 	name := section(im, &im.spec.Auth, cmp.Or(slug(d.Args[0]), "forward"), spec.Auth{Forward: f}, d)
 	st.guard.auth = plus(st.guard.auth, name)
 	return im.withDecision(st, variable.Claim)
+}
+
+// cookieStatuses returns those of the responses to which the config adds the auth service's cookies.
+func (im *importer) cookieStatuses(st state) []string {
+	sets := filter(st.scope.all("auth_request_set"), func(d *directive) bool { return strings.EqualFold(d.Args[1], "$upstream_http_set_cookie") })
+	adds := addedHeaders(st.scope)
+	walk(st.server.Block, func(d *directive) { adds = plus(adds, d) }) // the location of an error page may add them too
+	adds = filter(adds, func(d *directive) bool {
+		return d.Name == "add_header" && strings.EqualFold(d.Args[0], "Set-Cookie") && strings.Contains(d.Args[1], "$")
+	})
+	if sets == nil || adds == nil {
+		return []string{"none"}
+	}
+	im.noteAt(sets[0], "the client gets all of the auth service's cookies, and no shared cache may keep that response")
+	if slices.ContainsFunc(adds, func(d *directive) bool { return len(d.Args) > 2 }) {
+		return nil
+	}
+	return []string{"success"}
 }
 
 // withDecision binds the variables of auth_request_set. The headers of the service's response are variables of the given kind.

@@ -3,6 +3,7 @@ package nginx
 import (
 	"errors"
 	"net/http"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -95,7 +96,8 @@ func (im *importer) errorPage(st state, p page) (s spec.ErrorPage, err error) {
 		if is(to, variable.RequestPath) {
 			im.lose(p.directive, "if the request's own file is missing, the client gets the first error and not 404")
 		}
-		if path, _, _ := cut(to, "?"); st.server.find(start(path)).own["fastcgi_pass"] != nil {
+		script, _, _ := cut(to, "?")
+		if e := st.server.find(start(script)); e.own["fastcgi_pass"] != nil && !st.server.hasErrorScripts(e.location) {
 			im.scriptPages[s.Path] = p.directive
 		}
 		return s, nil
@@ -104,6 +106,29 @@ func (im *importer) errorPage(st state, p page) (s spec.ErrorPage, err error) {
 		status = http.StatusFound
 	}
 	return spec.ErrorPage{Redirect: im.redirectTo(st, status, to)}, nil
+}
+
+// hasErrorScripts reports whether error pages lead to a location, and each to a script of its own. Such a
+// script may be told a path that was refused. One that also takes other paths is a front controller.
+func (s *server) hasErrorScripts(l *location) bool {
+	var scripts []string
+	var elsewhere strings.Builder
+	walk(slices.Concat(s.Block, s.parent.own["error_page"], s.parent.own["index"]), func(d *directive) {
+		if d.Name == "error_page" {
+			if script, _, _ := strings.Cut(last(d.Args), "?"); strings.ContainsAny(script[:min(len(script), 1)], "/$") && s.find(script).location == l {
+				scripts = append(scripts, script)
+			}
+		} else if slices.Contains([]string{"try_files", "index", "rewrite", "fastcgi_index", "fastcgi_param"}, d.Name) {
+			elsewhere.WriteString(d.String())
+		}
+	})
+	namesScript := every(l.all("fastcgi_param"), func(d *directive) bool {
+		return d.Args[0] != "SCRIPT_FILENAME" || strings.HasSuffix(d.Args[1], "$fastcgi_script_name") || d.Args[1] == "$request_filename"
+	})
+	return scripts != nil && namesScript && l.kind != prefix && every(scripts, func(script string) bool {
+		name := path.Base(script)
+		return path.Ext(name) == ".php" && name != "index.php" && !strings.Contains(script, "$") && !strings.Contains(elsewhere.String(), name)
+	})
 }
 
 // reportPagesOfRefusals finds the scripts that nginx tells a refused path. A front controller would serve it.

@@ -3,6 +3,7 @@ package nginx
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"example.com/plateau/internal/config/nginx/pcre"
 	"example.com/plateau/internal/variable"
@@ -15,7 +16,7 @@ func (im *importer) hasPath(v value) bool {
 	})
 }
 
-// reportEscapes reports a header whose value may have an escape where nginx sends the character.
+// reportEscapes reports a directive whose value may have an escape where nginx sends the character.
 func (im *importer) reportEscapes(st state, d *directive, v value) {
 	v = slices.DeleteFunc(st.settled(v), func(part variable.Part) bool {
 		n, _ := strconv.Atoi(part.Text)
@@ -24,4 +25,28 @@ func (im *importer) reportEscapes(st state, d *directive, v value) {
 	if im.hasPath(v) {
 		im.lose(d, "the path in it keeps its escapes, such as %%20, which nginx decodes")
 	}
+}
+
+// mayLackSlash reports whether a path that is one capture may be empty, or start with something other than a slash.
+func (st state) mayLackSlash(path value) bool {
+	if !is(path, variable.Path) || st.captures == nil {
+		return false
+	}
+	n, _ := strconv.Atoi(path[0].Text)
+	expr := st.captures.text
+	group, without := "^(?:"+pcre.Group(expr, n)+")$", `[^\x00-\x{10FFFF}]`
+	if pcre.Possible([]string{group, "^[^/]"}, nil) {
+		without += "|[^/].*"
+	}
+	if pcre.Possible([]string{group, "^$"}, nil) {
+		without += "|"
+	}
+	// With no anchor, an expression still matches as early and as much as it can.
+	if endsInRest.MatchString(expr) {
+		expr = strings.TrimSuffix(expr, "$") + "$"
+	}
+	if n == 1 && strings.HasPrefix(expr, "(.") {
+		expr = "^" + expr
+	}
+	return possible(plus(st.paths, pattern{regex, pcre.ReplaceGroup(expr, n, without)}), st.notPaths)
 }

@@ -25,10 +25,13 @@ var usualParams = map[string][]string{
 	"HTTP_AUTHORIZATION": {"$http_authorization"},
 }
 
-// needlessParam matches those that are the gateway's own job, or that it does not have and scripts do without.
-var needlessParam = anyOf(`SCRIPT_FILENAME CONTENT_LENGTH SERVER_SOFTWARE PATH_TRANSLATED REMOTE_PORT SERVER_ADDR`)
+// needlessParam matches those that are the gateway's own job.
+var needlessParam = anyOf(`SCRIPT_FILENAME CONTENT_LENGTH SERVER_SOFTWARE REMOTE_PORT SERVER_ADDR`)
 
 func (im *importer) fastCGI(st state, to destination) (routes []*route) {
+	if script := fixedScript(last(st.scope.own["try_files"])); script != "" {
+		st.uri = literal(script)
+	}
 	if is(st.uri, variable.RequestPath) && st.scope.get("fastcgi_split_path_info") != nil {
 		for _, script := range st.server.scriptsBeforeTarget() {
 			handed, ok := st.within([]pattern{{prefix, script + "/"}}, nil)
@@ -94,8 +97,8 @@ func (im *importer) scriptRoute(st state, to destination) []*route {
 	if d := params["REMOTE_USER"]; d != nil && st.guard.auth == nil && d.Args[1] == "$remote_user" {
 		im.noteAt(d, "REMOTE_USER is empty where no password is checked; in nginx it is any name that the client sends")
 	}
-	if d := params["PATH_TRANSLATED"]; d != nil {
-		im.noteAt(d, "FastCGI scripts get no PATH_TRANSLATED")
+	if d := params["REQUEST_URI"]; d != nil && d.Args[1] == "$request_uri" && st.server.hasErrorScripts(st.location) {
+		f.Params = append(f.Params, spec.Pair{Name: "REQUEST_URI", Value: text(ofKind(variable.OriginalTarget))})
 	}
 	if d := last(st.scope.own["try_files"]); d != nil {
 		im.checkScriptExists(st, d, r)
@@ -123,6 +126,9 @@ func (im *importer) addParam(st state, d *directive, f *spec.FastCGI) {
 		} else {
 			filled = concat(filled, value{part})
 		}
+	}
+	if im.hasPath(filled) {
+		im.noteAt(d, "the path in this param keeps its escapes")
 	}
 	f.Params = append(f.Params, spec.Pair{Name: d.Args[0], Value: text(filled)})
 }

@@ -48,8 +48,13 @@ func (im *importer) branchByFile(st state, d *directive, c condition, present, a
 		if c.fileTest == "f" {
 			routes[0].Files.Try = []string{"{request.path}"}
 		}
-		if routes[0].isGuarded() {
-			im.noteAt(d, "a client must be admitted before the file is looked for, also if it is missing")
+		const admittedFirst = "a client must be admitted before the file is looked for, also if it is missing"
+		switch hasOwnGuard := st.scope != st.server.scope && contains(st.scope.Block, "deny", "auth_basic", "auth_request"); {
+		case !routes[0].isGuarded():
+		case hasOwnGuard || contains(d.Block, "return"):
+			im.lose(d, admittedFirst)
+		default: // the next location has the same guard, unless it turns that off
+			im.noteAt(d, admittedFirst)
 		}
 		return im.filesFirst(missing, routes[0], absent)
 	}

@@ -183,7 +183,8 @@ func (im *importer) responseHeaders(st state) *spec.HeaderEdits {
 		case err != nil:
 			im.lose(d, "%v", err)
 		case framesMessage.MatchString(d.Args[0]):
-		case len(v) == 1 && v[0].Text == "Set-Cookie" && st.scope.get("auth_request") != nil: // an auth service's cookies are passed on anyway
+		case len(v) == 1 && v[0].Text == "Set-Cookie" && !strings.Contains(d.Args[1], "_http_set_cookie") && (st.inPage || st.scope.get("auth_request") != nil):
+			// The auth itself passes on its service's cookies.
 		case slices.Contains([]string{"etag", "last-modified"}, strings.ToLower(d.Args[0])): // these it replaces
 			setHeader(edits, d.Args[0], v)
 		case len(v) > 0:

@@ -135,13 +135,30 @@ func TestAHeaderWithoutAValueCannotBeForged(t *testing.T) {
 
 func TestSourceThatNginxWouldSendIsReported(t *testing.T) {
 	root := t.TempDir()
-	text := "server { root " + filepath.ToSlash(root) + ";\nlocation ^~ /open/ {}\nlocation ~ \\.php$ { fastcgi_pass 127.0.0.1:9; } }"
+	text := "server { root " + filepath.ToSlash(root) + ";\nlocation ^~ /open/ {}\nlocation ~ \\.php$ { try_files $uri =404; fastcgi_pass 127.0.0.1:9; } }"
 	if result, _ := imported(t, text); result.Lost != nil || !strings.Contains(fmt.Sprint(result.Notes), "site.conf:2: nginx would send the source") {
 		t.Errorf("with no script there: %v", result.Report)
 	}
 	writeFile(t, filepath.Join(root, "open", "deep", "a.php"), "")
 	if result, _ := imported(t, text); len(result.Lost) != 1 || result.Lost[0].Line != 2 {
 		t.Errorf("with a script there: %v", result.Report)
+	}
+}
+
+func TestScriptsThatPlateauWillNotRunAreReported(t *testing.T) {
+	const checks = "try_files $uri =404;"
+	for _, c := range []struct{ location, file, loss string }{
+		{`~ \.php$ {`, "a.php", "names no script"},
+		{`~ .php$ {` + checks, "a.php", ""},
+		{`~ .php$ {` + checks, "aphp", `"/aphp" gets 404`},
+		{`~ \.php$ {` + checks, "a b.php", `"/a b.php" gets 404`},
+	} {
+		root := t.TempDir()
+		writeFile(t, filepath.Join(root, c.file), "")
+		result, _ := imported(t, "root "+filepath.ToSlash(root)+"; location "+c.location+" fastcgi_pass 127.0.0.1:9; }")
+		if (c.loss == "") != (result.Lost == nil) || !strings.Contains(fmt.Sprint(result.Lost), c.loss) {
+			t.Errorf("%+v: the report has %v", c, result.Lost)
+		}
 	}
 }
 

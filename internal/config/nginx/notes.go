@@ -1,6 +1,9 @@
 package nginx
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // noteDefaults names those of Plateau's defaults that stand, as far as they matter to the config.
 func (im *importer) noteDefaults() {
@@ -34,8 +37,23 @@ func (im *importer) noteRoutes() {
 		if im.usesCaptures(r.Redirect) || im.usesCaptures(r.Reroute) || forwards(&r.Route) && im.usesCaptures(r.Rewrite) {
 			im.noteAt(r.latest, "a capture keeps its escapes in a URL, also where nginx would send it decoded")
 		}
+		if r.Redirect != nil && r.latest.Name == "rewrite" && im.usesPath(r.Redirect.To) {
+			im.noteAt(r.latest, "a %%3F in the path stays one in the redirect, where nginx makes it start the query")
+		}
+		if r.Reroute != nil && im.usesPath(queryOf(r.Reroute.To)) {
+			im.noteAt(r.latest, "a path is escaped where it lands in a query, so that it stays one parameter")
+		}
 		if r.Reroute != nil && r.MaxBody > 0 && slices.ContainsFunc(im.routes, func(next *route) bool { return next.MaxBody > r.MaxBody }) {
 			im.noteAt(r.latest, "the limit on a body here also holds for a chunked one in the next location")
 		}
 	}
+}
+
+func (im *importer) usesPath(text string) bool {
+	return im.usesCaptures(text) || im.uses(text, "{request.path}") || im.uses(text, "target}")
+}
+
+func queryOf(target string) string {
+	_, query, _ := strings.Cut(target, "?")
+	return query
 }

@@ -100,6 +100,9 @@ func (im *importer) forward(st state, to destination) []*route {
 	if _, port, err := net.SplitHostPort(host); err == nil {
 		st = st.with("proxy_port", bound(literal(port), nil))
 	}
+	if st.hops == 1 { // what an earlier location captured gets a note
+		im.reportEscapes(st, to.directive, to.uri)
+	}
 	st, rewrite := im.upstreamTarget(st, to)
 	r, err := im.upstreamRoute(st, to, nil)
 	if err != nil {
@@ -130,12 +133,9 @@ func proxyHost(to destination) string {
 // upstreamTarget returns the path and query to send, or nothing if they are the request's.
 func (im *importer) upstreamTarget(st state, to destination) (state, value) {
 	var v value
-	switch path, args, hasQuery := cut(to.uri, "?"); {
+	switch _, _, hasQuery := cut(to.uri, "?"); {
 	case len(to.uri) == 0, !to.hasVariables() && (st.broke || st.location.kind == regex):
 		v = target(st.uri, st.args)
-	case to.hasVariables() && hasQuery && len(args) > 1 && last(args).Kind == variable.RequestQuery && strings.HasSuffix(args[len(args)-2].Text, "&"):
-		// Plateau drops an "&" that its own variable leaves hanging, and nginx does not.
-		v = concat(path, literal("?"), args[:len(args)-1], im.addTable("args", table{from: st.args, fallback: st.args}, nil))
 	case to.hasVariables():
 		v = im.whole(to.uri)
 	default:
@@ -217,12 +217,8 @@ func (im *importer) reportRequestChanges(st state) {
 	if s.isOff("proxy_pass_request_headers") {
 		im.lose(s.get("proxy_pass_request_headers"), "Plateau forwards the client's headers, and here removes only Cookie and Authorization")
 	}
-	switch d := s.get("proxy_pass_request_body"); {
-	case !s.isOff("proxy_pass_request_body"):
-	case st.server.isAsked(st.location): // the directive is there for those requests
-		im.noteAt(d, "a client that calls the auth service itself has its body passed on")
-	default:
-		im.lose(d, "Plateau forwards the client's body")
+	if s.isOff("proxy_pass_request_body") {
+		im.lose(s.get("proxy_pass_request_body"), "Plateau forwards the client's body")
 	}
 }
 

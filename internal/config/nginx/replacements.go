@@ -32,11 +32,12 @@ func (im *importer) locationRewrites(st state, to destination, upstream string) 
 		if d.Args[0] != "default" {
 			return nil
 		}
-		if strings.HasPrefix(to.authority, "unix:") {
-			continue // nginx looks for a Location that names the socket
-		}
 		host := proxyHost(to)
-		if im.upstreamBlock(to) == nil && upstream != "" {
+		if strings.HasPrefix(to.authority, "unix:") {
+			if host = to.authority; strings.Contains(to.Args[0], host+":") {
+				host += ":"
+			}
+		} else if im.upstreamBlock(to) == nil && upstream != "" {
 			host = "{upstream.host}"
 		} else if host == upstream {
 			host = "{upstream.name}"

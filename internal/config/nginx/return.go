@@ -24,6 +24,7 @@ func (im *importer) returned(st state, d *directive) []*route {
 		status, source = http.StatusFound, d.Args[0]
 	}
 	v, err := im.expand(st, source)
+	im.reportEscapes(st, d, v)
 	switch {
 	case isRedirect(status) && err != nil:
 		return im.unserved(st, &flaw{d, err})
@@ -40,6 +41,9 @@ func (im *importer) returned(st state, d *directive) []*route {
 		r.Respond.Body, r.Respond.ContentType = render(v, escapeBraces), im.contentType(st)
 		if !st.settled(st.uri).Constant() {
 			im.noteAt(d, "the body has one media type, where nginx goes by the extension in the path")
+		}
+		if st.location != nil && st.location.isInternal() {
+			im.noteAt(d, "after X-Accel-Redirect the body keeps its own media type, and not that of the server's response")
 		}
 	}
 	r.Compress = compress(st.scope)

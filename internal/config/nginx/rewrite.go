@@ -111,6 +111,7 @@ func (im *importer) rewrite(st state, d *directive, rest []*directive, done cont
 		path, query, hasQuery := strings.Cut(replacement, "?")
 		uri, pathErr := im.expand(st, path)
 		args, queryErr := im.expand(st, query)
+		args = im.keepAmpersand(args)
 		switch {
 		case dropsArgs || len(st.args) == 0:
 		case hasQuery:
@@ -129,6 +130,9 @@ func (im *importer) rewrite(st state, d *directive, rest []*directive, done cont
 		if flag == "redirect" || absoluteURL.MatchString(replacement) {
 			routes = append(routes, im.redirect(st, http.StatusFound, target(uri, args))...)
 			continue
+		}
+		if st.mayLackSlash(uri) {
+			im.lose(d, "a new path that is empty or lacks its first slash gets one, where nginx fails or sends it as it is")
 		}
 		st.uri, st.args, st.file = uri, args, fileFacts{}
 		st.broke = flag == "break" && !st.atServer()
@@ -173,7 +177,7 @@ func (im *importer) whole(v value) value {
 	path, args, hasQuery := cut(v, "?")
 	switch {
 	case hasQuery:
-		return target(path, args)
+		return target(path, im.keepAmpersand(args))
 	case last(v).Kind == variable.RequestSearch && len(v) > 1:
 		return v[:len(v)-1]
 	case slices.ContainsFunc(v, im.mayHaveQuery):
@@ -183,6 +187,15 @@ func (im *importer) whole(v value) value {
 		return concat(before, literal("?#"), fragment)
 	}
 	return target(v, nil)
+}
+
+// keepAmpersand is for a query that ends in &$args. Plateau drops an "&" that its own variable leaves hanging, and nginx does not.
+func (im *importer) keepAmpersand(args value) value {
+	n := len(args) - 1
+	if n < 1 || args[n].Kind != variable.RequestQuery || !strings.HasSuffix(args[n-1].Text, "&") {
+		return args
+	}
+	return concat(args[:n], im.addTable("args", table{from: args[n:], fallback: args[n:]}, nil))
 }
 
 func (im *importer) mayHaveQuery(part variable.Part) bool {

@@ -42,6 +42,9 @@ func (im *importer) scripts(st state, d *directive) (_ state, f *spec.FastCGI, r
 		return st, f, target(name, st.args), nil
 	case folder.Constant() && (last(file) == scriptName[0] || last(file).Kind == variable.RequestPath):
 		f.Root = cmp.Or(strings.TrimSuffix(folder.String(), "/"), "/")
+		if d != nil && strings.HasSuffix(folder.String(), "/") {
+			im.noteAt(d, "SCRIPT_FILENAME has one slash after the folder, and not two")
+		}
 	default:
 		return st, nil, nil, errors.New("a script's name must be a fixed folder and then the request's path, or else be fixed")
 	}
@@ -72,10 +75,13 @@ func (im *importer) scripts(st state, d *directive) (_ state, f *spec.FastCGI, r
 	} else if _, err := os.Stat(f.LocalRoot); err != nil && !checksFile {
 		im.lose(st.latest, "Plateau runs only the scripts that it finds in %s, which is not here; without that folder, list them in fastcgi.scripts and remove local_root", f.LocalRoot)
 	}
-	im.noteAt(st.latest, "a script runs only if it exists, has a script's extension, and has no space or non-ASCII letter in its path; any other gets 404 from the gateway")
+	if _, err := os.Stat(f.LocalRoot); err == nil && !checksFile {
+		im.lose(st.latest, "a request that names no script in %s gets 404 from the gateway, and not the server's own answer", f.LocalRoot)
+	}
 	for _, extension := range scriptExtensions(st) {
 		f.Scripts = append(f.Scripts, folders+"*."+extension)
 	}
+	im.checkScriptsCanRun(st, f)
 	return st, f, target(name, st.args), nil
 }
 
@@ -129,12 +135,20 @@ func scriptExtensions(st state) (extensions []string) {
 	return extensions
 }
 
+// fixedScript returns the path in try_files /index.php =404, with which one script takes all of a location's requests.
+func fixedScript(tries *directive) string {
+	if tries == nil || len(tries.Args) != 2 || tries.Args[1] != "=404" || scriptInPath.FindString(tries.Args[0]) != tries.Args[0] {
+		return ""
+	}
+	return tries.Args[0]
+}
+
 // checkScriptExists translates a try_files before fastcgi_pass. With local_root, a missing script gets 404.
 func (im *importer) checkScriptExists(st state, d *directive, r *route) {
 	isOwn := d.Args[0] == "$uri" || d.Args[0] == "$fastcgi_script_name"
 	rest := filter(d.Args[1:], func(name string) bool { return name != "$uri/" })
 	switch {
-	case isOwn && (r.FastCGI.Script != "none" || slices.Equal(rest, []string{"=404"})):
+	case fixedScript(d) != "", isOwn && (r.FastCGI.Script != "none" || slices.Equal(rest, []string{"=404"})):
 	case isOwn && len(rest) > 0 && strings.HasPrefix(rest[0], "/") && !st.inPage:
 		if to, err := im.expand(st, rest[0]); err == nil {
 			pages := slices.DeleteFunc(r.ErrorPages, func(p spec.ErrorPage) bool { return p.For == "404" })

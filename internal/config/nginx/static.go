@@ -22,6 +22,9 @@ func (im *importer) static(st state) (routes []*route) {
 	switch _, absent := os.Stat(root.String()); {
 	case err != nil:
 		return im.unserved(st, &flaw{d, err})
+	case st.broke && st.aliased() != nil:
+		im.noteAt(d, "nginx cannot use an alias after a rewrite with break, so those requests get 500 here too")
+		return im.status(st, http.StatusInternalServerError)
 	case d == nil && absent != nil && tries != nil:
 		return im.fallBack(st, tries)
 	case d == nil && absent != nil:

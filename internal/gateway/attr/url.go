@@ -95,6 +95,7 @@ var (
 	encodedInSegment = visibleBut(unsafeInURL + "/;?")
 	textInParameter  = visibleBut(unsafeInURL + "&;=?+%")
 	pathInParameter  = visibleBut(unsafeInURL + "&;=?+")
+	pathInValue      = visibleBut(unsafeInURL + "&;?+")
 	queryInParameter = visibleBut("#&;")
 
 	pathForServer  = bytesWhere(func(c byte) bool { return c > ' ' && c != 0x7f && c != '#' && c != '?' })
@@ -189,7 +190,9 @@ func (u *urlCursor) escapeInQuery(b []byte, from int, kind variable.Kind) []byte
 	case kind == variable.Query:
 		keep = queryInParameter
 	case kind == variable.RequestPath || kind == variable.Path:
-		keep = pathInParameter
+		if keep = pathInParameter; b[max(bytes.LastIndexAny(b[:from], "?&="), 0)] == '=' {
+			keep = pathInValue
+		}
 	}
 	return percentEncode(b, from, keep)
 }

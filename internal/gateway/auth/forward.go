@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/plateau/internal/config"
 	"example.com/plateau/internal/gateway/attr"
 	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/sys/mono"
@@ -66,9 +67,9 @@ func (f *forward) decide(ctx context.Context, r *Request, q question) *decision 
 		return &decision{refusal: refusal}
 	}
 	cookies := slices.DeleteFunc(slices.Clone(a.fields), func(f httpmsg.Field) bool { return !isSetCookie(f.Name) })
-	passed := cookies
-	if f.Forward.DropCookies {
-		passed = nil
+	var passed []SetCookie
+	for _, cookie := range cookies {
+		passed = append(passed, SetCookie{cookie, &f.Forward.CookieStatuses})
 	}
 	a.fields.RemoveFunc(func(name []byte) bool { return isSetCookie(name) || httpmsg.EqualFold(name, "Date") })
 
@@ -89,6 +90,12 @@ func (f *forward) decide(ctx context.Context, r *Request, q question) *decision 
 	allowed, shared := lifetime(a.fields, keep)
 	d.expires, d.private = asked.After(allowed), d.private || !shared
 	return d
+}
+
+// A SetCookie is a service's cookie for the client. It goes only with a response that has one of the statuses.
+type SetCookie struct {
+	httpmsg.Field
+	Statuses *config.StatusSet
 }
 
 func isSetCookie(name []byte) bool { return httpmsg.EqualFold(name, "Set-Cookie") }

@@ -41,7 +41,7 @@ type Request struct {
 	// KeyQuery is the client's query, with the API keys that the targets no longer have.
 	KeyQuery []byte
 	// SetCookies gets the cookies that an auth service sets as it admits the request.
-	SetCookies httpmsg.Fields
+	SetCookies []SetCookie
 
 	text   []byte
 	fields httpmsg.Fields

@@ -18,7 +18,7 @@ type Refusal struct {
 	Relayed bool
 	Body    []byte
 	// Cookies are the service's Set-Cookie fields, which also go with an error page.
-	Cookies httpmsg.Fields
+	Cookies []SetCookie
 	// Failure is what kept an auth service from deciding, or nil. It is for the log, and never for the client.
 	Failure error
 	// ErrorStatus, unless it is zero, is sent for that failure in place of 503.

@@ -18,7 +18,7 @@ type authState struct {
 	// secretHeaders hold the API keys of the routes that the request has left.
 	secretHeaders []string
 	// authCookies are the Set-Cookie fields that auth services have for this request's client.
-	authCookies httpmsg.Fields
+	authCookies []auth.SetCookie
 }
 
 // authenticate finds the client's identity, if the route needs one.
@@ -79,17 +79,27 @@ func (x *exchange) relayRefusal(refusal *auth.Refusal) (*httpmsg.Response, []byt
 var privateResponse = []byte("private")
 
 // addAuthCookies gives the client its cookies, and keeps caches on the way from giving them to anyone else.
-func (x *exchange) addAuthCookies(fields *httpmsg.Fields) {
-	if len(x.authCookies) == 0 {
-		return
-	}
-	*fields = append(*fields, x.authCookies...)
-	for directive := range httpmsg.Elements(fields.Get("Cache-Control")) {
-		if httpmsg.EqualFold(directive, "no-store") || httpmsg.EqualFold(directive, "private") {
-			return
+func (x *exchange) addAuthCookies(from source) source {
+	head := from.Head()
+	had := len(head.Fields)
+	for _, cookie := range x.authCookies {
+		if cookie.Statuses.Has(head.Status) {
+			head.Fields = append(head.Fields, cookie.Field)
 		}
 	}
-	fields.Add(cacheControlName, privateResponse)
+	if len(head.Fields) > had && !isPrivate(head.Fields) {
+		head.Fields.Add(cacheControlName, privateResponse)
+	}
+	return from
+}
+
+func isPrivate(fields httpmsg.Fields) bool {
+	for directive := range httpmsg.Elements(fields.Get("Cache-Control")) {
+		if httpmsg.EqualFold(directive, "no-store") || httpmsg.EqualFold(directive, "private") {
+			return true
+		}
+	}
+	return false
 }
 
 // WaitContext implements auth.Caller.

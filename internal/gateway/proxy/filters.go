@@ -33,7 +33,7 @@ func (s *site) chooseFilters(r *liveRoute) {
 	add(needs.cache && r.target != nil, filter{response: (*exchange).invalidateCache, evenIfReplaced: true})
 	add(r.ServerTiming, filter{response: editHead((*exchange).addServerTiming)})
 	add(r.responseEdits.any(), filter{response: (*exchange).editResponse, fields: (*exchange).stripEdited})
-	add(r.AsksService(), filter{response: editHead((*exchange).addAuthCookies)})
+	add(r.AsksService(), filter{response: (*exchange).addAuthCookies})
 	add(r.compress != nil, filter{response: (*exchange).compressResponse})
 	add(needs.logFields, filter{response: (*exchange).noteLogFields})
 }

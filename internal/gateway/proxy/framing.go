@@ -17,8 +17,9 @@ const (
 )
 
 // frameEmptyBody gives a request that has no body the framing that servers expect.
+// A FastCGI script is told of a length only if the client gave one.
 func (x *exchange) frameEmptyBody() {
-	if x.out.MethodTakesBody() {
+	if x.out.MethodTakesBody() && (x.target.Config.FastCGI == nil || x.in.Length == 0 || x.in.Framing != httpmsg.NoBody) {
 		x.out.Length = 0
 	}
 }

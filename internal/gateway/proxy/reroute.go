@@ -10,7 +10,6 @@ import (
 	"example.com/plateau/internal/gateway/cors"
 	"example.com/plateau/internal/gateway/observe/record"
 	"example.com/plateau/internal/gateway/route"
-	"example.com/plateau/internal/httpmsg"
 	"example.com/plateau/internal/sys/mono"
 )
 
@@ -29,6 +28,8 @@ type rerouting struct {
 	sentTarget []byte
 	// fixedPath says that the client had no say in the new path.
 	fixedPath bool
+	// clientsEnd counts the bytes at the end of the new target that the client had a say in.
+	clientsEnd int
 	// earlierMaxBody is the lowest limit of those routes, and earlierCORS the first policy.
 	earlierMaxBody int64
 	earlierCORS    *cors.Policy
@@ -62,6 +63,7 @@ func (x *exchange) rerouteByName(name string) record.Cause {
 func (x *exchange) rerouteTo(target []byte, by *config.Reroute, url attr.URL) record.Cause {
 	x.leaveRoute()
 	x.sentTarget, x.in.Target, x.fixedPath = x.originalTarget(), target, !url.FilledPath
+	x.clientsEnd = len(target) - min(url.Own, len(target))
 	request := route.Request{Attrs: x.attrs(), Method: cors.PreflightMethod(&x.in.Request), Target: target, Internal: true}
 	if request.Method != nil && x.site.hasCORS {
 		x.match, x.preflight = x.site.table.LookupPreflight(request)
@@ -116,12 +118,13 @@ func (x *exchange) maxBody() int64 {
 }
 
 // addEarlierFields adds what the client must hear of the routes that the request has left.
-func (x *exchange) addEarlierFields(fields *httpmsg.Fields) {
+func (x *exchange) addEarlierFields(from source) {
+	fields := &from.Head().Fields
 	if x.route.limits == nil {
 		x.addRateLimit(fields)
 	}
 	if !x.route.AsksService() {
-		x.addAuthCookies(fields)
+		x.addAuthCookies(from)
 	}
 	// A browser goes by the policy that answered its preflight.
 	if x.earlierCORS != nil && x.route.cors == nil {

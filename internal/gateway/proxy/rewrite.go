@@ -49,18 +49,20 @@ func (r *rewriting) hasFixedRewrite() bool { return r.newTarget != nil && !r.new
 
 // isBypass reports whether the client has led the new target to one that another route protects.
 func (x *exchange) isBypass() bool {
-	url := attr.URL{FilledPath: true}
-	switch {
-	case x.in.Target[0] != '/', x.fixedPath && (x.newTarget == nil || x.parent != nil):
+	if x.in.Target[0] != '/' || x.fixedPath && x.parent != nil {
 		return false
-	case x.newTarget != nil:
+	}
+	target, url := x.rewrittenTarget(), attr.URL{FilledPath: true}
+	if x.newTarget != nil {
 		url = x.newURL
+	} else if x.fixedPath {
+		url = attr.URL{Own: len(target) - x.clientsEnd} // a new prefix leaves the query as it is
 	}
 	var earlier *config.Route
 	if x.earlier != nil {
 		earlier = x.earlier.Route
 	}
-	return x.site.table.IsBypass(route.Request{Attrs: x.attrs(), Method: x.in.Method, Target: x.rewrittenTarget()}, x.match, url, earlier)
+	return x.site.table.IsBypass(route.Request{Attrs: x.attrs(), Method: x.in.Method, Target: target}, x.match, url, earlier)
 }
 
 func (x *exchange) refuseValue() record.Cause {

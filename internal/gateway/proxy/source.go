@@ -90,7 +90,7 @@ func (x *exchange) endResponse(trailers httpmsg.Fields) record.Cause {
 func (x *exchange) sendHead(from source) source {
 	if x.earlier != nil || x.parent != nil {
 		x.adaptToParents(from.Head())
-		x.addEarlierFields(&from.Head().Fields)
+		x.addEarlierFields(from)
 	}
 	for _, f := range x.route.filters {
 		from = f.response(x, from)

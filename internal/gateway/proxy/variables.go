@@ -65,11 +65,21 @@ func (x *exchange) AppendVariable(dst []byte, part variable.Part) []byte {
 	case variable.CacheStatus:
 		return append(dst, x.cacheStatus()...)
 	case variable.ResponseHeader:
-		if x.response != nil {
-			return append(dst, x.response.Fields.Get(part.Text)...)
-		}
+		return append(dst, x.responseField(part.Text)...)
 	}
 	return dst
+}
+
+// responseField falls back on the response whose X-Accel-Redirect is being followed.
+func (x *exchange) responseField(name string) []byte {
+	if x.response == nil {
+		return nil
+	}
+	value := x.response.Fields.Get(name)
+	if value == nil && x.parent != nil && x.parent.replaced.page == nil {
+		return x.parent.replaced.head.Fields.Get(name)
+	}
+	return value
 }
 
 // Distrusts implements attr.Gateway. It is true of the client's headers that are not passed on.

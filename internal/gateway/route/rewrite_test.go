@@ -62,7 +62,7 @@ func TestTargets(t *testing.T) {
 		{"/new?a=1&{request.query}", "/old?q=%zz&r;s", "/new?a=1&q=%zz&r;s"},
 		{"/new?a=1&{request.query}", "/old", "/new?a=1"},
 		{"/v2{request.target}", "//a%2F\\é;b?c?", "/v2//a%2F\\é;b?c?"},
-		{"/index.php?q={request.path}", "/a&b=c+%20", "/index.php?q=/a%26b%3Dc%2B%20"},
+		{"/index.php?q={request.path}", "/a&b=c+%20", "/index.php?q=/a%26b=c%2B%20"},
 		{"/u/{query.id}/x?", "/?id=a/b?c%20", "/u/a%2Fb%3Fc%20/x"},
 		{"/s?q={request.query}", "/?a&admin=1", "/s?q=a%26admin%3D1"},
 		{"/u/{query.id}", "/?id=a..b", "/u/a..b?id=a..b"},

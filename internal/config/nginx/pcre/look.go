@@ -45,7 +45,7 @@ func splitLooks(tokens []token) ([]Form, error) {
 			// Such as /\.(?!well-known), which also matches /.well-known/.git by its other dot.
 			test = join(before, inner)
 			start, excluded := strings.TrimPrefix(join(before), "(?i)"), strings.TrimPrefix(test, "(?i)")
-			twice := flags(tokens) + start + ".*" + excluded + "|" + excluded + ".*" + start + join(after)
+			twice := flags(tokens) + start + ".*" + excluded + "|" + start + ".*" + start + join(after)
 			again = []Form{{Match: form.Match, Also: []string{twice}}}
 		default:
 			return nil, errLook
@@ -139,8 +139,9 @@ func startsOnce(tokens []token) bool {
 	return strings.HasSuffix(text, "$") && !Possible([]string{"^" + text, "^.+" + text}, nil)
 }
 
+// isLiteral also takes a text that must start a segment.
 func isLiteral(tokens []token) bool {
-	re, err := regexp.Compile(strings.TrimPrefix(join(tokens), "(?i)"))
+	re, err := regexp.Compile(strings.TrimPrefix(strings.TrimPrefix(join(tokens), "(?i)"), "(?:^|/)"))
 	if err != nil {
 		return false
 	}

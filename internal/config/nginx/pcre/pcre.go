@@ -48,15 +48,30 @@ func Translate(expr string, ignoreCase bool) ([]Form, error) {
 
 // Group returns what is inside the nth capture of an RE2 expression.
 func Group(expr string, n int) string {
+	_, inside, _ := cutGroup(expr, n)
+	return inside
+}
+
+// ReplaceGroup returns an RE2 expression with other text inside its nth capture.
+func ReplaceGroup(expr string, n int, inside string) string {
+	before, _, after := cutGroup(expr, n)
+	if after == "" {
+		return expr
+	}
+	return before + inside + after
+}
+
+func cutGroup(expr string, n int) (before, inside, after string) {
 	tokens, _ := scan(expr) // RE2 has no back-references
 	for i, t := range tokens {
 		if t.kind != capture {
 			continue
 		} else if n--; n == 0 {
-			return join(tokens[i+1 : end(tokens, i)-1])
+			closes := end(tokens, i) - 1
+			return join(tokens[:i+1]), join(tokens[i+1 : closes]), join(tokens[closes:])
 		}
 	}
-	return ""
+	return expr, "", ""
 }
 
 type kind uint8

@@ -29,6 +29,8 @@ func TestTranslate(t *testing.T) {
 		{`^/(?=.*a)(?=.*b)`, "/ba", "/a /b"},
 		{`^((?!skip).)*$`, "/a", "/a/skip/b"},
 		{`/\.(?!well-known).*`, "/.git /.well-known/.git /.git/.well-known", "/.well-known/a /a.b"},
+		{`/\.(?!well-known/)`, "/.well-known /.well-known/.git", "/.well-known/a"},
+		{`(^|/)\.(?!well-known(?:/|$))`, "/.git .git /.well-knowns /.well-known/.git", "/.well-known /.well-known/a /a.b"},
 		{`/(?!index\.php).*\.php$`, "/a.php /a/index.php /index.php/a.php", "/index.php /a"},
 		{`^/a(?!b)|^/c`, "/a /ac /c", "/ab /d"},
 		{`\.(sql|bak)$|^/(\.(?!well-known).*|Root|Tag)$|~$`, "/a.sql /.git /Tag /a~", "/.well-known/a /Tags /a"},
