@@ -35,6 +35,9 @@ func raiseLoopback() error {
 			return fmt.Errorf("%s is set, but the interface %s is up", isolatedVariable, i.Name)
 		}
 	}
+	// A closed connection holds its port for a minute, and a later config may name one such as 33080.
+	// The range is this namespace's own. Where it cannot be changed, such a clash is only rare.
+	_ = os.WriteFile("/proc/sys/net/ipv4/ip_local_port_range", []byte("51000 65535"), 0)
 	return configureInterface("lo", unix.SIOCSIFFLAGS, func(r *unix.Ifreq) error {
 		r.SetUint16(unix.IFF_UP)
 		return nil
