@@ -105,6 +105,7 @@ func (im *importer) errorPage(st state, p page) (s spec.ErrorPage, err error) {
 	if !isRedirect(status) {
 		status = http.StatusFound
 	}
+	im.reportEscapesInURL(st, p.directive, to)
 	return spec.ErrorPage{Redirect: im.redirectTo(st, status, to)}, nil
 }
 

@@ -27,6 +27,23 @@ func (im *importer) reportEscapes(st state, d *directive, v value) {
 	}
 }
 
+// reportEscapesInURL is reportEscapes for a URL. Plateau also escapes a target in its query, so that it stays one parameter.
+func (im *importer) reportEscapesInURL(st state, d *directive, url value) {
+	im.reportEscapes(st, d, url)
+	im.reportTargetIn(d, queryOf(url))
+}
+
+func queryOf(url value) value {
+	_, query, _ := cut(url, "?")
+	return query
+}
+
+func (im *importer) reportTargetIn(d *directive, query value) {
+	if slices.ContainsFunc(query, func(part variable.Part) bool { return part.Kind.IsTarget() }) {
+		im.lose(d, "$request_uri is escaped in a query, so that its own parameters and escapes stay part of it")
+	}
+}
+
 // mayLackSlash reports whether a path that is one capture may be empty, or start with something other than a slash.
 func (st state) mayLackSlash(path value) bool {
 	if !is(path, variable.Path) || st.captures == nil {

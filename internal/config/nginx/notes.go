@@ -1,9 +1,6 @@
 package nginx
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // noteDefaults names those of Plateau's defaults that stand, as far as they matter to the config.
 func (im *importer) noteDefaults() {
@@ -40,9 +37,6 @@ func (im *importer) noteRoutes() {
 		if r.Redirect != nil && r.latest.Name == "rewrite" && im.usesPath(r.Redirect.To) {
 			im.noteAt(r.latest, "a %%3F in the path stays one in the redirect, where nginx makes it start the query")
 		}
-		if r.Reroute != nil && im.usesPath(queryOf(r.Reroute.To)) {
-			im.noteAt(r.latest, "a path is escaped where it lands in a query, so that it stays one parameter")
-		}
 		if r.Reroute != nil && r.MaxBody > 0 && slices.ContainsFunc(im.routes, func(next *route) bool { return next.MaxBody > r.MaxBody }) {
 			im.noteAt(r.latest, "the limit on a body here also holds for a chunked one in the next location")
 		}
@@ -51,9 +45,4 @@ func (im *importer) noteRoutes() {
 
 func (im *importer) usesPath(text string) bool {
 	return im.usesCaptures(text) || im.uses(text, "{request.path}") || im.uses(text, "target}")
-}
-
-func queryOf(target string) string {
-	_, query, _ := strings.Cut(target, "?")
-	return query
 }

@@ -103,6 +103,7 @@ func (im *importer) forward(st state, to destination) []*route {
 	if st.hops == 1 { // what an earlier location captured gets a note
 		im.reportEscapes(st, to.directive, to.uri)
 	}
+	im.reportTargetIn(to.directive, queryOf(to.uri))
 	st, rewrite := im.upstreamTarget(st, to)
 	r, err := im.upstreamRoute(st, to, nil)
 	if err != nil {

@@ -43,6 +43,8 @@ func TestSmallDifferencesAreNamed(t *testing.T) {
 		`location / { return 200 up; }`:                                                       {note: "site.conf:2: the body has one media type"},
 		`location / { proxy_set_header app_key 1; ` + pass + `}`:                              {note: "site.conf:2: it also replaces a client's app-key"},
 		`location / { if ($arg_as = root) { return 403; } ` + pass + `}`:                      {note: "site.conf:2: a request gets 400 if a repeat"},
+		`location / { return 302 /login?next=$request_uri; }`:                                 {loss: "escaped in a query"},
+		`location / { root /srv; try_files $uri /?q=$uri; }`:                                  {loss: "keeps its escapes"},
 		`location / { brotli on; ` + pass + `}`:                                               {note: "site.conf:2: brotli is left out"},
 		`location / { ` + pass + `} location /files/ { internal; }`:                           {note: "X-Sendfile-Type"},
 	} {

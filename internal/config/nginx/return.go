@@ -24,17 +24,18 @@ func (im *importer) returned(st state, d *directive) []*route {
 		status, source = http.StatusFound, d.Args[0]
 	}
 	v, err := im.expand(st, source)
-	im.reportEscapes(st, d, v)
 	switch {
 	case isRedirect(status) && err != nil:
 		return im.unserved(st, &flaw{d, err})
 	case isRedirect(status):
+		im.reportEscapesInURL(st, d, v)
 		return im.redirect(st, status, im.whole(v))
 	case source == "":
 		return im.status(st, status)
 	case err != nil:
 		im.lose(d, "%v, so the body lacks it", err)
 	}
+	im.reportEscapes(st, d, v)
 	r := im.newRoute(st)
 	r.Respond = &spec.Respond{Status: status}
 	if status != http.StatusNoContent && status != http.StatusNotModified {

@@ -112,6 +112,10 @@ func (im *importer) rewrite(st state, d *directive, rest []*directive, done cont
 		uri, pathErr := im.expand(st, path)
 		args, queryErr := im.expand(st, query)
 		args = im.keepAmpersand(args)
+		im.reportTargetIn(d, args)
+		if strings.Contains(query, "$uri") { // nginx escapes a capture here, but not that
+			im.reportEscapes(st, d, st.uri)
+		}
 		switch {
 		case dropsArgs || len(st.args) == 0:
 		case hasQuery:

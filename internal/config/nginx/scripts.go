@@ -56,12 +56,15 @@ func (im *importer) scripts(st state, d *directive) (_ state, f *spec.FastCGI, r
 		f.Script = strings.TrimPrefix(known.String(), "/")
 		return st, f, target(name, st.args), nil
 	}
+	if f.Scripts = listedPages(st); f.Scripts != nil {
+		return st, f, target(name, st.args), nil
+	}
 	if extensions := strings.Join(scriptExtensions(st), "|"); is(st.uri, variable.RequestPath) && !possible(plus(st.paths, pattern{regex, `/$|\.(?:` + extensions + `)`}), nil) {
 		return st, nil, nil, errors.New("its paths have no script's extension; give each a location with =")
 	}
 	checksFile := st.scope.own["try_files"] != nil || st.file.exists != ""
-	if listed := listedScripts(st); listed != nil && !checksFile {
-		f.Scripts = listed
+	if scripts := listedScripts(st); scripts != nil && !checksFile {
+		f.Scripts = scripts
 		return st, f, target(name, st.args), nil
 	}
 	folders := "/**/"
@@ -108,17 +111,26 @@ func onlyScript(st state) string {
 	return ""
 }
 
-var namesScripts = regexp.MustCompile(`^\^(.*\\\.php)(?:\$|\((?:\?:)?(?:\$\|\\?/|\\?/\|\$)\))$`)
+var (
+	namesScripts = regexp.MustCompile(`^\^(.*\\\.php)(?:\$|\((?:\?:)?(?:\$\|\\?/|\\?/\|\$)\))$`)
+	namesPaths   = regexp.MustCompile(`^\^(.*)\$$`)
+	pagePath     = regexp.MustCompile(`^(?:/[\w-]+)+$`)
+)
 
 // listedScripts returns the scripts of a location that names them all, as ^/(index|cron)\.php$ does.
-func listedScripts(st state) []string {
+func listedScripts(st state) []string { return listed(st, namesScripts, scriptInPath) }
+
+// listedPages is the same for those that php-fpm answers itself, as in ^/(status|ping)$.
+func listedPages(st state) []string { return listed(st, namesPaths, pagePath) }
+
+func listed(st state, list, item *regexp.Regexp) []string {
 	for _, p := range st.paths {
-		found := namesScripts.FindStringSubmatch(p.text)
+		found := list.FindStringSubmatch(p.text)
 		if found == nil || p.kind != regex || !is(st.uri, variable.RequestPath) || st.aliased() != nil {
 			continue
 		}
-		if scripts := pcre.Texts(found[1]); scripts != nil && every(scripts, scriptInPath.MatchString) {
-			return scripts
+		if paths := pcre.Texts(found[1]); paths != nil && every(paths, item.MatchString) {
+			return paths
 		}
 	}
 	return nil

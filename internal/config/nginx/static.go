@@ -207,5 +207,7 @@ func (im *importer) redirectInternally(st state, d *directive, source string) []
 		return im.unserved(st, &flaw{d, err})
 	}
 	st.server.startsAgainAt(to)
+	im.reportEscapes(st, d, queryOf(to))
+	im.reportTargetIn(d, queryOf(to))
 	return []*route{im.rerouted(st, im.whole(to), im.carried(st))}
 }
