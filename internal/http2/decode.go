@@ -35,7 +35,8 @@ func (d *Decoder) Decode(s *Section, block []byte, limits httpmsg.Limits) (err e
 		default:
 			block, err = d.decodeLiteral(s, &f, block)
 			// A literal can copy a long name from the table for two bytes.
-			if first, work = false, work+len(f.Name); work > maxExpansion*max(limits.HeadSize, TableSize) {
+			first, work = false, work+len(f.Name)
+			if work > maxExpansion*max(limits.HeadSize, TableSize) {
 				return errExpansion
 			}
 		}
@@ -94,7 +95,8 @@ func (d *Decoder) decodeLiteral(s *Section, f *field, b []byte) (rest []byte, er
 		return nil, err
 	}
 
-	if f.flaw = checkValue(f.Value); mark >= addedLiteral {
+	f.flaw = checkValue(f.Value)
+	if mark >= addedLiteral {
 		d.table.add(f)
 	} else if mark >= neverIndexed {
 		s.sensitive = true
@@ -119,14 +121,16 @@ func (d *Decoder) lookUp(f *field, index int) bool {
 // bits more, which is far above any index or length.
 func cutInteger(b []byte, bits int) (n int, rest []byte, err error) {
 	mask := 1<<bits - 1
-	if n = int(b[0]) & mask; n < mask {
+	n = int(b[0]) & mask
+	if n < mask {
 		return n, b[1:], nil
 	}
 	for i, c := range b[1:] {
 		if i == 4 {
 			return 0, nil, errInteger
 		}
-		if n += int(c&0x7f) << (7 * i); c < 0x80 {
+		n += int(c&0x7f) << (7 * i)
+		if c < 0x80 {
 			return n, b[i+2:], nil
 		}
 	}

@@ -53,10 +53,12 @@ func AppendRequest(b []byte, r *httpmsg.Request, secure bool) []byte {
 	} else {
 		b = append(b, indexed|httpIndex)
 	}
-	if b = appendNamed(b, literal, pathIndex, r.Target); len(r.Host) > 0 {
+	b = appendNamed(b, literal, pathIndex, r.Target)
+	if len(r.Host) > 0 {
 		b = appendNamed(b, literal, authorityIndex, r.Host)
 	}
-	if b = appendHead(b, &r.Head, r.Length); r.AcceptsTrailers {
+	b = appendHead(b, &r.Head, r.Length)
+	if r.AcceptsTrailers {
 		b = appendString(appendString(append(b, literal), "te"), "trailers")
 	}
 	return b
@@ -101,7 +103,8 @@ func literalFor(h *httpmsg.Head) byte {
 }
 
 func appendHead(b []byte, h *httpmsg.Head, length int64) []byte {
-	if b = appendFields(b, literalFor(h), h.Fields); length != httpmsg.NoLength {
+	b = appendFields(b, literalFor(h), h.Fields)
+	if length != httpmsg.NoLength {
 		b = appendNumber(b, literalFor(h), contentLengthIndex, length)
 	}
 	return b
@@ -111,7 +114,8 @@ func appendFields(b []byte, literal byte, fields httpmsg.Fields) []byte {
 	for i := range fields {
 		f := &fields[i]
 		index := staticIndex(f.Name)
-		if b = appendInteger(b, literal, 4, index); index == 0 {
+		b = appendInteger(b, literal, 4, index)
+		if index == 0 {
 			b = appendString(b, f.Name)
 			httpmsg.LowerInPlace(b[len(b)-len(f.Name):])
 		}

@@ -15,7 +15,8 @@ func (s *Section) Add(name, value string) bool {
 	s.memory = append(append(s.memory, name...), value...)
 	text := s.since(start)
 	f.Name, f.Value = text[:len(name):len(name)], text[len(name):]
-	if f.kind, f.flaw = classifyName(f.Name), checkValue(f.Value); s.admit(&f) {
+	f.kind, f.flaw = classifyName(f.Name), checkValue(f.Value)
+	if s.admit(&f) {
 		s.add(&f)
 	}
 	return s.refusal == nil

@@ -120,7 +120,8 @@ func (f *Frame) check() error {
 	case Data, Headers:
 		return f.trim()
 	case Priority:
-		if rightSize = f.Size == prioritySize; rightSize && uint31(f.Payload) == f.Stream {
+		rightSize = f.Size == prioritySize
+		if rightSize && uint31(f.Payload) == f.Stream {
 			return errSelfDependency
 		}
 	case Reset, WindowUpdate:

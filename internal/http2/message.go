@@ -104,7 +104,8 @@ func (s *Section) Response(r *httpmsg.Response, ended, toHEAD bool) (bodySize in
 		return 0, ErrBodyLength
 	}
 	r.Status, r.Reason, r.IdleSeconds = int(code), nil, 0
-	if s.readHead(&r.Head, ended || !hasBody); !hasBody {
+	s.readHead(&r.Head, ended || !hasBody)
+	if !hasBody {
 		return 0, nil
 	}
 	return s.length, nil

@@ -100,7 +100,8 @@ func (s *Section) add(f *field) {
 		return
 	}
 
-	switch s.hasRegular = true; f.kind {
+	s.hasRegular = true
+	switch f.kind {
 	case cookie:
 		s.cookies++
 		fallthrough
@@ -116,7 +117,8 @@ func (s *Section) add(f *field) {
 		}
 		s.length = length
 	case te:
-		if s.acceptsTrailers = httpmsg.EqualFold(value, "trailers"); !s.acceptsTrailers {
+		s.acceptsTrailers = httpmsg.EqualFold(value, "trailers")
+		if !s.acceptsTrailers {
 			s.untidy = errConnection
 		}
 	case connectionSpecific:

@@ -110,7 +110,8 @@ func (c *Conn) Serve(limits httpmsg.Limits) {
 		if err != nil {
 			break
 		}
-		if c.server.AwaitMemory(1); c.admit(stream) {
+		c.server.AwaitMemory(1)
+		if c.admit(stream) {
 			go c.server.Serve(stream)
 			continue
 		}
@@ -137,7 +138,8 @@ func (c *Conn) admit(stream *quic.Stream) bool {
 		return false
 	}
 	c.nextID = stream.StreamID() + requestIDStep
-	if c.active++; c.active == 1 {
+	c.active++
+	if c.active == 1 {
 		c.server.SetState(multiplex.Busy, mono.Now())
 	}
 	return true

@@ -44,7 +44,8 @@ func (c *Conn) greet(limits httpmsg.Limits) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.timer = time.AfterFunc(time.Hour, c.advance)
-	switch c.control = control; {
+	c.control = control
+	switch {
 	case err != nil:
 		c.phase = draining
 		c.failIfBreach(errNoControlStream)

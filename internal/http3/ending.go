@@ -82,13 +82,15 @@ func (c *Conn) advance() {
 // The caller of the methods below holds c.mu.
 
 func (c *Conn) endPhaseAt(t mono.Time) {
-	if c.phaseEnds = t; t != 0 {
+	c.phaseEnds = t
+	if t != 0 {
 		c.timer.Reset(t.Sub(mono.Now()))
 	}
 }
 
 func (c *Conn) warn(now mono.Time) {
-	if c.phase = warned; c.control != nil { // otherwise greet comes back here
+	c.phase = warned
+	if c.control != nil { // otherwise greet comes back here
 		c.sendGoAway(lastRequestID)
 		c.endPhaseAt(now.After(crossing + 2*c.roundTrip()))
 	}
@@ -96,7 +98,8 @@ func (c *Conn) warn(now mono.Time) {
 
 func (c *Conn) drain(now mono.Time) {
 	c.phase, c.delivered = draining, max(c.delivered, now.After(sendDelay+c.roundTrip()))
-	if c.sendGoAway(c.nextID); c.active == 0 {
+	c.sendGoAway(c.nextID)
+	if c.active == 0 {
 		c.fallIdle(now)
 	}
 }
@@ -107,7 +110,8 @@ func (c *Conn) fallIdle(now mono.Time) {
 		c.endPhaseAt(c.delivered)
 		return
 	}
-	if c.server.SetState(multiplex.Idle, now); c.phase == open {
+	c.server.SetState(multiplex.Idle, now)
+	if c.phase == open {
 		c.endPhaseAt(now.After(c.timeouts.Idle))
 	}
 }

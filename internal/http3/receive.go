@@ -138,7 +138,8 @@ func (s *Stream) read(p []byte) (int, error) {
 	}
 	n, err := s.in.Read(p[:min(int64(len(p)), s.inFrame)])
 	s.conn.earnOverhead(n / payloadPerOverhead)
-	if s.inFrame -= int64(n); err != nil && (s.inFrame > 0 || !errors.Is(err, io.EOF)) {
+	s.inFrame -= int64(n)
+	if err != nil && (s.inFrame > 0 || !errors.Is(err, io.EOF)) {
 		return 0, withinFrame(err)
 	}
 	if s.inFrame > 0 || (s.missing != 0 && (!s.Received() || s.in.Buffered() > 0)) {

@@ -78,7 +78,8 @@ func (s *Stream) Write(p []byte) error {
 	if len(p) == 0 {
 		return nil
 	}
-	if s.out = appendFrameHeader(s.out, dataFrame, len(p)); len(s.out)+len(p) <= maxGathered {
+	s.out = appendFrameHeader(s.out, dataFrame, len(p))
+	if len(s.out)+len(p) <= maxGathered {
 		s.out = append(s.out, p...)
 		return nil
 	}

@@ -77,7 +77,8 @@ func (s *Stream) fail(err error) error {
 		s.malformed = err
 		s.mu.Unlock()
 	}
-	if s.conn.failIfBreach(err); ofMessage {
+	s.conn.failIfBreach(err)
+	if ofMessage {
 		s.conn.server.Breach(err)
 		s.reset(messageError)
 	}

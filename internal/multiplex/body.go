@@ -65,7 +65,8 @@ func (b *body) read(p []byte) (n int) {
 	for n < len(p) && len(b.pieces) > 0 {
 		first := &b.pieces[0]
 		copied := copy(p[n:], first.bytes)
-		if n, first.bytes = n+copied, first.bytes[copied:]; len(first.bytes) == 0 {
+		n, first.bytes = n+copied, first.bytes[copied:]
+		if len(first.bytes) == 0 {
 			first.buffer.Return()
 			b.pieces = slices.Delete(b.pieces, 0, 1)
 		}

@@ -140,7 +140,8 @@ func (s *Stream) sendRest() {
 		return
 	}
 	n := s.appendData(p.unsent)
-	if p.unsent = p.unsent[n:]; n > 0 {
+	p.unsent = p.unsent[n:]
+	if n > 0 {
 		s.reads.stallAt = 0
 	}
 	if len(p.unsent) > 0 {
@@ -215,15 +216,18 @@ func (c *Conn) onResponse(s *Stream, f *http2.Frame) error {
 		c.answer(c.appendReset(s.id, http2.ProtocolError))
 		s.fail(err)
 	case p.final.Interim():
-		if c.chargeOverhead(len(f.Payload)); len(p.interims) < maxInterims {
+		c.chargeOverhead(len(f.Payload))
+		if len(p.interims) < maxInterims {
 			p.interims, s.head = append(p.interims, p.final), http2.Section{}
 		}
 	default:
 		c.earnOverhead(len(f.Payload))
-		if s.tunnel = s.tunnel && p.final.Status < 300; s.tunnel {
+		s.tunnel = s.tunnel && p.final.Status < 300
+		if s.tunnel {
 			size = httpmsg.NoLength // RFC 9110, section 9.3.6
 		}
-		if s.hasHead, s.missing = true, size; ended {
+		s.hasHead, s.missing = true, size
+		if ended {
 			_ = s.onEnd() // Response has checked the length
 		}
 	}

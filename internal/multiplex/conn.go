@@ -131,7 +131,8 @@ func (c *Conn) unlist(s *Stream) {
 
 // release follows the closing of a stream.
 func (c *Conn) release(now mono.Time) {
-	if c.inUse--; c.paused {
+	c.inUse--
+	if c.paused {
 		c.changed.Broadcast()
 	}
 	if c.inUse > 0 {

@@ -14,7 +14,8 @@ import (
 func (s *Stream) Duplex() wire.Duplex {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
-	if s.head, s.block = (http2.Section{}), nil; s.response != nil {
+	s.head, s.block = http2.Section{}, nil
+	if s.response != nil {
 		*s.response = pendingResponse{}
 	}
 	return duplex{s}

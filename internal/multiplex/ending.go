@@ -71,7 +71,8 @@ func (c *Conn) drainFor(code http2.Code, reason string) {
 	if c.phase >= draining {
 		return
 	}
-	if c.phase, c.drainAt = draining, 0; c.server != nil {
+	c.phase, c.drainAt = draining, 0
+	if c.server != nil {
 		c.sendGoAway(code, reason)
 	}
 	c.endIfDrained()
@@ -115,7 +116,8 @@ func (c *Conn) end(cause error, linger time.Duration) {
 	if c.phase == closing {
 		return
 	}
-	if c.phase = closing; c.err == nil {
+	c.phase = closing
+	if c.err == nil {
 		c.err = cause
 	}
 	for _, s := range slices.Backward(c.streams) {
@@ -126,7 +128,8 @@ func (c *Conn) end(cause error, linger time.Duration) {
 		c.server.SetState(Closing, now)
 	}
 	// A slow client may still be reading the last response, under the limit on writes.
-	if c.linger = linger; linger == briefLinger {
+	c.linger = linger
+	if linger == briefLinger {
 		c.closeBy(now.After(linger))
 	}
 	c.changed.Broadcast()
@@ -156,7 +159,8 @@ func (c *Conn) closeBy(t mono.Time) {
 func (c *Conn) discard() {
 	size := len(c.wire.Buffered())
 	c.wire.Discard(size)
-	if c.heardAt, c.discarded = c.now, c.discarded+size; c.discarded > maxDiscarded && c.shut {
+	c.heardAt, c.discarded = c.now, c.discarded+size
+	if c.discarded > maxDiscarded && c.shut {
 		c.wire.Socket.Close()
 	}
 }

@@ -61,7 +61,8 @@ func (c *Conn) noteRoundTrip() {
 }
 
 func (c *Conn) noteReceived(size int) {
-	if c.received += size; c.received >= connectionWindow/2 {
+	c.received += size
+	if c.received >= connectionWindow/2 {
 		c.answer(http2.AppendWindowUpdate(c.reserve(0), 0, c.received))
 		c.received = 0
 	}
@@ -100,7 +101,8 @@ func widen(window *int, increment uint32) *http2.Error {
 // setPeerWindow changes the windows of the open streams too (RFC 9113, section 6.9.2).
 func (c *Conn) setPeerWindow(window int) error {
 	change := window - c.peerWindow
-	if c.peerWindow = window; change == 0 {
+	c.peerWindow = window
+	if change == 0 {
 		return nil
 	}
 	c.overhead -= len(c.streams)
@@ -130,7 +132,8 @@ func (s *Stream) fits(size int) bool {
 	if w.roundStart == 0 {
 		w.roundStart = c.now
 	}
-	if w.open -= size; w.open < 0 && size > 0 {
+	w.open -= size
+	if w.open < 0 && size > 0 {
 		c.overdraft -= min(size, -w.open)
 		return c.overdraft >= 0 && c.server != nil
 	}
@@ -140,7 +143,8 @@ func (s *Stream) fits(size int) bool {
 // giveBack lets the peer send size bytes more, once that is worth a frame.
 func (s *Stream) giveBack(size int) {
 	c, w := s.conn, &s.window
-	if w.used += size; w.used < w.size/4 || s.peerEnded || !s.listed {
+	w.used += size
+	if w.used < w.size/4 || s.peerEnded || !s.listed {
 		return
 	}
 	increment := w.used + s.resize()
@@ -153,10 +157,12 @@ func (s *Stream) giveBack(size int) {
 // that is over its share. It returns the change.
 func (s *Stream) resize() (change int) {
 	c, w := s.conn, &s.window
-	if w.usedInRound += w.used; w.usedInRound >= w.size/2 {
+	w.usedInRound += w.used
+	if w.usedInRound >= w.size/2 {
 		now := mono.Now()
 		if (c.roundTrip == 0 || now.Sub(w.roundStart) < 2*c.roundTrip) && !buffer.Saving() {
-			if change = w.size; w.size < quickGrowth {
+			change = w.size
+			if w.size < quickGrowth {
 				change *= 3
 			}
 		}

@@ -42,7 +42,8 @@ func (c *Conn) handle(f *http2.Frame) error {
 		return c.onContinuation(f)
 	}
 
-	switch c.chargeOverhead(f.Size); f.Type {
+	c.chargeOverhead(f.Size)
+	switch f.Type {
 	case http2.Reset:
 		return c.onReset(f)
 	case http2.WindowUpdate:
@@ -109,13 +110,15 @@ func (c *Conn) onContinuation(f *http2.Frame) error {
 	b := c.block
 	// A block that is somewhat over the limit is decoded, so that it can be refused alone.
 	maxSize := 2*c.limits().HeadSize + http2.MaxPayload
-	switch b.frames++; {
+	b.frames++
+	switch {
 	case f.Stream != b.headers.Stream:
 		return errContinuation
 	case len(b.headers.Payload)+f.Size > maxSize || b.frames > maxContinuations(maxSize):
 		return errBlockSize
 	}
-	if b.headers.Payload = append(b.headers.Payload, f.Payload...); !f.Has(http2.EndHeaders) {
+	b.headers.Payload = append(b.headers.Payload, f.Payload...)
+	if !f.Has(http2.EndHeaders) {
 		return nil
 	}
 	c.block = nil

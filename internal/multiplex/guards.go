@@ -110,7 +110,8 @@ func (c *Conn) checkBudgets() error {
 	if c.overhead >= 0 && c.resets >= 0 {
 		return nil
 	}
-	switch c.refill(c.now); {
+	c.refill(c.now)
+	switch {
 	case c.overhead < 0:
 		return errOverhead
 	case c.resets >= 0:
@@ -151,9 +152,11 @@ func (c *Conn) holdBack(f *http2.Frame) {
 	if c.inUse >= MaxStreams || len(c.out) >= maxBacklog {
 		c.pauseWhile(func() bool { return (c.inUse >= MaxStreams && len(c.streams) < MaxStreams) || len(c.out) >= maxBacklog })
 	}
-	if c.opened++; c.opened == streamsPerPause {
+	c.opened++
+	if c.opened == streamsPerPause {
 		// Requests take their memory once they run, so a long burst starts in parts.
-		if c.opened = 0; c.first != nil && c.lastID-c.first.id >= 2*longBurst {
+		c.opened = 0
+		if c.first != nil && c.lastID-c.first.id >= 2*longBurst {
 			c.startStreams()
 			c.unlocked(runtime.Gosched)
 		}

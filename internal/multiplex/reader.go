@@ -64,7 +64,8 @@ func (c *Conn) read(kept *Stream) *Stream {
 				c.wire.Socket.Run(kept.owner)
 			}
 			// A turn is one buffer, so a connection that floods gets no more than its share.
-			if turns++; turns > 1 {
+			turns++
+			if turns > 1 {
 				runtime.Gosched()
 			}
 			kept = c.takeTurn()
@@ -89,15 +90,20 @@ func (c *Conn) hangUp(cause error) {
 // takeTurn handles the frames at hand. It starts all new streams but the first, which it returns.
 func (c *Conn) takeTurn() (kept *Stream) {
 	c.mu.Lock()
+	c.handleBuffered()
+	if kept = c.first; kept != nil {
+		c.first = kept.next
+		c.startStreams()
+	}
+	c.mu.Unlock()
+	return kept
+}
+
+func (c *Conn) handleBuffered() {
 	defer func() {
 		if p := recover(); p != nil {
 			c.recovered(p)
 		}
-		if kept = c.first; kept != nil {
-			c.first = kept.next
-			c.startStreams()
-		}
-		c.mu.Unlock()
 	}()
 	c.now = mono.Now()
 	if breach, ok := errors.AsType[*http2.Error](c.readFrames()); ok {
@@ -109,12 +115,12 @@ func (c *Conn) takeTurn() (kept *Stream) {
 	if c.answers > 0 {
 		c.flushSoon()
 	}
-	return nil
 }
 
 func (c *Conn) recovered(p any) {
 	err := PanicError{fmt.Errorf("%v\n%s", p, debug.Stack())}
-	if c.abort(err); c.server != nil {
+	c.abort(err)
+	if c.server != nil {
 		c.server.Breach(err)
 	}
 }
@@ -138,7 +144,8 @@ func (c *Conn) readFrames() error {
 			c.timeHead()
 			return err
 		}
-		if c.holdBack(&f); c.phase == closing {
+		c.holdBack(&f)
+		if c.phase == closing {
 			break
 		}
 		c.wire.Discard(size)

@@ -42,7 +42,8 @@ func (s *Stream) onEnd() *http2.Error {
 	if s.missing > 0 {
 		return http2.ErrBodyLength
 	}
-	if s.peerEnded = true; s.ended {
+	s.peerEnded = true
+	if s.ended {
 		s.conn.unlist(s)
 	}
 	s.notify()
@@ -75,7 +76,8 @@ func (s *Stream) await(ready func(*Stream) bool) (err error) {
 	for s.sendRest(); err == nil && !ready(s); s.sendRest() {
 		err = s.wait(&s.reads)
 	}
-	if s.reads.stallAt = 0; s.response != nil && s.response.unsent != nil {
+	s.reads.stallAt = 0
+	if s.response != nil && s.response.unsent != nil {
 		s.leaveQueue()
 	}
 	return err

@@ -33,7 +33,8 @@ func (s *Stream) appendBlock() {
 	s.lastFrame, s.lastBatch = len(c.out), c.batch
 	c.out = http2.AppendHeaders(c.reserve(len(s.block)), s.id, s.block)
 	c.earnOverhead(len(s.block))
-	if s.hasBlock, s.answered = false, true; cap(s.block) > maxKeptBlock {
+	s.hasBlock, s.answered = false, true
+	if cap(s.block) > maxKeptBlock {
 		s.block = nil
 	}
 }
@@ -49,7 +50,8 @@ func (s *Stream) sendBlock() (err error) {
 			err = s.err
 		}
 	}
-	if s.writes.stallAt = 0; err == nil {
+	s.writes.stallAt = 0
+	if err == nil {
 		s.appendBlock()
 	}
 	return err
@@ -67,7 +69,8 @@ func (s *Stream) appendData(p []byte) (sent int) {
 		c.out = http2.AppendData(c.reserve(n), s.id, p[sent:sent+n])
 		s.sendWindow, c.sendWindow, sent = s.sendWindow-n, c.sendWindow-n, sent+n
 		c.sent += uint64(n)
-		if s.leaveQueue(); n >= usefulData || sent == len(p) {
+		s.leaveQueue()
+		if n >= usefulData || sent == len(p) {
 			c.earnOverhead(n)
 		}
 	}
@@ -103,10 +106,12 @@ func (s *Stream) Write(p []byte) error {
 	err := s.sendBlock()
 	for progress := 0; err == nil; {
 		n := s.appendData(p)
-		if p = p[n:]; len(p) == 0 {
+		p = p[n:]
+		if len(p) == 0 {
 			break
 		}
-		if progress += n; progress >= leastProgress {
+		progress += n
+		if progress >= leastProgress {
 			progress, s.writes.stallAt = 0, 0
 		}
 		s.prepareToWait()
@@ -141,7 +146,8 @@ func (s *Stream) End(trailers httpmsg.Fields) error {
 	if err != nil {
 		return err
 	}
-	if s.end(); c.server == nil || !s.peerEnded {
+	s.end()
+	if c.server == nil || !s.peerEnded {
 		c.flushSoon()
 	}
 	return nil
@@ -155,7 +161,8 @@ func (s *Stream) end() {
 		c.out = http2.AppendData(c.reserve(0), s.id, nil)
 	}
 	http2.SetEndStream(c.out[s.lastFrame:])
-	if s.ended = true; s.peerEnded {
+	s.ended = true
+	if s.peerEnded {
 		c.unlist(s)
 	}
 }

@@ -105,7 +105,8 @@ func (c *Conn) onRequest(f *http2.Frame) error {
 	s.owner, s.Opened, s.hasHead, s.peerEnded = owner, c.now, true, f.Has(http2.EndStream)
 	s.trailerSection = nil // the last request's trailers may still be in use
 	c.earnOverhead(len(f.Payload))
-	if c.inUse++; c.inUse == 1 {
+	c.inUse++
+	if c.inUse == 1 {
 		c.server.SetState(Busy, c.now)
 	}
 	if c.first == nil {

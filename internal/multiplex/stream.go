@@ -117,7 +117,8 @@ func (s *Stream) fail(cause error) {
 
 // lose is fail for a cause that the stream's owner does not know of.
 func (s *Stream) lose(cause error) {
-	if s.fail(cause); s.owner != nil {
+	s.fail(cause)
+	if s.owner != nil {
 		go s.owner.Lost(cause)
 	}
 }

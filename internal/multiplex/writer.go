@@ -55,7 +55,8 @@ const (
 
 // reserve returns out, with room for a frame that has size bytes of a message.
 func (c *Conn) reserve(size int) []byte {
-	if size += len(c.out) + controlRoom; size > cap(c.out) {
+	size += len(c.out) + controlRoom
+	if size > cap(c.out) {
 		next := buffer.Borrow(max(size, cap(c.out)+cap(c.out)/2))
 		c.out = append(next.Bytes[:0], c.out...)
 		c.outBuffer.Return()
@@ -102,7 +103,8 @@ func (s *Stream) joinQueue() {
 func (s *Stream) leaveQueue() {
 	if c := s.conn; s.queued {
 		i := slices.Index(c.queue, s)
-		if s.queued, c.queue = false, slices.Delete(c.queue, i, i+1); len(c.queue) == 0 && cap(c.queue) > keptStreams {
+		s.queued, c.queue = false, slices.Delete(c.queue, i, i+1)
+		if len(c.queue) == 0 && cap(c.queue) > keptStreams {
 			c.queue = nil
 		}
 		c.passTurn()
@@ -140,7 +142,8 @@ func (c *Conn) flushHere() {
 	if c.flushing || len(c.out) == 0 {
 		return
 	}
-	if c.flushing = true; c.inUse > 0 {
+	c.flushing = true
+	if c.inUse > 0 {
 		c.unlocked(runtime.Gosched)
 	}
 	c.flush()
@@ -180,7 +183,8 @@ func (c *Conn) failWrite(err error) {
 }
 
 func (c *Conn) wakeWriters(taken int) {
-	if c.passTurn(); c.paused {
+	c.passTurn()
+	if c.paused {
 		c.changed.Broadcast()
 	}
 	if taken >= maxBacklog {

@@ -22,7 +22,8 @@ func (x *Exchange) beginHTTP2(conn *Conn) *http2Stream {
 		s = &http2Stream{x: x}
 	}
 	// An upload may outlive the exchange, and keeps its stream.
-	if x.http2 = s; x.request.Stream != nil {
+	x.http2 = s
+	if x.request.Stream != nil {
 		x.http2 = nil
 	}
 	s.conn = conn

@@ -41,7 +41,8 @@ func (x *Exchange) AwaitUpload(ctx context.Context) error {
 	case <-ctx.Done():
 		return x.explain(&Error{Fault: Aborted, Err: context.Cause(ctx)})
 	}
-	if x.watchdog.stop(); !upload.whole || x.watchdog.verdict() != nil {
+	x.watchdog.stop()
+	if !upload.whole || x.watchdog.verdict() != nil {
 		return x.explain(errClosedEarly)
 	}
 	return nil

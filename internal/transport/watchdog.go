@@ -48,7 +48,8 @@ func startWatchdog(req *Request, kill func()) *watchdog {
 
 func (w *watchdog) enter(phase uploadPhase) {
 	w.update(func() {
-		if w.phase = phase; phase == uploadOver {
+		w.phase = phase
+		if phase == uploadOver {
 			w.sentAt = mono.Now()
 		}
 	})
@@ -130,7 +131,8 @@ func (w *watchdog) check() {
 	now := mono.Now()
 	at, fault := w.due()
 	overdue := at != 0 && at <= now
-	if w.timerAt = 0; !overdue {
+	w.timerAt = 0
+	if !overdue {
 		w.schedule()
 	}
 	w.mu.Unlock()
@@ -145,7 +147,8 @@ func (w *watchdog) fail(failure *Error) {
 	defer w.mu.Unlock()
 	if !w.stopped {
 		w.stopped, w.failure = true, failure
-		if w.kill(); w.failed != nil {
+		w.kill()
+		if w.failed != nil {
 			close(w.failed)
 		}
 	}
@@ -164,7 +167,8 @@ func (w *watchdog) verdict() *Error {
 func (w *watchdog) stop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.stopped = true; w.timer != nil {
+	w.stopped = true
+	if w.timer != nil {
 		w.timer.Stop()
 	}
 }

@@ -57,7 +57,8 @@ func (h *http3Client) serve(c *conn) (end mono.Time) {
 		c.goAway()
 	}
 	r.Start, r.Protocol, r.Peer, r.Client = mono.Now(), "HTTP/3", &c.peer, h
-	if r.Err = h.stream.ReadRequest(&r.Request, s.limits(), r.Start.After(s.HeadTimeout)); r.Err != nil {
+	r.Err = h.stream.ReadRequest(&r.Request, s.limits(), r.Start.After(s.HeadTimeout))
+	if r.Err != nil {
 		r.Request = httpmsg.Request{}
 	}
 	r.Received = mono.Now()
@@ -94,7 +95,8 @@ func (h *http3Client) LimitWrites(deadline mono.Time, stall time.Duration) {
 }
 
 func (h *http3Client) Interim(head *httpmsg.Response) error {
-	if h.stream.SetHead(head); head.Status == 100 {
+	h.stream.SetHead(head)
+	if head.Status == 100 {
 		return h.Flush()
 	}
 	return h.stream.Flush()

@@ -25,7 +25,8 @@ func (h *streamRequest) watch(a Aborter, stream interface{ Err() error }) {
 	if a == nil {
 		return
 	}
-	if h.request.abortIfEvicted(a); h.request.conn.listener.group.forced.Load() {
+	h.request.abortIfEvicted(a)
+	if h.request.conn.listener.group.forced.Load() {
 		a.Abort(ErrShutdown)
 	} else if err := stream.Err(); err != nil {
 		h.Lost(err)

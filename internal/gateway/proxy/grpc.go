@@ -122,7 +122,8 @@ func (x *exchange) noteCallStatus(value []byte) {
 	gaveUp := status == record.GRPCDeadlineExceeded || status == record.GRPCCancelled
 	x.GRPCStatus, x.call.expired = status, (gaveUp || status.HTTP() >= 500) && x.call.outOfTime(gaveUp)
 	x.report.Status = x.replyStatus()
-	if x.report.End = x.target.JudgeStatus(x.report.Status); x.call.expired {
+	x.report.End = x.target.JudgeStatus(x.report.Status)
+	if x.call.expired {
 		x.report.End = control.EndAbandoned
 		x.release(record.ClientDeadline)
 	}
