@@ -193,9 +193,10 @@ type call struct {
 func (gw *rig) Start(req *http.Request) *call {
 	ctx, cancel := context.WithCancel(req.Context())
 	c := &call{Abort: cancel, t: gw.t, done: make(chan struct{})}
+	client := gw.Client // the test may go on with another
 	go func() {
 		defer close(c.done)
-		c.resp, c.err = gw.Client.Do(req.WithContext(ctx))
+		c.resp, c.err = client.Do(req.WithContext(ctx))
 	}()
 	return c
 }
