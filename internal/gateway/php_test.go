@@ -100,6 +100,21 @@ func TestPHPSeesTheRequest(t *testing.T) {
 	})
 }
 
+func TestPHPGetsALengthOnlyIfThereIsABody(t *testing.T) {
+	t.Parallel()
+	php := apptest.PHP(t, apptest.Pool{Files: phpSite, Workers: 1})
+	gw := plain.start(t, phpSetup(php, listedScripts))
+	for request, length := range map[string]string{
+		post("/"):                      "",
+		post("/", "Content-Length: 0"): "0",
+		post("/", "Transfer-Encoding: chunked") + "0\r\n\r\n": "0",
+	} {
+		w := gw.Dial()
+		w.Send(request)
+		gw.WantParams(w.Reply(), "CONTENT_LENGTH="+length)
+	}
+}
+
 func TestPHPRunsNoUpload(t *testing.T) {
 	t.Parallel()
 	php := apptest.PHP(t, apptest.Pool{Files: phpSite, Workers: 1})
