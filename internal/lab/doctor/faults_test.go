@@ -50,7 +50,7 @@ func examine(t *testing.T, args []string, progress io.Writer) (r doctor.Result, 
 
 // wantDiagnosis examines a case, and has judge say what is wrong with the result. The doctor
 // goes by samples, of which a short run on a crowded machine may give too few. So a
-// miss gets a longer run, as the doctor advises its users.
+// missed fault gets a longer run, as the doctor advises its users. A false alarm does not.
 func wantDiagnosis(t *testing.T, p faults.Case, faulty bool, judge func(*doctor.Result) error, flags ...string) {
 	for _, duration := range []string{"3s", "6s", "12s"} {
 		process := start(t, p, faulty)
@@ -70,6 +70,9 @@ func wantDiagnosis(t *testing.T, p faults.Case, faulty bool, judge func(*doctor.
 		}
 		t.Logf("in a run of %s: %v", duration, miss)
 		r.WriteSummary(t.Output())
+		if code == 0 && !faulty {
+			break
+		}
 	}
 	t.Error("no run gave the right diagnosis")
 }
