@@ -45,9 +45,12 @@ func (s *script) resolve(ctx context.Context, req request) result {
 	s.asked[req.name]++
 	r, delay := result{fqdn: req.name, answers: [2]answer{s.v4, s.v6}, err: s.err, negativeTTL: time.Minute}, s.delay
 	s.mu.Unlock()
-	select {
-	case <-time.After(delay):
-	case <-ctx.Done():
+	// In a bubble, timers of no length that fire at once crash the race detector (go.dev/issue/78156).
+	if delay > 0 {
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+		}
 	}
 	r.answers[ipv4].received, r.answers[ipv6].received = time.Now(), time.Now()
 	return r
